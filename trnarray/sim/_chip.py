@@ -1,0 +1,38 @@
+"""Sizes and costs of one physical Trn2 core. docs/model.md gives the source of each figure."""
+
+PARTITIONS = 128
+SBUF_BYTES = 212_984  # What a kernel may allocate, per partition.
+PSUM_BANKS = 8
+PSUM_BANK_BYTES = 2048
+MAX_STATIONARY = 128
+MAX_MOVING = 512
+MAX_FREE_COUNT = 65_535
+MAX_FREE_STRIDE = 32_767
+
+CLOCK_HZ = {"tensor": 2.4e9, "vector": 0.96e9, "scalar": 1.2e9, "gpsimd": 1.2e9}
+MIN_CYCLES = 64
+ACCESS_CYCLES = 70
+GPSIMD_START_CYCLES = 150
+GPSIMD_CYCLES_PER_ELEMENT = 6.5
+SEMAPHORE_SECONDS = 100e-9
+TABLE_SWITCH_SECONDS = 1.3e-6
+
+DMA_ENGINES = 16
+DMA_ENGINE_BYTES_PER_SECOND = 23e9
+HBM_BYTES_PER_SECOND = 336e9
+DMA_DESCRIPTOR_SECONDS = 108e-9
+DMA_ISSUE_SECONDS = 600e-9
+DMA_LATENCY_SECONDS = 1300e-9
+
+KERNEL_SECONDS = 12e-6  # With a load and a store, a near-empty kernel takes about 15 us.
+
+# No figure is published for these, so they are pessimistic guesses.
+GATHER_ROW_SECONDS = 20e-9
+GATHER_CYCLES_PER_ELEMENT = 8
+PARTITION_REDUCE_CYCLES_PER_ELEMENT = 128
+REGISTER_SECONDS = 500e-9
+BRANCH_SECONDS = 1e-6
+BARRIER_SECONDS = 2e-6
+
+COMPILE_SECONDS = 1.3
+COMPILE_SECONDS_PER_INSTRUCTION = 0.6e-3

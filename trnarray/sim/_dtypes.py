@@ -1,0 +1,84 @@
+"""Kernel dtypes, and the chip's casts: every change of dtype goes through fp32."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import refusal
+
+Data = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DType:
+    """An `nl.*` dtype. Like the real ones, it is not a NumPy dtype."""
+
+    name: str
+    numpy: np.dtype[Any]
+    itemsize: int
+    is_integer: bool
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+def _dtype(name: str, scalar_type: Any) -> DType:
+    dtype = np.dtype(scalar_type)
+    return DType(name, dtype, dtype.itemsize, dtype.kind in "iu")
+
+
+int8 = _dtype("int8", np.int8)
+int16 = _dtype("int16", np.int16)
+int32 = _dtype("int32", np.int32)
+uint8 = _dtype("uint8", np.uint8)
+uint16 = _dtype("uint16", np.uint16)
+uint32 = _dtype("uint32", np.uint32)
+float16 = _dtype("float16", np.float16)
+bfloat16 = _dtype("bfloat16", ml_dtypes.bfloat16)
+float32 = _dtype("float32", np.float32)
+
+ALL = (int8, int16, int32, uint8, uint16, uint32, float16, bfloat16, float32)
+_BY_NUMPY = {dtype.numpy: dtype for dtype in ALL}
+_LIMITS = {
+    dtype.numpy: (int(np.iinfo(dtype.numpy).min), int(np.iinfo(dtype.numpy).max))
+    for dtype in ALL
+    if dtype.is_integer
+}
+
+
+def from_numpy(dtype: np.dtype[Any]) -> DType:
+    """Return the kernel dtype of a NumPy argument."""
+    if dtype not in _BY_NUMPY:
+        raise refusal(f"the chip has no {dtype}; pass wide types as 32-bit words")
+    return _BY_NUMPY[dtype]
+
+
+def widen(data: Data) -> Data:
+    """Return `data` as the fp32 values that a lane sees."""
+    return data.astype(np.float32, copy=False)
+
+
+def store(dst: Data, values: Data) -> None:
+    """Write fp32 or boolean `values` to `dst`, rounding to nearest even and saturating."""
+    limits = _LIMITS.get(dst.dtype)
+    if limits is None or values.dtype == np.bool_:
+        dst[...] = values
+        return
+    low, high = limits
+    whole = np.rint(values)
+    if not low <= float(whole.min()) <= float(whole.max()) <= high:
+        # What NaN becomes is unknown. A value that no kernel could want exposes any reliance.
+        whole = np.clip(np.nan_to_num(whole.astype(np.float64), nan=high // 3), low, high)
+    dst[...] = whole
+
+
+def move(dst: Data, src: Data) -> None:
+    """Copy `src` to `dst` in element order: bit for bit in one dtype, otherwise as a cast."""
+    src = src.reshape(dst.shape)
+    if src.dtype == dst.dtype:
+        dst[...] = src
+    else:
+        store(dst, widen(src))

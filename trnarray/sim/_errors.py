@@ -1,0 +1,29 @@
+"""The model's refusal, and the kernel line that caused it."""
+
+import os
+import sys
+from types import FrameType
+
+_MODEL = os.path.dirname(__file__) + os.sep
+
+Location = tuple[str, int]
+
+
+class KernelError(Exception):
+    """The chip or its compiler would refuse this kernel, or its result would be undefined."""
+
+    __module__ = "trnarray.sim"
+
+
+def kernel_line() -> Location:
+    """Return the innermost line on the stack that is not the model's own."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_MODEL):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def refusal(message: str, location: Location | None = None) -> KernelError:
+    """Return the error for a broken rule, naming the kernel's file and line."""
+    file, line = location or kernel_line()
+    return KernelError(f"{file}:{line}: {message}")

@@ -1,0 +1,91 @@
+"""Execute NKI source with `nki` bound to the model, without touching `sys.modules`."""
+
+import builtins
+import importlib.util
+import os
+import threading
+import tokenize
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from . import _isa, _kernel, _language
+
+_NKI = ModuleType("nki")
+vars(_NKI).update(jit=_kernel.jit, isa=_isa, language=_language)
+_MODEL = {"nki": _NKI, "nki.isa": _isa, "nki.language": _language}
+
+
+class Loader:
+    """Imports the modules under `root` privately, so that each of them sees the model."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._modules: dict[str, ModuleType] = dict(_MODEL)
+        self._builtins = {**vars(builtins), "__import__": self._import}
+        self._lock = threading.RLock()
+
+    def module(self, name: str, file: Path | None = None) -> ModuleType:
+        """Return the module with this dotted name, executing it on first use."""
+        with self._lock:
+            if name in self._modules:
+                return self._modules[name]
+            file = file or self._find(name)
+            if file is None:
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+            parent, _, leaf = name.rpartition(".")
+            package = self.module(parent) if parent else None
+            if name in self._modules:  # The package imported it.
+                return self._modules[name]
+            module = self._modules[name] = ModuleType(name)
+            vars(module).update(
+                __file__=str(file),
+                __package__=name if file.name == "__init__.py" else parent,
+                __builtins__=self._builtins,
+            )
+            try:
+                with tokenize.open(file) as source:
+                    exec(compile(source.read(), file, "exec", dont_inherit=True), vars(module))
+            except BaseException:
+                del self._modules[name]
+                raise
+            if package:
+                setattr(package, leaf, module)
+            return module
+
+    def _find(self, name: str) -> Path | None:
+        path = self._root.joinpath(*name.split("."))
+        candidates = (path / "__init__.py", path.with_suffix(".py"))
+        return next((file for file in candidates if file.is_file()), None)
+
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        if level and globals:
+            name = importlib.util.resolve_name("." * level + name, globals["__package__"])
+        top = name.partition(".")[0]
+        if top not in self._modules and not self._find(top):
+            return builtins.__import__(name, globals, locals, fromlist or ())
+        module = self.module(name)
+        for item in fromlist or ():
+            if item not in vars(module) and self._find(f"{name}.{item}"):
+                self.module(f"{name}.{item}")
+        return module if fromlist else self._modules[top]
+
+
+def load(path: str | os.PathLike[str]) -> ModuleType:
+    """Execute an NKI source file against the model, and return it as a module.
+
+    Files that it imports from its own folder or package are bound to the model too.
+    """
+    file = Path(path).resolve(strict=True)
+    root, parts = file.parent, [] if file.name == "__init__.py" else [file.stem]
+    while (root / "__init__.py").is_file():
+        root, parts = root.parent, [root.name, *parts]
+    return Loader(root).module(".".join(parts), file)
