@@ -1,0 +1,1 @@
+"""Arrays, their memory on each device, and the dispatch of operations."""

@@ -1,0 +1,83 @@
+"""Choose between the host and the device, from sizes and where the data is. No clock is read.
+
+A step that is quicker on the other side may not repay the move there, although a loop of such
+steps would. So each storage remembers the time forgone by staying (`Storage.lean`), results
+inherit it, and the data moves once that has reached the price of moving. Whatever the number of
+steps, this costs at most about twice the best choice in hindsight.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import costs
+from .array import Array
+from .op import Op, Plan
+
+# Compiled programs are kept on disk, so one compile is taken to serve this many calls.
+_CALLS_PER_COMPILE = 200
+
+
+class Decision(NamedTuple):
+    """Where to run and why, and the `lean` that the results inherit."""
+
+    on_device: bool
+    reason: str
+    lean: float = 0.0
+
+
+def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> float:
+    """Return the modelled time of the host route."""
+    arguments = (*operands, *params.values())
+    dtypes = [x.dtype for x in arguments if isinstance(x, Array | np.ndarray)]
+    dtypes += [x for x in arguments if isinstance(x, np.dtype)]
+    dtype = max(dtypes, key=lambda d: (d.kind not in "biu", d.itemsize), default=np.dtype(float))
+    return costs.host_seconds(op.name, dtype, op.work(*operands, **params))
+
+
+def decide(
+    plan: Plan, on_host: float, inputs: Sequence[Array], out: Array | None, compiled: bool
+) -> Decision:
+    """Place one operation under `auto`. `inputs` are the arrays whose values it needs."""
+    storages = {x._storage: x._view for x in inputs if x._storage}
+    on_device = (
+        plan.seconds + plan.launches * costs.LAUNCH_SECONDS + plan.waits * costs.WAIT_SECONDS
+    )
+    upload = download = 0.0
+    for storage, view in storages.items():
+        transfer = costs.transfer_seconds(4 * storage.words)
+        download += storage.download_seconds(view)
+        if storage.is_lent:  # It will have to move again next time.
+            on_device += transfer
+        elif storage.buffer is None:
+            upload += transfer
+    if out is not None and out._storage and out._storage.is_lent:
+        on_device += costs.WAIT_SECONDS + costs.transfer_seconds(4 * out._storage.words)
+    resident = any(storage.buffer for storage in storages)
+    if not compiled and not resident:
+        upload += costs.COMPILE_SECONDS / _CALLS_PER_COMPILE
+
+    gain = on_host - on_device
+    if gain > 0:
+        lean = gain + max([0.0, *(storage.lean for storage in storages)])
+        if lean + download >= upload:
+            decision = Decision(True, "quicker on the device")
+        else:
+            decision = Decision(False, "not yet worth the upload", lean)
+    else:
+        lean = gain + min([0.0, *(storage.lean for storage in storages)])
+        if upload - lean >= download:
+            small = on_host < costs.LAUNCH_SECONDS * max(1, plan.launches)
+            decision = Decision(
+                False, "too small to repay a launch" if small else "quicker on the host"
+            )
+        else:
+            decision = Decision(True, "the data is on the device", lean)
+    if gain > 0 or decision.on_device:
+        for storage in storages:
+            storage.lean = decision.lean
+    elif not download:
+        # A step too small to matter passes on what its operands have forgone.
+        return decision._replace(lean=max([0.0, *(storage.lean for storage in storages)]))
+    return decision

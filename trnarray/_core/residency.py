@@ -1,0 +1,38 @@
+"""Public control over where data waits."""
+
+from . import memory
+from .array import Array
+from .device import ACCELERATORS
+from .storage import Storage
+
+
+def _storages(name: str, arrays: tuple[Array, ...]) -> list[Storage]:
+    for x in arrays:
+        if not isinstance(x, Array):
+            raise TypeError(f"{name}: expected trnarray arrays, got {type(x).__name__}")
+    return [x._storage for x in arrays if x._storage]
+
+
+def prefetch(*arrays: Array) -> None:
+    """Upload arrays now, and keep them on the device until `release`. On `cpu` it does nothing."""
+    for storage in _storages("prefetch", arrays):
+        with storage.accelerator.lock:
+            storage.collect_loans()
+            storage.on_device()
+            storage.pinned = True
+
+
+def release(*arrays: Array) -> None:
+    """Let prefetched arrays leave the device. Their values stay as they are."""
+    for storage in _storages("release", arrays):
+        with storage.accelerator.lock:
+            storage.pinned = False
+            if storage.host_is_current:
+                storage.drop_device_copy()
+
+
+def synchronize() -> None:
+    """Wait until every launch has finished."""
+    for accelerator in list(ACCELERATORS.values()):
+        with accelerator.lock:
+            memory.wait(accelerator)

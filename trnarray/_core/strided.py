@@ -1,0 +1,152 @@
+"""Plan and launch a copy between two strided views of device buffers."""
+
+import functools
+import math
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from . import costs, memory
+from .layout import Layout
+
+_TILE_UNITS = 4096  # Per partition.
+_TRANSPOSE_UNITS = 1024  # Per row of a transposed tile: DMA needs 4 KiB to reach its rate.
+_FREE_AXES = 3
+_MIN_TRANSPOSE = 16
+_MAX_INSTRUCTIONS = 6000  # For both cores together. A larger copy repeats one program.
+_DESCRIPTOR_SECONDS = 108e-9 / 32
+_GATHERED_ELEMENTS_PER_SECOND = costs.VECTOR_ELEMENTS_PER_SECOND / 7
+
+
+class Axis(NamedTuple):
+    """A count, with the destination's and the source's stride in units."""
+
+    length: int
+    to: int
+    at: int
+
+
+class Step(NamedTuple):
+    """One launch, with its offsets in units from the views' first elements."""
+
+    to: int
+    at: int
+    kernel: str
+    constants: tuple[Hashable, ...]
+
+
+def _simplified(dst: Layout, src: Layout, unit: int) -> tuple[int, int, list[Axis]]:
+    """Return offsets and the fewest axes that describe the copy, in rising destination order."""
+    to = at = 0
+    given = [Axis(dst.itemsize // unit, 1, 1)]
+    for length, forward, other in zip(dst.shape, dst.strides, src.strides, strict=True):
+        axis = Axis(length, forward // unit, other // unit)
+        if forward < 0:
+            to, at = to + (length - 1) * axis.to, at + (length - 1) * axis.at
+            axis = Axis(length, -axis.to, -axis.at)
+        given.append(axis)
+    axes: list[Axis] = []
+    for axis in sorted((a for a in given if a.length > 1), key=lambda a: a.to):
+        last = axes[-1] if axes else None
+        if last and (axis.to, axis.at) == (last.length * last.to, last.length * last.at):
+            axes[-1] = last._replace(length=last.length * axis.length)
+        else:
+            axes.append(axis)
+    return to, at, axes or [Axis(1, 1, 1)]
+
+
+def _plain(axes: list[Axis]) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(tuple, axes))
+
+
+def _as_transpose(axes: list[Axis], start: int) -> tuple[tuple[Hashable, ...], int] | None:
+    """Return the constants and instruction count of `copy.transposed`, if it suits these axes."""
+    parts = axes[0].length if axes[0][1:] == (1, 1) else 1
+    if parts > 4 or len(axes) < 2 + (parts > 1):
+        return None
+    rows, *others = axes[parts > 1 :]
+    columns = next((axis for axis in others if axis.at == parts), None)
+    if columns is None or rows.to != parts or rows.at <= parts:
+        return None
+    if min(rows.length, columns.length) < _MIN_TRANSPOSE:
+        return None
+    loops = [axis for axis in others if axis is not columns]
+    edge = _TRANSPOSE_UNITS // parts // 128 * 128
+    blocks = math.prod(a.length for a in loops) * -(-rows.length // 128) * -(-columns.length // 128)
+    return (parts, edge, start, _plain(loops), tuple(rows), tuple(columns)), blocks * (
+        2 * parts + 3
+    )
+
+
+def _as_tiles(axes: list[Axis], start: int) -> tuple[tuple[Hashable, ...], int]:
+    """Return the constants and instruction count of `copy.strided`."""
+    room = min(_TILE_UNITS, max(128, math.prod(a.length for a in axes) // 256))
+    outer = sorted(axes, key=lambda a: (min(a.to, abs(a.at) or a.to), a.length))
+    free: list[Axis] = []
+    while outer and len(free) < _FREE_AXES and outer[0].length <= room:
+        free.append(outer.pop(0))
+        room //= free[-1].length
+    pieces = [(0, start, outer, free)]
+    if outer and len(free) < _FREE_AXES and room > 1:  # Part of one more axis fits.
+        length, to, at = outer.pop(0)
+        whole, rest = divmod(length, room)
+        pieces = [
+            (0, start, [*outer, Axis(whole, room * to, room * at)], [*free, Axis(room, to, at)])
+        ]
+        if rest:
+            done = length - rest
+            pieces.append((done * to, start + done * at, outer, [*free, Axis(rest, to, at)]))
+    boxes, tiles = [], 0
+    for to, at, outer, free in pieces:
+        *loops, rows = sorted(outer, key=lambda a: a.length) or [Axis(1, 1, 1)]
+        ordered = sorted(free, key=lambda a: -a.to) or [Axis(1, 1, 1)]
+        boxes.append((to, at, _plain(loops), tuple(rows), _plain(ordered)))
+        tiles += math.prod(a.length for a in loops) * -(-rows.length // 128)
+    return (tuple(boxes),), 6 * tiles
+
+
+def _steps(axes: list[Axis], to: int, at: int) -> Iterator[Step]:
+    # The run-time base is the lowest address read, so that no constant offset is negative.
+    start = -sum((a.length - 1) * a.at for a in axes if a.at < 0)
+    transpose = _as_transpose(axes, start)
+    constants, instructions = transpose or _as_tiles(axes, start)
+    if instructions <= _MAX_INSTRUCTIONS:
+        yield Step(to, at - start, "copy.transposed" if transpose else "copy.strided", constants)
+        return
+    *inner, last = axes
+    chunk = max(1, last.length * _MAX_INSTRUCTIONS // (2 * instructions))
+    for first in range(0, last.length, chunk):
+        part = last._replace(length=min(chunk, last.length - first))
+        kept = [*inner, part] if part.length > 1 else inner
+        yield from _steps(kept, to + first * last.to, at + first * last.at)
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(dst: Layout, src: Layout, unit: int) -> tuple[Step, ...]:
+    to, at, axes = _simplified(dst, src, unit)
+    return tuple(_steps(axes, to, at))
+
+
+def copy(target: memory.Buffer, dst: Layout, source: memory.Buffer, src: Layout) -> None:
+    """Copy between non-empty views of one shape and element size, in different buffers."""
+    unit = min(4, dst.itemsize)
+    for step in _plan(dst._replace(offset=0), src._replace(offset=0), unit):
+        offsets = np.array([dst.offset // unit + step.to, src.offset // unit + step.at], np.int32)
+        bases = memory.constant(target.accelerator, offsets)
+        memory.launch(step.kernel, [target], [source, bases], unit, *step.constants)
+
+
+def seconds(dst: Layout, src: Layout) -> float:
+    """Estimate the kernel time of `copy`."""
+    unit = min(4, dst.itemsize)
+    _, _, axes = _simplified(dst, src, unit)
+    units = math.prod(axis.length for axis in axes)
+    time = 2 * units * unit / costs.HBM_BYTES_PER_SECOND
+    nearest = min((a for a in axes if a.at), key=lambda a: abs(a.at), default=axes[0])
+    stores = units / (axes[0].length if axes[0].to == 1 else 1)
+    loads = units / (nearest.length if abs(nearest.at) <= 4 else 1)
+    time = max(time, (loads + stores) * _DESCRIPTOR_SECONDS)
+    if any(axis.at < 0 for axis in axes[:2]):
+        time = max(time, units / _GATHERED_ELEMENTS_PER_SECOND)
+    return costs.KERNEL_SECONDS + time

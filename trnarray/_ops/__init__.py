@@ -1,0 +1,1 @@
+"""The primitive operations, each with its host route and its device route."""

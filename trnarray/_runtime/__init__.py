@@ -1,0 +1,1 @@
+"""Allocate, upload, download and launch: on torch-neuronx, or on the model."""

@@ -1,0 +1,46 @@
+"""What the layers above may ask of an accelerator."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Handle = Any  # A flat array of 32-bit words in the device's memory.
+
+
+class Launched(NamedTuple):
+    """The buffers that a kernel returned, and the model's figures where it was the model."""
+
+    written: Sequence[Handle]
+    seconds: float = 0.0
+    compile_seconds: float = 0.0
+
+
+class Runtime(Protocol):
+    """Buffers cross this boundary whole."""
+
+    is_model: bool
+
+    def allocate(self, words: int) -> Handle:
+        """Return an uninitialised buffer."""
+
+    def upload(self, data: Bytes, words: int) -> Handle:
+        """Return a new buffer that starts with `data`."""
+
+    def download(self, handle: Handle, into: Bytes) -> None:
+        """Wait for the buffer, and fill `into` from its start."""
+
+    def launch(
+        self,
+        kernel: str,
+        written: Sequence[Handle],
+        read: Sequence[Handle],
+        constants: Sequence[Hashable],
+        values: bool,
+    ) -> Launched:
+        """Start `kernel(*written, *read, *constants)`, named "module.function", on both cores."""
+
+    def synchronize(self) -> None:
+        """Wait for every launch."""

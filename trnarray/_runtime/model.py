@@ -1,0 +1,63 @@
+"""The `sim` device: buffers are NumPy arrays, and the model runs the kernels."""
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..sim import KernelError
+from ..sim._execute import fresh_memory
+from ..sim._kernel import Kernel, trace
+from ..sim._loader import Loader
+from .base import Bytes, Handle, Launched
+
+MAX_INSTRUCTIONS = 25_000  # Per core. Beyond this the real compiler takes minutes.
+
+_LOADER = Loader(Path(__file__).parents[1])
+
+
+def find_kernel(name: str) -> Kernel:
+    """Return the kernel "module.function" of `trnarray/kernels`, bound to the model."""
+    module, _, function = name.rpartition(".")
+    kernel: Kernel = getattr(_LOADER.module(f"kernels.{module}"), function)
+    return kernel
+
+
+class ModelRuntime:
+    """Runs launches at once, and holds our own kernels to the rules of a launch."""
+
+    is_model = True
+
+    def allocate(self, words: int) -> Handle:
+        return fresh_memory(4 * words)
+
+    def upload(self, data: Bytes, words: int) -> Handle:
+        handle = self.allocate(words)
+        handle.view(np.uint8)[: data.size] = data
+        return handle
+
+    def download(self, handle: Handle, into: Bytes) -> None:
+        into[...] = handle.view(np.uint8)[: into.size]
+
+    def launch(
+        self,
+        kernel: str,
+        written: Sequence[Handle],
+        read: Sequence[Handle],
+        constants: Sequence[Hashable],
+        values: bool,
+    ) -> Launched:
+        buffers = [*written, *read]
+        program = trace(find_kernel(kernel), [*buffers, *constants], cores=2)
+        if program.instructions > MAX_INSTRUCTIONS:
+            raise KernelError(f"{kernel} unrolls to {program.instructions} instructions per core")
+        if any(len(written) <= position < len(buffers) for position in program.written):
+            raise KernelError(f"{kernel} writes a buffer that its launch declares as read")
+        run = program.launch(buffers, values)
+        outputs = run.outputs if isinstance(run.outputs, tuple) else (run.outputs,)
+        if [np.shape(output) for output in outputs] != [handle.shape for handle in written]:
+            raise KernelError(f"{kernel} must return the buffers that its launch writes")
+        return Launched(outputs, run.seconds, run.compile_seconds)
+
+    def synchronize(self) -> None:
+        """Nothing is ever pending."""
