@@ -1,0 +1,1 @@
+"""Benchmarks, one module to a topic. Run them with `python -m benchmarks`."""

@@ -1,0 +1,98 @@
+"""The two kinds of benchmark row, and how each is taken."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import trnarray as xp
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Wall time on `cpu`, and the peers' in the same run. `target` bounds the ratio to the best."""
+
+    name: str
+    seconds: float
+    peers: dict[str, float]
+    target: float | None = None
+
+
+@dataclass(frozen=True)
+class Modelled:
+    """Time on the model; on a Trainium machine, wall time on the chip instead."""
+
+    name: str
+    seconds: float
+    launches: int
+    programs: int
+    compile_seconds: float
+    limit: float | None
+    target: float | None
+    peer: tuple[str, float] | None
+
+
+def measure(
+    name: str,
+    ours: Callable[[], object],
+    peers: dict[str, Callable[[], object]],
+    target: float | None = None,
+) -> Measured:
+    """Time the calls in turn, so that all see the same machine, and keep the best of each."""
+    calls = [ours, *peers.values()]
+    once = [_seconds(call, 1) for call in calls]
+    loops = [
+        max(1, int(0.01 / min(first, _seconds(call, 1))))
+        for first, call in zip(once, calls, strict=True)
+    ]
+    rounds = max(3, min(15, int(2 / sum(once))))
+    times = [
+        [_seconds(call, n) for call, n in zip(calls, loops, strict=True)] for _ in range(rounds)
+    ]
+    best = [min(column) for column in zip(*times, strict=True)]
+    return Measured(name, best[0], dict(zip(peers, best[1:], strict=True)), target)
+
+
+def _seconds(call: Callable[[], object], loops: int) -> float:
+    start = time.perf_counter()
+    for _ in range(loops):
+        call()
+    return (time.perf_counter() - start) / loops
+
+
+def accelerator() -> str:
+    """Return the chip if this machine has one, and otherwise the model."""
+    return "neuron:0" if "neuron:0" in xp.__array_namespace_info__().devices() else "sim"
+
+
+def model(
+    name: str,
+    function: Callable[..., object],
+    operands: Sequence[object] = (),
+    *,
+    limit: float | None = None,
+    target: float | None = None,
+    peer: tuple[str, float] | None = None,
+    whole: bool = False,
+    values: bool = False,
+    warm: bool = False,
+) -> Modelled:
+    """Time `function` under `strict`, on resident copies of the ndarrays in `operands`.
+
+    The time is `kernel_seconds`, or with `whole`, `modelled_seconds`. `limit` is what the chip's
+    engines or memory allow, and `peer` a name and a time published for real hardware. Pass
+    `values` where the route must see its data, and `warm` to leave a first call out.
+    """
+    with xp.config(device=accelerator(), placement="strict", values=values):
+        arrays = [xp.asarray(x) if hasattr(x, "__array_interface__") else x for x in operands]
+        xp.prefetch(*(x for x in arrays if isinstance(x, xp.Array)))
+        if warm or accelerator() != "sim":
+            function(*arrays)
+        xp.synchronize()
+        with xp.profile() as p:
+            start = time.perf_counter()
+            function(*arrays)
+            xp.synchronize()
+            seconds = time.perf_counter() - start
+    if accelerator() == "sim":
+        seconds = p.modelled_seconds if whole else p.kernel_seconds
+    return Modelled(name, seconds, p.launches, p.programs, p.compile_seconds, limit, target, peer)
