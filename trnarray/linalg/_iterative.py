@@ -1,0 +1,276 @@
+"""Krylov solvers. Their vectors stay where they are, and only a few numbers visit the host."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._api.creation import as_array, as_arrays, asarray
+from .._core.array import Array
+from .._core.convert import adopt
+from .._core.device import CPU
+from .._core.dispatch import apply
+from .._core.late import api
+from .._ops.matmul import MATMUL
+
+Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
+Operator = Callable[[Vector], Vector]
+
+
+def _is_dense(operator: Any) -> bool:
+    return isinstance(operator, Array | np.ndarray | list | tuple)
+
+
+class _System:
+    """The checked arguments of a solver."""
+
+    def __init__(self, name: str, A: Any, b: Any, x0: Any, M: Any, rtol: float, atol: float):
+        self.name = name
+        placed = [x for x in (A, M, b, x0) if isinstance(x, Array)]
+        if not placed and hasattr(A, "device") and not _is_dense(A):
+            b = asarray(b, device=A.device)
+        b = as_arrays(name, b, *placed)[0]
+        self.device = b.device
+        self.xp: Any = np if self.device is CPU else api.namespace
+        A, M = (as_arrays(name, x, b)[0] if _is_dense(x) else x for x in (A, M))
+        self.n = n = b.shape[0] if b.ndim else -1
+        for what, operator in (("A", A), ("M", M)):
+            shape = tuple(getattr(operator, "shape", (n, n)))
+            if shape != (n, n) or b.shape[1:] not in ((), (1,)):
+                raise ValueError(
+                    f"{name}: {what} must be square and b a vector to match, "
+                    f"not the shapes {shape} and {b.shape}"
+                )
+        if atol is None or atol < 0 or rtol < 0:
+            raise ValueError(f"{name}: rtol and atol must not be negative, got {rtol} and {atol}")
+        dtypes = [np.dtype(getattr(A, "dtype", b.dtype)), b.dtype]
+        self.dtype = np.result_type(*(d if d.char in "fdFD" else np.float64 for d in dtypes))
+        self.multiply = self._operator("A", A)
+        self.precondition = None if M is None else self._operator("M", M)
+        self.b = self._vector("b", b)
+        self.b_norm = math.sqrt(abs(complex(self.xp.vecdot(self.b, self.b))))
+        self.tolerance = max(float(atol), float(rtol) * self.b_norm)
+        self.is_started = x0 is not None and self.b_norm != 0
+        if not self.is_started:
+            self.x = self.xp.zeros_like(self.b)
+        elif isinstance(x0, str) and x0 == "Mb":
+            self.x = self.xp.asarray(self.preconditioned(self.b), copy=True)
+        else:
+            self.x = self.xp.asarray(self._vector("x0", x0), copy=True)
+
+    def _vector(self, what: str, x: Any) -> Vector:
+        if self.device is CPU:
+            x = np.asarray(x, self.dtype)
+        else:
+            x = asarray(x, self.dtype, device=self.device)
+        if x.shape not in ((self.n,), (self.n, 1)):
+            raise ValueError(f"{self.name}: {what} has the shape {x.shape}, not ({self.n},)")
+        return x if x.ndim == 1 else x[:, 0]
+
+    def _operator(self, what: str, operator: Any) -> Operator:
+        if isinstance(operator, Array):
+            matrix = asarray(operator, self.dtype)
+            if self.device is CPU:
+                return np.asarray(matrix).dot
+            return lambda v: apply(MATMUL, matrix, v)
+        product = getattr(operator, "matvec", None) or getattr(operator, "__matmul__", None)
+        if product is None:
+            raise TypeError(
+                f"{self.name}: {what} must be an array, or have a matvec method or the @ operator; "
+                f"{type(operator).__name__} has neither"
+            )
+        if self.device is CPU and type(operator).__module__.startswith("scipy."):
+            return lambda v: self._vector(f"{what} @ x", product(v))
+        return lambda v: self._vector(f"{what} @ x", product(self.array(v)))
+
+    def array(self, v: Vector) -> Array:
+        """Return a vector as the user sees it."""
+        return adopt(v, CPU) if isinstance(v, np.ndarray) else as_array(v)
+
+    def preconditioned(self, v: Vector) -> Vector:
+        return self.precondition(v) if self.precondition else v
+
+    def first_residual(self) -> Vector:
+        if self.is_started:
+            return self.b - self.multiply(self.x)
+        return self.xp.asarray(self.b, copy=True)
+
+
+def cg(
+    A: Any,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    maxiter: int | None = None,
+    M: Any = None,
+    callback: Callable[[Array], object] | None = None,
+) -> tuple[Array, int]:
+    """Solve `A @ x = b` by conjugate gradients, for a Hermitian positive definite `A`.
+
+    The arguments are SciPy's. `A` and the preconditioner `M` are arrays, sparse arrays, or
+    anything with `matvec`. Returns `x`, and 0 if `|b - A @ x| <= max(rtol * |b|, atol)`; otherwise
+    `maxiter`, which a NaN or an infinity brings at once.
+
+    >>> xp.linalg.cg(xp.asarray([[2.0, 0.0], [0.0, 2.0]]), xp.asarray([2.0, 4.0]))
+    (Array([1., 2.]), 0)
+    """
+    system = _System("cg", A, b, x0, M, rtol, atol)
+    xp, x, r = system.xp, system.x, system.first_residual()
+    maxiter = 10 * system.n if maxiter is None else maxiter
+    p: Vector = None
+    previous: Any = None
+    for iteration in range(maxiter + 1):
+        rho = xp.vecdot(r, r)
+        squared = abs(complex(rho))  # The iteration's one wait.
+        if not math.isfinite(squared):
+            break
+        if math.sqrt(squared) <= system.tolerance:
+            return system.array(x), 0
+        if iteration == maxiter:
+            break
+        if system.precondition:
+            z = system.precondition(r)
+            rho = current = xp.vecdot(r, z)
+        else:
+            z, current = r, squared
+        if p is None:
+            p = xp.asarray(z, copy=True)
+        else:
+            p *= current / previous
+            p += z
+        q = system.multiply(p)
+        alpha = rho / xp.vecdot(p, q)
+        x += alpha * p
+        r -= alpha * q
+        previous = current
+        if callback:
+            callback(system.array(x))
+    return system.array(x), max(1, maxiter)
+
+
+class _Arnoldi:
+    """An orthonormal Krylov basis, and the least-squares problem over it in triangular form."""
+
+    def __init__(self, system: _System, restart: int) -> None:
+        self.system = system
+        self.basis = system.xp.zeros((restart + 1, system.n), system.dtype, device=system.device)
+        self.triangle = np.zeros((restart, restart), np.result_type(system.dtype, np.float64))
+        self.rotations: list[tuple[complex, complex]] = []
+        self.target: list[complex] = []
+
+    def start(self, residual: Vector, norm: float) -> None:
+        if self.system.device is not CPU and self.target:
+            self.basis[...] = 0
+        self.basis[0] = residual * (1 / norm)
+        self.rotations, self.target = [], [norm]
+
+    def _rows(self, count: int) -> Vector:
+        """On a device the rows of zeros come too, so that all steps run the same programs."""
+        return self.basis[:count] if self.system.device is CPU else self.basis
+
+    def _combination(self, weights: Vector, rows: Vector) -> Vector:
+        return weights @ rows if self.system.device is CPU else apply(MATMUL, weights, rows)
+
+    def extend(self) -> bool:
+        """Add one vector. Return False if the Krylov space has no more."""
+        system, xp, k = self.system, self.system.xp, len(self.rotations)
+        w = system.preconditioned(system.multiply(self.basis[k]))
+        # Classical Gram-Schmidt, twice, is as accurate as the modified kind, in whole products.
+        rows = self._rows(k + 1)
+        first = xp.vecdot(rows, w)
+        w = w - self._combination(first, rows)
+        second = xp.vecdot(rows, w)
+        w -= self._combination(second, rows)
+        numbers = xp.concat([first + second, xp.vecdot(w, w)[None]]).tolist()  # The one wait.
+        column, norm = numbers[: k + 1], math.sqrt(abs(numbers[-1]))
+        grows = norm > np.finfo(system.dtype).eps * math.hypot(*map(abs, column))
+        if grows:
+            self.basis[k + 1] = w * (1 / norm)
+        for i, (c, s) in enumerate(self.rotations):
+            upper, lower = column[i : i + 2]
+            column[i : i + 2] = c.conjugate() * upper + s * lower, c * lower - s * upper
+        length = math.hypot(abs(column[k]), norm)
+        c, s = (column[k] / length, norm / length) if length else (0.0, 1.0)
+        column[k] = length
+        self.triangle[: k + 1, k] = column
+        self.rotations.append((c, s))
+        self.target[k:] = c.conjugate() * self.target[k], -s * self.target[k]
+        return bool(grows)
+
+    def correction(self) -> Vector:
+        """Return the vector of the space that leaves the smallest residual."""
+        rows = self._rows(len(self.rotations))
+        weights = np.zeros(len(rows), self.triangle.dtype)
+        for k in reversed(range(len(self.rotations))):
+            if pivot := self.triangle[k, k]:
+                known = slice(k + 1, len(self.rotations))
+                weights[k] = (self.target[k] - self.triangle[k, known] @ weights[known]) / pivot
+        system = self.system
+        return self._combination(
+            system.xp.asarray(weights.astype(system.dtype), device=system.device), rows
+        )
+
+
+def _norms(system: _System, r: Vector) -> tuple[Vector, float, float]:
+    """Return `r` preconditioned, and its norms before and after, for one wait."""
+    z = system.preconditioned(r)
+    before = system.xp.vecdot(r, r)
+    after = before if z is r else system.xp.vecdot(z, z)
+    return z, math.sqrt(abs(complex(before))), math.sqrt(abs(complex(after)))
+
+
+def gmres(
+    A: Any,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    *,
+    rtol: float = 1e-5,
+    atol: float = 0.0,
+    restart: int | None = None,
+    maxiter: int | None = None,
+    M: Any = None,
+    callback: Callable[[Any], object] | None = None,
+    callback_type: Literal["x", "pr_norm", "legacy"] | None = None,
+) -> tuple[Array, int]:
+    """Solve `A @ x = b` by restarted GMRES, with `M` as a left preconditioner.
+
+    The arguments and results are SciPy's, and as in `cg`. `maxiter` counts cycles of `restart`
+    steps. `callback` gets `x` after each cycle ("x"), or the relative preconditioned residual
+    after each step ("pr_norm"); "legacy", the default, also makes `maxiter` count steps.
+    """
+    if callback_type not in (None, "x", "pr_norm", "legacy"):
+        raise ValueError(f"gmres: unknown callback_type {callback_type!r}")
+    if restart is not None and restart < 1:
+        raise ValueError(f"gmres: restart must be at least 1, not {restart}")
+    system = _System("gmres", A, b, x0, M, rtol, atol)
+    restart = min(restart or 20, system.n)
+    maxiter = 10 * system.n if maxiter is None else maxiter
+    counts_steps = callback is not None and callback_type in (None, "legacy")
+    x, space = system.x, _Arnoldi(system, restart)
+    z, norm, z_norm = _norms(system, system.first_residual())
+    spent, margin, grows = 0, 1.0, True
+    while norm > system.tolerance and 0 < z_norm < math.inf and spent < maxiter and grows:
+        # A cycle sees only the preconditioned residual, so it aims at the same reduction of that.
+        goal = z_norm * min(margin, system.tolerance / norm)
+        space.start(z, z_norm)
+        for _ in range(restart):
+            grows = space.extend()
+            estimate = abs(space.target[-1])
+            spent += counts_steps
+            if callback and callback_type != "x":
+                callback(estimate / system.b_norm)
+            if not (grows and estimate > goal and spent < maxiter):
+                break
+        spent += not counts_steps
+        margin = margin / 4 if estimate <= goal else min(1.0, 1.5 * margin)
+        x += space.correction()
+        previous = norm
+        z, norm, z_norm = _norms(system, system.b - system.multiply(x))
+        grows = grows or norm < previous / 2
+        if callback and callback_type == "x":
+            callback(system.array(x))
+    return system.array(x), 0 if norm <= system.tolerance < math.inf else max(1, maxiter)

@@ -1,0 +1,40 @@
+"""Norms and condition numbers."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._api.statistical import Axis
+from .._core.array import Array
+from .._core.dispatch import apply
+from .._core.op import elements, squares
+from .._ops import reduce
+from ._common import definite, operation
+
+Order = float | str | None
+
+NORM = operation(
+    "norm", np.linalg.norm, None, squares(1, ord=None, axis=None, keepdims=False), elements
+)
+COND = operation("cond", np.linalg.cond, None, definite(p=None))
+
+
+def norm(x: ArrayLike, ord: Order = None, axis: Axis = None, keepdims: bool = False) -> Array:
+    """Return a vector norm along one axis, or a matrix norm over two, as in NumPy."""
+    return apply(NORM, x, ord=ord, axis=axis, keepdims=keepdims)
+
+
+def matrix_norm(x: ArrayLike, /, *, keepdims: bool = False, ord: Order = "fro") -> Array:
+    """Return the norm of each matrix."""
+    return norm(x, ord, (-2, -1), keepdims)
+
+
+def vector_norm(
+    x: ArrayLike, /, *, axis: Axis = None, keepdims: bool = False, ord: float = 2
+) -> Array:
+    """Return the norm of the vectors along `axis`, or of the whole array."""
+    return apply(reduce.VECTOR_NORM, x, axis=axis, keepdims=keepdims, ord=ord)
+
+
+def cond(x: ArrayLike, p: Order = None) -> Array:
+    """Return the condition number in the norm `p`, by default the 2-norm."""
+    return apply(COND, x, p=p)
