@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 import threading
 import warnings
+import weakref
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._runtime import neuron
 from .._runtime.base import Runtime
 from .._runtime.discover import discover
 from .cache import BoundedCache
+
+if TYPE_CHECKING:
+    from .memory import Buffer
+    from .verdicts import Verdict
 
 
 class Device(str):
@@ -34,16 +40,83 @@ class Accelerator:
 
     def __init__(self, device: Device, runtime: Runtime) -> None:
         self.device = device
-        self.runtime = runtime
+        self.is_model = runtime.is_model
+        self._runtime: Runtime | None = runtime
         self.lock = threading.RLock()
+        self.step = 0
+        """Counts operations. Whatever the running one has used is not evicted."""
+        self.buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
+        self.claimed = 0
+        """At least the bytes of `buffers`: it is recounted only when the memory seems full."""
+        self.waits = 0
         self.has_pending_launches = False
         self.tables: BoundedCache[Any] = BoundedCache(max_bytes=256 << 20, max_entries=4096)
         self.compiled: BoundedCache[bool] = BoundedCache(max_bytes=0, max_entries=4096)
         """The calls that have run here, whose programs need no compiling again."""
+        self.programs: dict[Hashable, str | None] = {}
+        """The programs that have met the real compiler, each with its failure if it had one."""
+        self.verdicts: dict[str, Verdict] = {}
+        """What the probes have found, by name."""
+        self.is_probing = False
+        self.can_copy = runtime.is_model
+        """Whether the copy kernel is known to work, so that parts of a buffer can move."""
+        self._warned: set[Hashable] = set()
+
+    @property
+    def runtime(self) -> Runtime:
+        """The runtime, which a forked child does not inherit from a real chip."""
+        if self._runtime is None:
+            raise RuntimeError(
+                f"{self.device!r} cannot be used after a fork: it belongs to the parent process. "
+                "Start workers with the 'spawn' or 'forkserver' method of multiprocessing."
+            )
+        return self._runtime
+
+    def warn_once(self, topic: Hashable, problem: object) -> None:
+        """Tell the user, once for each topic, that the host stands in for the device."""
+        if topic not in self._warned:
+            self._warned.add(topic)
+            warnings.warn(
+                f"trnarray is using the host in place of {self.device!r}: {problem}. "
+                "`python -m trnarray check` tries every kernel again and writes a bug report.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
 
 
 ACCELERATORS: dict[Hashable, Accelerator] = {}
 _connecting = threading.Lock()
+_held_over_fork = threading.local()
+_inherited: list[object] = []  # Freeing the parent's buffers would call into its runtime.
+
+
+def _before_fork() -> None:
+    # The model survives a fork between operations. A chip's lock is not taken, because the SDK may
+    # fork for a compile that its holder is waiting for.
+    _held_over_fork.locks = [state.lock for state in list(ACCELERATORS.values()) if state.is_model]
+    for lock in _held_over_fork.locks:
+        lock.acquire()
+
+
+def _release_models() -> None:
+    for lock in _held_over_fork.locks:
+        lock.release()
+
+
+def _after_fork_in_child() -> None:
+    global _connecting
+    _connecting = threading.Lock()
+    _release_models()
+    for state in ACCELERATORS.values():
+        if not state.is_model:
+            _inherited.extend(buffer.handle for buffer in state.buffers)
+            state._runtime, state.lock = None, threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_release_models, after_in_child=_after_fork_in_child
+    )
 
 
 def accelerator(device: Device) -> Accelerator:

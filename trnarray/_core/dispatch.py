@@ -1,17 +1,19 @@
 """Run an operation: find its device, place it, and wrap what it returns."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from . import placement, profile
+from .._runtime.base import DeviceError, OutOfMemory, family_of
+from . import memory, placement, profile
 from .array import Array
-from .context import CONTEXT, changed
+from .context import CONTEXT, Context
 from .convert import adopt, arrays_in, as_values, share
-from .device import CPU, Device, accelerator
+from .device import CPU, Accelerator, Device, accelerator
 from .dtypes import SUPPORTED
-from .errors import Declined, Invalid, PlacementError
+from .errors import Declined, Distrusted, Invalid, PlacementError
 from .op import Op, Plan
 from .settings import chosen_device, setting
 
@@ -119,45 +121,69 @@ class _Call:
         return result if self.out is None else self.given_out
 
     def _placed(self) -> Any:
-        op, out, context = self.op, self.out, CONTEXT.get()
+        op, context = self.op, CONTEXT.get()
         mode = setting("placement")
         if mode == "host":
             return self._on_host("placement is 'host'")
         if op.device is None and not self.inputs:
             return self._on_host("created on the host")
+        state = accelerator(self.device)
+        # Inside a route, a fault of the device ends the whole route.
+        faults = () if context.in_route else (OutOfMemory, DeviceError)
         try:
             if op.device is None:
                 raise Declined("no kernel for this operation")
-            if out is not None and not out._view.flags.writeable:
-                raise Invalid("the output is read-only")
-            if "raise" in np.geterr().values() and not context.in_route:
-                raise Invalid("errstate raises, and kernels report no floating-point errors")
-            if not all(map(_is_aligned, self._arrays())):
-                raise Declined("the memory is not aligned to its elements")
-            with (
-                accelerator(self.device).lock,
-                changed(settings={**context.settings, "device": self.device}, in_route=True),
-            ):
-                if not context.in_route:
+            self._check_operands(context)
+            with state.lock:
+                try:
+                    settings = {**context.settings, "device": self.device}
+                    CONTEXT.set(replace(context, settings=settings, in_route=True))
+                    if context.in_route:
+                        plan = op.device(*self.operands, **self.params)
+                        self._require_probes(state)
+                        return self._flagged(plan.run(), 0.0)
+                    state.step += not state.is_probing  # A probe runs within another operation.
                     for x in self._arrays():
-                        x._held.collect_loans()
-                plan = op.device(*self.operands, **self.params)
-                if context.in_route:
-                    return self._flagged(plan.run(), 0.0)
-                if mode == "auto":
-                    decision = self._decide(plan)
-                else:
-                    decision = placement.Decision(True, f"placement is {mode!r}")
-                if decision.on_device:
-                    return self._on_device(plan, decision)
-        except Declined as declined:
-            if mode == "strict" and not isinstance(declined, Invalid):
+                        x._held.use()
+                    plan = op.device(*self.operands, **self.params)
+                    if mode == "auto":
+                        decision = self._decide(plan)
+                    else:
+                        decision = placement.Decision(True, f"placement is {mode!r}")
+                    if decision.on_device:
+                        return self._on_device(state, plan, decision)
+                finally:
+                    CONTEXT.set(context)
+        except (Declined, *faults) as error:
+            if mode == "strict" and not isinstance(error, Invalid):
                 raise PlacementError(
-                    f"{op.name}({describe(self.inputs)}) would run on the host: {declined}. "
+                    f"{op.name}({describe(self.inputs)}) would run on the host: {error}. "
                     "Placement 'device' or 'auto' allows that."
-                ) from None
-            decision = placement.Decision(False, str(declined))
+                ) from (None if isinstance(error, Declined) else error)
+            if isinstance(error, DeviceError | Distrusted):
+                state.warn_once(family_of(error.kernel), error)
+            decision = placement.Decision(False, str(error))
         return self._on_host(decision.reason, decision.lean)
+
+    def _check_operands(self, context: Context) -> None:
+        """Decline the calls that no kernel may take."""
+        if self.out is not None and not self.out._view.flags.writeable:
+            raise Invalid("the output is read-only")
+        if "raise" in np.geterr().values() and not context.in_route:
+            raise Invalid("errstate raises, and kernels report no floating-point errors")
+        for x in self._arrays():
+            if not x.dtype.isnative:
+                raise Declined("the byte order is not the machine's")
+            if not x._held.is_aligned(x._view):
+                raise Declined("the memory is not aligned to its elements")
+            if x._held.words > memory.MAX_WORDS:
+                raise Declined(memory.TOO_LARGE)
+
+    def _require_probes(self, state: Accelerator) -> None:
+        if not state.is_model and not state.is_probing:
+            from . import probes  # It calls `apply`.
+
+            probes.require(state, self.op, [*self._arrays(), *self.params.values()])
 
     def _arrays(self) -> list[Array]:
         return self.inputs if self.out is None else [*self.inputs, self.out]
@@ -176,16 +202,25 @@ class _Call:
             compiled=self._signature() in accelerator(self.device).compiled,
         )
 
-    def _on_device(self, plan: Plan, decision: placement.Decision) -> Any:
-        state, profiles = accelerator(self.device), CONTEXT.get().profiles
+    def _on_device(self, state: Accelerator, plan: Plan, decision: placement.Decision) -> Any:
+        storages = dict.fromkeys(x._held for x in self._arrays())
+        if 4 * sum(storage.words for storage in storages) > state.runtime.capacity:
+            raise OutOfMemory("the operands do not fit the device's memory")
+        self._require_probes(state)
+        profiles, out = CONTEXT.get().profiles, self.out
         before = (profiles[0].modelled_seconds, len(profiles[0].records)) if profiles else (0.0, 0)
         try:
+            for storage in storages:
+                storage.begin()
             result = plan.run()
-        finally:
-            for x in self._arrays():
-                x._held.refresh_loans()
+            for storage in storages:
+                storage.commit(out._view if out is not None and storage is out._held else None)
+        except BaseException as error:
+            for storage in storages:
+                storage.roll_back(f"{self.op.name} was writing it and ended with {error!r}")
+            raise
         state.compiled.get(self._signature(), lambda: (True, 0))
-        if not state.runtime.is_model:
+        if not state.is_model:
             profile.charge(kernel_seconds=plan.seconds, modelled_seconds=plan.seconds)
         if profiles:
             host_steps = sum(record.seconds for record in profiles[0].records[before[1] :])
@@ -233,8 +268,7 @@ class _Call:
                 # The old values need no download, but must survive if the call fails.
                 fresh = np.empty(out.shape, out.dtype)
                 write(fresh)
-                storage.write(out._view, overwrite=True)
-                out._view[...] = fresh
+                storage.overwrite(out._view, fresh)
             else:
                 storage.write(out._view)
                 write(out._view)
@@ -245,8 +279,3 @@ class _Call:
         shared = any(np.may_share_memory(values, x._view) for x in self.inputs)
         copy = shared or not values.flags.writeable or None
         return adopt(np.array(values, order="C", copy=copy), self.device)
-
-
-def _is_aligned(x: Array) -> bool:
-    offset, _, strides, itemsize = x._held.layout(x._view)
-    return not x.size or not any(n % itemsize for n in (offset, *strides))

@@ -14,5 +14,13 @@ class Declined(Exception):
     """
 
 
+class Distrusted(Declined):
+    """A probe has failed on this machine. `kernel` is the one at fault, where that is known."""
+
+    def __init__(self, reason: str, kernel: str | None) -> None:
+        super().__init__(reason)
+        self.kernel = kernel
+
+
 class Invalid(Declined):
     """The call is in error. The host raises NumPy's own exception, under `strict` too."""

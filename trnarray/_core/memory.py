@@ -1,20 +1,45 @@
-"""Device buffers, and the transfers and launches on them, each counted in the open profiles."""
+"""Device buffers, and the transfers and launches on them, each counted in the open profiles.
 
-from collections.abc import Hashable, Sequence
+Everything here is called with the accelerator's lock held.
+"""
+
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
 
-from .._runtime.base import Bytes, Handle
+from .._runtime.base import Bytes, DeviceError, Handle, Launched, OutOfMemory
 from . import costs, profile
 from .device import Accelerator
 from .dtypes import Values
 from .settings import setting
 
+T = TypeVar("T")
+
 GRANULE_WORDS = 512  # One complex128 for each of 128 partitions.
 
+# On Trn2, a tensor of 4 GiB, or an access to 64 rows of 32 MiB, gives wrong data or aborts. Below
+# 2 GiB neither can occur, and every offset fits an int32, even in bytes. This is the last size
+# class below that.
+MAX_WORDS = 7 << 26
+TOO_LARGE = "an array of more than 1.75 GiB does not fit one device buffer"
 
-@dataclass(eq=False, slots=True)
+
+class Owner(Protocol):
+    """The storage whose device copy a buffer is."""
+
+    buffer: "Buffer | None"
+    pinned: bool
+    last_used: int
+
+    def evict(self) -> None: ...
+
+    def before_launch(self, is_untried: bool) -> None: ...
+
+
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Buffer:
     """Flat int32 words on a device. It is `blank` if a launch that only timed has written it."""
 
@@ -22,6 +47,19 @@ class Buffer:
     handle: Handle
     words: int
     blank: bool = False
+    fault: str | None = None
+    """Why the contents are lost, if they are."""
+    written_after: int = -1
+    """The accelerator's count of waits at the last write. The next wait vouches for that write."""
+    owner: "weakref.ref[Owner] | None" = None
+
+    def check(self) -> None:
+        """Raise if the contents are lost."""
+        if self.fault:
+            raise RuntimeError(
+                f"this array's values were lost on {self.accelerator.device!r}: {self.fault}. "
+                "Compute it again, or assign to the whole of it."
+            )
 
 
 def size_class(nbytes: int) -> int:
@@ -40,16 +78,75 @@ def as_bytes(values: Values) -> Bytes:
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 
+def _queued(accelerator: Accelerator, call: Callable[[], T]) -> T:
+    """Make a call that may report the failure of any earlier one, whose writes are then lost."""
+    try:
+        return call()
+    except DeviceError as error:
+        for buffer in accelerator.buffers:
+            if buffer.written_after == accelerator.waits:
+                buffer.handle, buffer.fault = None, str(error)
+        accelerator.tables.clear()
+        raise
+
+
+def _owner(buffer: Buffer) -> Owner | None:
+    owner = buffer.owner and buffer.owner()
+    return owner if owner and owner.buffer is buffer else None
+
+
+def _evict(accelerator: Accelerator, nbytes: int) -> bool:
+    """Free `nbytes`, least recently used first. If that cannot be done, free nothing."""
+    idle = [
+        (owner, 4 * buffer.words)
+        for buffer in accelerator.buffers
+        if (owner := _owner(buffer))
+        and not (owner.pinned or buffer.blank or buffer.fault)
+        and owner.last_used < accelerator.step
+    ]
+    if sum(size for _, size in idle) < nbytes:
+        return False
+    for owner, size in sorted(idle, key=lambda item: item[0].last_used):
+        if nbytes <= 0:
+            break
+        owner.evict()
+        nbytes -= size
+    return True
+
+
+def _claim(accelerator: Accelerator, words: int, make: Callable[[], Handle]) -> Buffer:
+    """Return a buffer for the handle that `make` gives, once there is room."""
+    if words > MAX_WORDS:
+        raise OutOfMemory(TOO_LARGE)
+    capacity = accelerator.runtime.capacity
+    if accelerator.claimed + 4 * words > capacity:
+        accelerator.claimed = 4 * sum(b.words for b in accelerator.buffers if not b.fault)
+        excess = accelerator.claimed + 4 * words - capacity
+        if excess > 0 and not _evict(accelerator, excess):
+            raise OutOfMemory(f"the device's memory has no room for {4 * words:,} more bytes")
+    while True:
+        try:
+            buffer = Buffer(accelerator, _queued(accelerator, make), words)
+            break
+        except OutOfMemory:  # Programs and other libraries use the same memory.
+            if not _evict(accelerator, 1):
+                raise
+    accelerator.claimed += 4 * words
+    accelerator.buffers.add(buffer)
+    return buffer
+
+
 def allocate(accelerator: Accelerator, words: int) -> Buffer:
     """Return an uninitialised buffer."""
-    return Buffer(accelerator, accelerator.runtime.allocate(words), words)
+    return _claim(accelerator, words, lambda: accelerator.runtime.allocate(words))
 
 
 def upload(accelerator: Accelerator, data: Bytes, words: int) -> Buffer:
     """Return a new buffer that starts with `data`."""
-    handle = accelerator.runtime.upload(data, words)
+    buffer = _claim(accelerator, words, lambda: accelerator.runtime.upload(data, words))
+    buffer.written_after = accelerator.waits
     profile.charge(bytes_to_device=4 * words, modelled_seconds=costs.transfer_seconds(4 * words))
-    return Buffer(accelerator, handle, words)
+    return buffer
 
 
 def constant(accelerator: Accelerator, values: Values) -> Buffer:
@@ -63,7 +160,8 @@ def constant(accelerator: Accelerator, values: Values) -> Buffer:
 
 
 def download(buffer: Buffer, into: Bytes) -> None:
-    """Wait for the device, and fill `into` from the start of `buffer`."""
+    """Wait for the device, and fill `into` from the start of `buffer`: all of it, or none."""
+    buffer.check()
     if buffer.blank:
         raise RuntimeError("this array has no values: it was computed under config(values=False)")
     wait(buffer.accelerator)
@@ -75,9 +173,24 @@ def download(buffer: Buffer, into: Bytes) -> None:
 def wait(accelerator: Accelerator) -> None:
     """Wait for the launches that are under way."""
     if accelerator.has_pending_launches:
-        accelerator.runtime.synchronize()
+        _queued(accelerator, accelerator.runtime.synchronize)
         accelerator.has_pending_launches = False
+        accelerator.waits += 1
         profile.charge(waits=1, modelled_seconds=costs.WAIT_SECONDS)
+
+
+def _first_launch(
+    accelerator: Accelerator, program: Hashable, start: Callable[[], Launched]
+) -> Launched:
+    """Run a program that the real compiler has not seen, alone, so that a failure is its own."""
+    try:
+        launched = start()
+        accelerator.runtime.synchronize()
+    except DeviceError as error:
+        accelerator.programs[program] = str(error)
+        raise
+    accelerator.programs[program] = None
+    return launched
 
 
 def launch(
@@ -86,16 +199,38 @@ def launch(
     """Start `kernel(*writes, *reads, *constants)`. Each of `writes` adopts what it returns."""
     accelerator = writes[0].accelerator
     runtime, buffers = accelerator.runtime, (*writes, *reads)
+    for buffer in buffers:
+        buffer.check()
+    program = (kernel, constants, *(b.words for b in buffers))
     blank = runtime.is_model and (not setting("values") or any(b.blank for b in buffers))
-    launched = runtime.launch(
-        kernel, [b.handle for b in writes], [b.handle for b in reads], constants, not blank
-    )
+    is_untried = not runtime.is_model and program not in accelerator.programs
+
+    def start() -> Launched:
+        return runtime.launch(
+            kernel, [b.handle for b in writes], [b.handle for b in reads], constants, not blank
+        )
+
+    if is_untried:
+        wait(accelerator)
+    try:
+        if failure := accelerator.programs.get(program):
+            raise DeviceError(failure)
+        for buffer in writes:
+            if owner := _owner(buffer):
+                owner.before_launch(is_untried)
+        accelerator.has_pending_launches = True
+        if is_untried:
+            launched = _first_launch(accelerator, program, start)
+        else:
+            launched = _queued(accelerator, start)
+    except DeviceError as error:
+        error.kernel = kernel
+        raise
     for buffer, handle in zip(writes, launched.written, strict=True):
-        buffer.handle, buffer.blank = handle, blank
-    accelerator.has_pending_launches = True
+        buffer.handle, buffer.blank, buffer.written_after = handle, blank, accelerator.waits
     profile.charge(
         launches=1,
         kernel_seconds=launched.seconds,
         modelled_seconds=launched.seconds + costs.LAUNCH_SECONDS,
     )
-    profile.note_program((kernel, constants, *(b.words for b in buffers)), launched.compile_seconds)
+    profile.note_program(program, launched.compile_seconds)

@@ -2,6 +2,7 @@
 
 from . import memory
 from .array import Array
+from .context import CONTEXT
 from .device import ACCELERATORS
 from .storage import Storage
 
@@ -14,10 +15,13 @@ def _storages(name: str, arrays: tuple[Array, ...]) -> list[Storage]:
 
 
 def prefetch(*arrays: Array) -> None:
-    """Upload arrays now, and keep them on the device until `release`. On `cpu` it does nothing."""
+    """Upload arrays now, and keep them on the device until `release`. On `cpu` it does nothing.
+
+    Raises `MemoryError` for an array that does not fit beside those that are kept already.
+    """
     for storage in _storages("prefetch", arrays):
         with storage.accelerator.lock:
-            storage.collect_loans()
+            storage.accelerator.step += not CONTEXT.get().in_route
             storage.on_device()
             storage.pinned = True
 
@@ -32,7 +36,7 @@ def release(*arrays: Array) -> None:
 
 
 def synchronize() -> None:
-    """Wait until every launch has finished."""
+    """Wait until every launch has finished. Raises `RuntimeError` if one of them failed."""
     for accelerator in list(ACCELERATORS.values()):
         with accelerator.lock:
             memory.wait(accelerator)

@@ -3,21 +3,25 @@
 The state is:
 
 - `host_is_current`: whether the host copy can be read without the device.
-- `buffer`: the device copy, if it is current apart from `_patches`, which are small views that
-  were written on the host since.
+- `buffer`: the device copy, if it is current apart from `_patches`, which are views that were
+  written on the host since.
 - `_loans`: views that NumPy or a DLPack consumer can reach. They may be written at any time, so
   they count as written before each use of the device, and are refreshed after each device write.
+- `_edit`: how far the running operation has changed this storage, so that a failure can be undone.
+
+Any call may be ended by a fault or by Ctrl-C. So each step leaves a state that is true as it is.
 """
 
 from __future__ import annotations
 
+import enum
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._runtime.base import Bytes
+from .._runtime.base import Bytes, DeviceError, OutOfMemory, family_of
 from . import costs, memory, strided
 from .device import Device, accelerator
 from .dtypes import Values
@@ -29,12 +33,35 @@ _SMALL_BYTES = 16 << 10  # and the storage is larger than this.
 _FREE_PIECES = 8
 
 
+class _Edit(enum.Enum):
+    NONE = "no operation is running on the device"
+    OPEN = "the operation has written nothing"
+    UNDOABLE = "it has written, and the host copy still has the old values"
+    FINAL = "it has written, and the old values are gone"
+
+
 class _Lease:
     """The owner of exported memory. NumPy keeps it alive through every view of the export."""
 
     def __init__(self, host: Bytes) -> None:
         self.host = host
         self.__array_interface__: dict[str, Any] = host.__array_interface__
+
+
+def _unbroadcast(view: Values) -> Values:
+    """Return `view` without the repeats along axes of stride 0."""
+    if 0 not in view.strides:
+        return view
+    return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
+
+
+def _may_overlap_itself(view: Values) -> bool:
+    reach = view.itemsize
+    for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if length > 1 and stride < reach:
+            return True
+        reach += (length - 1) * stride
+    return False
 
 
 class Storage:
@@ -47,6 +74,8 @@ class Storage:
         self.host_is_current = True
         self.buffer: memory.Buffer | None = None
         self.pinned = False
+        self.last_used = -1
+        """The accelerator's step at which an operation last had this among its operands."""
         self.version = 0
         """Grows whenever the values may have changed."""
         self.lean = 0.0
@@ -54,7 +83,8 @@ class Storage:
         self._patches: list[Values] = []
         self._loans: list[tuple[Callable[[], object], Values]] = []
         self._loans_are_stale = False
-        self._pieces = 0
+        self._pieces_read = 0
+        self._edit = _Edit.NONE
         if foreign:
             self._loans.append((lambda: True, host))
 
@@ -72,17 +102,25 @@ class Storage:
         """Return where `view` lies in either copy."""
         return Layout(address(view) - address(self.host), view.shape, view.strides, view.itemsize)
 
+    def is_aligned(self, view: Values) -> bool:
+        """Return whether the offset and strides of `view` are whole elements, as kernels need."""
+        offset, _, strides, itemsize = self.layout(view)
+        return not view.size or not any(n % itemsize for n in (offset, *strides))
+
     def is_covered_by(self, view: Values) -> bool:
         """Return whether writing all of `view` leaves no old byte."""
-        return view.nbytes == self.host.size and view.flags.forc
+        return view.nbytes == self.host.size and (view.flags.forc or not _may_overlap_itself(view))
 
     def download_seconds(self, view: Values) -> float:
         """Return what `read(view)` would cost."""
         if self.host_is_current or not view.size:
             return 0.0
-        if self._moves_alone(view):
+        view = _unbroadcast(view)
+        if self._moves_alone(view, self._pieces_read):
             return costs.LAUNCH_SECONDS + costs.WAIT_SECONDS + costs.transfer_seconds(view.nbytes)
         return costs.WAIT_SECONDS + costs.transfer_seconds(4 * self.words)
+
+    # The host's side.
 
     def read(self, view: Values) -> None:
         """Make `view` current on the host."""
@@ -90,24 +128,39 @@ class Storage:
             return
         with self.accelerator.lock:
             self.collect_loans()
-            self._fetch(view)
+            self._fetch(_unbroadcast(view))
 
-    def write(self, view: Values, *, overwrite: bool = False) -> None:
-        """Prepare for the host to write `view`; with `overwrite`, every element of it."""
+    def write(self, view: Values) -> None:
+        """Prepare for the host to write `view`. The lock must be held until it has."""
+        if view.size:
+            self.read(view)
+            self._written_by_route_on_host()
+            self._changed_on_host([view])
+
+    def overwrite(self, view: Values, values: Values) -> None:
+        """Assign to `view` on the host, without fetching what it held."""
         if not view.size:
             return
         with self.accelerator.lock:
-            if not overwrite:
-                self.read(view)
-            self._changed_on_host(view)
+            self.collect_loans()
+            if not self.is_covered_by(view) and not self._moves_alone(view, len(self._patches)):
+                self._fetch(self.host)
+            self._written_by_route_on_host()
+            try:
+                view[...] = values
+                self._changed_on_host([view])
+            except BaseException:  # Half a write could show through a patch or a loan.
+                view[...] = values
+                self._changed_on_host([view])
+                raise
 
     def lend(self, view: Values) -> Values:
         """Return an ndarray that shares `view`, and stays current for as long as it lives."""
         with self.accelerator.lock:
-            self.collect_loans()
             self.read(view)
             lease = _Lease(self.host)
-            self._loans.append((weakref.ref(lease), view))
+            if view.size:
+                self._loans.append((weakref.ref(lease), _unbroadcast(view)))
             self.collect_loans()
         export = self._alias(view, np.asarray(lease))
         export.flags.writeable &= view.flags.writeable
@@ -117,91 +170,174 @@ class Storage:
         """Count whatever is lent as written on the host, and forget the loans that have ended."""
         if self._loans and not self._loans_are_stale:
             remaining = [loan for loan in self._loans if loan[0]()]
-            for _, view in self._loans:
-                self._changed_on_host(view)
+            self._changed_on_host([view for _, view in self._loans])
             self._loans = remaining
 
-    def refresh_loans(self) -> None:
-        """Show the device's writes to those who hold the host memory."""
-        if self._loans_are_stale:
-            for _, view in self._loans:
-                self._fetch(view)
-            self._loans_are_stale = False
+    # The device's side, all with the lock held.
+
+    def use(self) -> None:
+        """Count this as an operand of the running operation, which keeps it from eviction."""
+        if self.last_used != self.accelerator.step:
+            self.collect_loans()
+            self.last_used = self.accelerator.step
 
     def on_device(self, *, overwrite: bool = False) -> memory.Buffer:
         """Return the current device copy; with `overwrite`, just a buffer of its length."""
-        if overwrite and (self.buffer is None or self.buffer.blank or self._patches):
+        self.use()
+        buffer = self.buffer
+        if overwrite and (buffer is None or buffer.blank or buffer.fault or self._patches):
             return memory.allocate(self.accelerator, self.words)
-        if self.buffer is None:
-            self.buffer = memory.upload(self.accelerator, self.host, self.words)
+        if buffer is None or (buffer.fault and self.host_is_current):
+            buffer = memory.upload(self.accelerator, self.host, self.words)
+            buffer.owner = weakref.ref(self)
+            self.buffer, self._patches = buffer, []
+        buffer.check()
         while self._patches:
             view = self._patches[-1]
             staged = memory.upload(self.accelerator, memory.as_bytes(view), -(-view.nbytes // 4))
             packed = dense_layout(view.shape, view.itemsize)
-            strided.copy(self.buffer, self.layout(view), staged, packed)
+            strided.copy(buffer, self.layout(view), staged, packed)
             self._patches.pop()
-        return self.buffer
+        return buffer
+
+    def begin(self) -> None:
+        """Start an operation that may write this storage. It ends in `commit` or `roll_back`."""
+        self._edit = _Edit.OPEN
+
+    def before_launch(self, is_untried: bool) -> None:
+        """Note that a launch is about to write the device copy."""
+        if self._edit is _Edit.OPEN and not self._patches:  # Applying a patch can be repeated.
+            if is_untried:  # It may not compile, and a download costs less than compiling.
+                self._fetch(self.host)
+            self._start_writing()
 
     def written_on_device(self, buffer: memory.Buffer) -> None:
         """Adopt `buffer`, from `on_device`, which a launch has written."""
-        self.buffer, self.host_is_current = buffer, False
-        self._patches.clear()
+        self._start_writing()
+        buffer.owner = weakref.ref(self)
         self._loans_are_stale = bool(self._loans)
-        self._pieces = 0
+        self.buffer, self.host_is_current, self._patches = buffer, False, []
+        self._pieces_read = 0
         self.version += 1
 
+    def commit(self, written: Values | None) -> None:
+        """End the operation, and show what it has `written` to those who hold the host memory."""
+        if self._loans_are_stale and self._edit is not _Edit.OPEN:
+            if self._edit is _Edit.UNDOABLE and written is not None:
+                # Only these elements: other threads may be writing the rest through an export.
+                self._alias(written, self.host)[...] = self._downloaded(written)
+                self.host_is_current = True
+            for _, view in self._loans:
+                self._fetch(view)
+            self._loans_are_stale = False
+        self._edit = _Edit.NONE
+
+    def roll_back(self, reason: str) -> None:
+        """End a failed operation with the old values, or else with none."""
+        if self._edit is _Edit.UNDOABLE:
+            self.drop_device_copy()
+            self.version += 1
+        elif self._edit is _Edit.FINAL:
+            lost = memory.Buffer(self.accelerator, None, self.words, fault=reason)
+            self.buffer, self.host_is_current, self._patches = lost, False, []
+            self._loans_are_stale = True
+            self.version += 1
+        self._edit = _Edit.NONE
+
+    def evict(self) -> None:
+        """Move back to the host."""
+        self.collect_loans()
+        self._fetch(self.host)
+        self.drop_device_copy()
+
     def drop_device_copy(self) -> None:
-        """Make the host copy the only one. It must be current, or about to be overwritten."""
-        self.buffer, self.host_is_current = None, True
-        self._patches.clear()
+        """Make the host copy the only one. It must be current."""
+        self.buffer, self.host_is_current, self._patches = None, True, []
+        self._loans_are_stale = False
+
+    def _start_writing(self) -> None:
+        if self._edit is _Edit.OPEN:
+            self._edit = _Edit.UNDOABLE if self.host_is_current else _Edit.FINAL
+
+    def _written_by_route_on_host(self) -> None:
+        if self._edit is not _Edit.NONE:
+            self._edit = _Edit.FINAL
 
     def _is_piece(self, view: Values) -> bool:
         return self.host.size > max(_SMALL_BYTES, _PIECE_SHARE * view.nbytes - 1)
 
-    def _moves_alone(self, view: Values) -> bool:
-        """Pieces take a launch each, until they have cost as much as moving everything."""
-        allowed = _FREE_PIECES + costs.transfer_seconds(self.host.size) / costs.LAUNCH_SECONDS
-        return self._is_piece(view) and self._pieces < allowed and setting("placement") != "host"
+    def _moves_alone(self, view: Values, moved: int) -> bool:
+        """Pieces take a launch each, until those `moved` have cost as much as the whole."""
+        return (
+            self._is_piece(view)
+            and moved < _FREE_PIECES + costs.transfer_seconds(self.host.size) / costs.LAUNCH_SECONDS
+            and self.accelerator.can_copy
+            and setting("placement") != "host"
+            and self.is_aligned(view)
+            and not _may_overlap_itself(view)
+        )
 
     def _alias(self, view: Values, host: Bytes) -> Values:
         offset = self.layout(view).offset if view.size else 0
         return np.ndarray(view.shape, view.dtype, host, offset, view.strides)
 
-    def _fetch(self, view: Values) -> None:
-        if self.host_is_current or self.buffer is None or not view.size:
-            return
-        if self._moves_alone(view):
-            self._pieces += 1
-            staged = memory.allocate(self.accelerator, -(-view.nbytes // 4))
-            packed = dense_layout(view.shape, view.itemsize)
-            strided.copy(staged, packed, self.on_device(), self.layout(view))
-            values = np.empty(view.shape, view.dtype)
-            memory.download(staged, memory.as_bytes(values))
-            self._alias(view, self.host)[...] = values
-        else:
-            newer = [(patch, patch.copy()) for patch in self._patches]
-            memory.download(self.buffer, self.host)
-            for patch, values in newer:
-                self._alias(patch, self.host)[...] = values
-            self.host_is_current, self.lean = True, 0.0
-
-    def _changed_on_host(self, view: Values) -> None:
-        self.version += 1
-        if self.buffer is None or not view.size:
-            return
-        if self._moves_alone(view):
-            if not any(patch is view for patch in self._patches):
-                self._pieces += 1
-                self._patches.append(view)
-            return
-        if not self.is_covered_by(view):
-            self._fetch_around(view)
-        self.drop_device_copy()
-
-    def _fetch_around(self, view: Values) -> None:
-        """Download everything but `view`, whose host values are the newer ones."""
-        self._patches.append(view)
+    def _piece(self, view: Values) -> Values | None:
+        """Return the device's values of `view`, if it is worth moving alone and can be."""
+        if not self._moves_alone(view, self._pieces_read):
+            return None
+        self._pieces_read += 1
         try:
+            source = self.on_device()
+            staged = memory.allocate(self.accelerator, -(-view.nbytes // 4))
+            strided.copy(staged, dense_layout(view.shape, view.itemsize), source, self.layout(view))
+        except OutOfMemory:
+            return None
+        except DeviceError as error:
+            self.accelerator.warn_once(family_of(error.kernel), error)
+            return None
+        values = np.empty(view.shape, view.dtype)
+        memory.download(staged, memory.as_bytes(values))
+        return values
+
+    def _whole(self) -> Bytes:
+        """Return the current bytes in new memory."""
+        assert self.buffer
+        current = np.empty_like(self.host)
+        memory.download(self.buffer, current)
+        for patch in self._patches:
+            self._alias(patch, current)[...] = patch
+        return current
+
+    def _downloaded(self, view: Values) -> Values:
+        piece = self._piece(view) if view.size else view
+        return self._alias(view, self._whole()) if piece is None else piece
+
+    def _fetch(self, view: Values) -> None:
+        if self.host_is_current:
+            return
+        piece = self._piece(view)
+        if self.host_is_current or self.buffer is None:  # Collecting the loans has fetched it.
+            return
+        if self._edit is _Edit.UNDOABLE:
+            self._edit = _Edit.FINAL
+        if piece is not None:
+            self._alias(view, self.host)[...] = piece
+            return
+        if self._patches:
+            self.host[...] = self._whole()
+        else:
+            memory.download(self.buffer, self.host)
+        self.host_is_current, self.lean = True, 0.0
+
+    def _changed_on_host(self, views: Sequence[Values]) -> None:
+        self.version += 1
+        if self.buffer is None:
+            return
+        if any(map(self.is_covered_by, views)):
+            self.drop_device_copy()
+            return
+        new = [view for view in views if not any(patch is view for patch in self._patches)]
+        self._patches = [*self._patches, *new]
+        if not all(self._moves_alone(view, len(self._patches) - 1) for view in views):
             self._fetch(self.host)
-        finally:
-            self._patches.pop()
+            self.drop_device_copy()

@@ -1,6 +1,6 @@
 """What the layers above may ask of an accelerator."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,6 +8,22 @@ from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
 Handle = Any  # A flat array of 32-bit words in the device's memory.
+
+
+class OutOfMemory(MemoryError):
+    """The device has no room for a buffer."""
+
+
+class DeviceError(RuntimeError):
+    """A compile, launch or transfer failed. The cause may be any call since the last wait."""
+
+    kernel: str | None = None
+    """The kernel that was being launched, if one was."""
+
+
+def family_of(kernel: str | None) -> str | None:
+    """Return the family of the kernel "module.function", which is its module."""
+    return kernel and kernel.rpartition(".")[0]
 
 
 class Launched(NamedTuple):
@@ -19,9 +35,13 @@ class Launched(NamedTuple):
 
 
 class Runtime(Protocol):
-    """Buffers cross this boundary whole."""
+    """Buffers cross this boundary whole. Any call may raise `OutOfMemory` or `DeviceError`."""
 
     is_model: bool
+    capacity: int
+    """The bytes that buffers may take in all."""
+    versions: Mapping[str, str]
+    """The software on which a kernel's behaviour depends."""
 
     def allocate(self, words: int) -> Handle:
         """Return an uninitialised buffer."""
@@ -30,7 +50,7 @@ class Runtime(Protocol):
         """Return a new buffer that starts with `data`."""
 
     def download(self, handle: Handle, into: Bytes) -> None:
-        """Wait for the buffer, and fill `into` from its start."""
+        """Wait for the buffer, and fill `into` from its start: all of it, or none on a failure."""
 
     def launch(
         self,

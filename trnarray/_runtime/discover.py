@@ -1,10 +1,12 @@
 """Find Trainium chips from the driver's files, without importing the SDK."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
-SYSFS = Path("/sys/devices/virtual/neuron_device")
+SYSFS = Path("/sys")
+_NAMES = "devices/virtual/neuron_device/neuron*/info/architecture/device_name"
 _PHYSICAL_CORES = 8  # Per Trn2 chip.
 
 
@@ -15,22 +17,40 @@ class Chips(NamedTuple):
     untried: str | None = None
 
 
-def _visible_cores(listing: str) -> int:
-    """Count the cores in a value of NEURON_RT_VISIBLE_CORES, such as "0-3,6"."""
-    spans = [part.split("-") for part in listing.split(",")]
-    return sum(int(span[-1]) - int(span[0]) + 1 for span in spans)
+def _read(pattern: str) -> list[str]:
+    return [file.read_text(encoding="ascii").strip() for file in sorted(SYSFS.glob(pattern))]
+
+
+def _granted_cores() -> int | None:
+    """Count the cores that the Neuron runtime's variables give this process, if they are set."""
+    if listing := os.environ.get("NEURON_RT_VISIBLE_CORES", "").replace(" ", ""):
+        if not re.fullmatch(r"\d+(-\d+)?(,\d+(-\d+)?)*", listing):
+            raise ValueError(f"NEURON_RT_VISIBLE_CORES must be like '0-3,6', not {listing!r}")
+        spans = [part.split("-") for part in listing.split(",")]
+        return len({core for span in spans for core in range(int(span[0]), int(span[-1]) + 1)})
+    if count := os.environ.get("NEURON_RT_NUM_CORES", "").strip():
+        if not count.isdecimal():
+            raise ValueError(f"NEURON_RT_NUM_CORES must be a number, not {count!r}")
+        return int(count)
+    return None
 
 
 def discover() -> Chips:
     """Return what the Neuron driver offers on this machine."""
-    files = SYSFS.glob("neuron*/info/architecture/device_name")
-    names = [file.read_text(encoding="ascii").strip() for file in files]
+    names = _read(_NAMES)
     if not names:
         return Chips(0)
-    visible = os.environ.get("NEURON_RT_VISIBLE_CORES")
     if names[0] != "Trainium2":
-        return Chips(_visible_cores(visible or "0"), f"this machine has {names[0]}, not Trainium2")
-    cores = _visible_cores(visible) if visible else len(names) * _PHYSICAL_CORES // 2
-    if os.environ.get("NEURON_LOGICAL_NC_CONFIG", "2") != "2":
-        return Chips(cores, "NEURON_LOGICAL_NC_CONFIG is not 2, so the cores are not paired")
-    return Chips(cores)
+        cores, untried = len(names), f"this machine has {names[0]}, not Trainium2"
+    elif os.environ.get("NEURON_LOGICAL_NC_CONFIG", "2") != "2":
+        cores = len(names) * _PHYSICAL_CORES
+        untried = "NEURON_LOGICAL_NC_CONFIG is not 2, so the cores are not paired"
+    else:
+        cores, untried = len(names) * _PHYSICAL_CORES // 2, None
+    granted = _granted_cores()
+    return Chips(cores if granted is None else granted, untried)
+
+
+def driver_version() -> str:
+    """Return the version of the Neuron driver."""
+    return next(iter(_read("module/neuron/version")), "unknown")

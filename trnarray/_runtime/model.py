@@ -1,6 +1,6 @@
 """The `sim` device: buffers are NumPy arrays, and the model runs the kernels."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,10 @@ class ModelRuntime:
     """Runs launches at once, and holds our own kernels to the rules of a launch."""
 
     is_model = True
+    capacity = 24 << 30  # What one logical core of Trn2 addresses.
+
+    def __init__(self) -> None:
+        self.versions: Mapping[str, str] = {}
 
     def allocate(self, words: int) -> Handle:
         return fresh_memory(4 * words)

@@ -4,41 +4,84 @@ No torch operator computes anything here, because on this chip they round and fa
 """
 
 import importlib
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+import importlib.metadata
+import os
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from .base import Bytes, Handle, Launched
+from .base import Bytes, DeviceError, Handle, Launched, OutOfMemory
+from .discover import driver_version
 
 INSTALL = (
-    'pip install "trnarray[neuron] @ <URL of your checkout>" '
-    "--extra-index-url https://pip.repos.neuron.amazonaws.com"
+    'pip install ".[neuron]" --extra-index-url https://pip.repos.neuron.amazonaws.com '
+    "(in a checkout of trnarray)"
 )
 
+_PACKAGES = ("torch", "torch-neuronx", "neuronx-cc", "nki")
+_SETTINGS = ("NEURON_CC_FLAGS", "NEURON_LOGICAL_NC_CONFIG", "NEURON_RT_STOCHASTIC_ROUNDING_EN")
+_NO_MEMORY = re.compile("out of (device )?memory|NRT_RESOURCE", re.IGNORECASE)
+_WITHOUT_A_CHIP = {
+    "TORCH_NEURONX_COMPILE_ONLY": "1",
+    "NEURON_LAUNCH_BLOCKING": "1",
+    "NEURON_LOGICAL_NC_CONFIG": "2",
+    "NEURON_PLATFORM_TARGET_OVERRIDE": "trn2",
+    "NEURON_RT_FAKE_INSTANCE_TYPE": "trn2.3xlarge",
+}
 
-@dataclass
+
+@contextmanager
+def _translated(action: str, *, allocates: bool = False) -> Iterator[None]:
+    """Name the SDK's failures, which are of many types and come from several packages."""
+    try:
+        yield
+    except Exception as error:
+        if allocates and (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise OutOfMemory(f"the device's memory is full ({error})") from error
+        raise DeviceError(f"{action} failed with {type(error).__name__}: {error}") from error
+
+
+def _version(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return "unknown"
+
+
 class NeuronRuntime:
-    """Launches on `torch_device`. `find_kernel` and `wait` are the SDK's part."""
+    """One logical core, through torch-neuronx."""
 
-    torch: Any
-    torch_device: str
-    find_kernel: Callable[[str], Any]
-    wait: Callable[[], object]
-    is_model: bool = False
+    is_model = False
+    capacity = 0
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.torch_device = f"neuron:{index}"
+        self.torch, self.sdk = _import_sdk()
+        self.versions: Mapping[str, str] = {
+            **{package: _version(package) for package in _PACKAGES},
+            **{name: os.environ.get(name, "") for name in _SETTINGS},
+            "driver": driver_version(),
+        }
 
     def allocate(self, words: int) -> Handle:
-        return self.torch.empty(words, dtype=self.torch.int32, device=self.torch_device)
+        with _translated("an allocation", allocates=True):
+            return self.torch.empty(words, dtype=self.torch.int32, device=self.torch_device)
 
     def upload(self, data: Bytes, words: int) -> Handle:
         # A private copy, so that the caller may change `data` while the transfer is queued.
-        staged = np.empty(words, np.int32)
+        staged = np.zeros(words, np.int32)
         staged.view(np.uint8)[: data.size] = data
-        return self.torch.from_numpy(staged).to(self.torch_device)
+        with _translated("an upload", allocates=True):
+            return self.torch.from_numpy(staged).to(self.torch_device)
 
     def download(self, handle: Handle, into: Bytes) -> None:
-        into[...] = handle.cpu().numpy().view(np.uint8)[: into.size]
+        with _translated("a download"):
+            words = handle.cpu().numpy()
+        into[...] = words.view(np.uint8)[: into.size]
 
     def launch(
         self,
@@ -48,28 +91,57 @@ class NeuronRuntime:
         constants: Sequence[Hashable],
         values: bool,
     ) -> Launched:
-        outputs = self.find_kernel(kernel)[2](*written, *read, *constants)
+        with _translated(f"the kernel {kernel}"):
+            outputs = find_kernel(kernel)[2](*written, *read, *constants)
         return Launched(outputs if isinstance(outputs, tuple | list) else (outputs,))
 
     def synchronize(self) -> None:
-        self.wait()
+        with _translated("a queued launch"):
+            self.sdk.synchronize(self.index)
 
 
-def _find_kernel(name: str) -> Any:
+def find_kernel(name: str) -> Any:
+    """Return the kernel "module.function" of `trnarray/kernels`, bound to the real `nki`."""
     module, _, function = name.rpartition(".")
     return getattr(importlib.import_module(f"trnarray.kernels.{module}"), function)
 
 
-def connect(index: int) -> NeuronRuntime:
-    """Return the runtime of one logical core, or say what is missing."""
-    try:
-        torch = importlib.import_module("torch")
-        importlib.import_module("torch_neuronx")
-        importlib.import_module("nki.isa")
-    except ImportError as error:
+def _import_sdk() -> tuple[Any, Any]:
+    """Return torch and torch_neuronx, or say what is missing."""
+    if "site-packages" not in __file__:  # The SDK's trace cache goes stale outside a wheel.
+        os.environ.setdefault("NKI_ENABLE_TRACE_CACHE", "0")
+    modules = []
+    for name in ("torch", "torch_neuronx", "nki.isa"):
+        try:
+            modules.append(importlib.import_module(name))
+        except (ImportError, OSError) as error:
+            raise RuntimeError(
+                f"the Neuron SDK is needed, but {name} cannot be imported ({error}). The packages "
+                f"on PyPI are placeholders. Install the SDK with: {INSTALL}"
+            ) from error
+    if not hasattr(modules[1], "synchronize"):
         raise RuntimeError(
-            f"device 'neuron:{index}' needs the Neuron SDK, but {error.name} is missing. "
-            f"Install it with: {INSTALL}"
+            "this torch_neuronx has no 'neuron' device: it is PyPI's placeholder, or the XLA-based "
+            f"product from before version 2.14. Install the SDK with: {INSTALL}"
+        )
+    return modules[0], modules[1]
+
+
+def connect(index: int) -> NeuronRuntime:
+    """Return the runtime of one logical core, or say why it cannot be had."""
+    runtime = NeuronRuntime(index)
+    try:
+        total = runtime.sdk.get_device_properties(index).total_memory
+    except (RuntimeError, ValueError) as error:
+        raise RuntimeError(
+            f"'neuron:{index}' did not start ({error}). If another process holds it, choose other "
+            "cores with NEURON_RT_VISIBLE_CORES."
         ) from error
-    name = f"neuron:{index}"
-    return NeuronRuntime(torch, name, _find_kernel, lambda: torch.neuron.synchronize(name))
+    runtime.capacity = total - total // 8  # The rest is for programs and their scratch memory.
+    return runtime
+
+
+def connect_compiler() -> NeuronRuntime:
+    """Return a runtime whose launches only compile, for Trn2. The process can then run nothing."""
+    os.environ.update(_WITHOUT_A_CHIP)
+    return NeuronRuntime(0)
