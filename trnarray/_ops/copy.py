@@ -1,62 +1,230 @@
 """Copies, assignment, and the functions that only rearrange elements."""
 
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from .._core import routes
 from .._core.array import Array
 from .._core.convert import adopt
-from .._core.dtypes import Values
+from .._core.dtypes import DType, Values
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, squares
+from .._core.settings import setting
+from . import elementwise, runs
+
+
+@contextmanager
+def checked() -> Iterator[None]:
+    """Leave a call to the host if NumPy's checks of its arguments, made in the block, fail."""
+    try:
+        yield
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise Invalid(str(error)) from None
+
+
+def as_operand(x: Any) -> Array:
+    """Return an operand, which may be a Python scalar, as an array."""
+    if isinstance(x, Array):
+        return x
+    values = np.array(x)
+    if values.dtype == object:
+        raise Invalid("the operand is not a number that an array can hold")
+    return adopt(values, setting("device"))
+
+
+def reshaped(x: Array, shape: tuple[int, ...]) -> Array:
+    """Return `x` in another shape: as a view, if the strides allow."""
+    try:
+        return routes.restride(x, lambda values: values.reshape(shape, copy=False))
+    except ValueError:
+        return reshaped(runs.copied(x), shape)
+
+
+def plan_cast(x: Array, dtype: DType) -> Plan:
+    """Plan the conversion of `x`, which is nothing if it has that dtype."""
+    if x.dtype == dtype:
+        return Plan(lambda: x, 0.0, launches=0)
+    if elementwise.ASTYPE.device is None:
+        raise Declined("no kernel for this cast")
+    return elementwise.ASTYPE.device(x, dtype=dtype)
 
 
 def _plan_copy(x: Array) -> Plan:
-    return Plan(lambda: routes.copied(x), routes.copy_seconds(None, x), launches=min(1, x.size))
+    return Plan(lambda: runs.copied(x), routes.copy_seconds(None, x), launches=min(1, x.size))
 
 
 def _assign(value: Any, *, out: Values) -> None:
     out[...] = value
 
 
-def _plan_assign(value: Any, *, out: Array) -> Plan:
+def plan_assign(value: Any, *, out: Array) -> Plan:
+    """Plan `out[...] = value`."""
     if not isinstance(value, Array):
         element = np.empty((), out.dtype)
-        element[...] = value
+        with checked():
+            element[...] = value
+        if runs.is_run(out):
+            return Plan(lambda: runs.fill(out, element), runs.stream_seconds(out.nbytes))
         value = adopt(element, out.device)
-    if value.dtype != out.dtype:
-        raise Declined("no kernel for this cast")
-    extra = max(0, value.ndim - out.ndim)  # As in NumPy, leading axes of length 1 may be dropped.
-    try:
-        source = routes.restride(
-            value, lambda v: np.broadcast_to(v.squeeze(tuple(range(extra))), out.shape)
-        )
-    except ValueError:
-        raise Invalid("the shapes do not broadcast") from None
+    extra = tuple(range(value.ndim - out.ndim))  # As in NumPy, leading axes of 1 may be dropped.
+
+    def spread(x: Array) -> Array:
+        return routes.restride(x, lambda v: np.broadcast_to(v.squeeze(extra), out.shape))
+
+    with checked():
+        source = spread(value)
+    cast = plan_cast(value, out.dtype)
     return Plan(
-        lambda: routes.copy_into(out, source),
-        routes.copy_seconds(out, source),
-        launches=1 + routes.shares_buffer(out, source),
+        lambda: runs.copy_into(out, spread(cast.run())),
+        cast.seconds + routes.copy_seconds(out, source),
+        launches=cast.launches + 1 + routes.shares_buffer(out, source),
     )
+
+
+def _plan_concat(*operands: Any, axis: int | None) -> Plan:
+    arrays = [as_operand(x) for x in operands]
+    with checked():
+        dtype = np.result_type(*(x.dtype for x in arrays))
+        at = 0 if axis is None else normalize_axis_index(axis, arrays[0].ndim)
+    shapes = [(x.size,) if axis is None else x.shape for x in arrays]
+    if len({(len(shape), shape[:at], shape[at + 1 :]) for shape in shapes}) > 1:
+        raise Invalid("the shapes do not match")
+    if not all(isinstance(x, Array) for x in operands):
+        raise Declined("no kernel joins Python scalars")
+    shape = (*shapes[0][:at], sum(shape[at] for shape in shapes), *shapes[0][at + 1 :])
+    casts = [plan_cast(x, dtype) for x in arrays]
+
+    def run() -> Array:
+        result, start = routes.empty(shape, dtype), 0
+        for x, cast, part in zip(arrays, casts, shapes, strict=True):
+            key = (*[slice(None)] * at, slice(start, start := start + part[at]))
+            place = routes.restride(result, lambda values: values[key])  # noqa: B023
+            runs.copy_into(reshaped(place, x.shape), cast.run())
+        return result
+
+    seconds = sum(routes.copy_seconds(None, x) for x in arrays) + sum(c.seconds for c in casts)
+    return Plan(run, seconds, len(arrays) + sum(cast.launches for cast in casts))
+
+
+def _spread(x: Array, counts: tuple[int, ...], inner: bool) -> Array:
+    """Return a view with a new axis of each count: after each axis of `x`, or before."""
+    pairs = list(zip(x.shape, counts, strict=True))
+    single = [n for length, _ in pairs for n in ((length, 1) if inner else (1, length))]
+    shape = [n for pair in pairs for n in (pair if inner else pair[::-1])]
+    return routes.restride(x, lambda values: np.broadcast_to(values.reshape(single), shape))
+
+
+def _plan_repeats(x: Array, counts: tuple[int, ...], inner: bool, shape: tuple[int, ...]) -> Plan:
+    if min(counts, default=0) < 0:
+        raise Invalid("a count is negative")
+    with checked():
+        source = _spread(x, counts, inner)
+    return Plan(lambda: reshaped(runs.copied(source), shape), routes.copy_seconds(None, source))
+
+
+def _plan_tile(x: Any, *, reps: tuple[int, ...]) -> Plan:
+    x = as_operand(x)
+    x = reshaped(x, (1,) * (len(reps) - x.ndim) + x.shape)
+    counts = (1,) * (x.ndim - len(reps)) + reps
+    return _plan_repeats(x, counts, False, tuple(map(int.__mul__, x.shape, counts)))
+
+
+def _plan_repeat(x: Any, repeats: Any, *, axis: int | None) -> Plan:
+    if type(repeats) is not int:
+        raise Declined("the shape of the result depends on the values")
+    x = as_operand(x)
+    x = x if x.ndim else reshaped(x, (1,))
+    with checked():
+        at = normalize_axis_index(-1 if axis is None else axis, x.ndim)
+    counts = tuple(repeats if one == at else 1 for one in range(x.ndim))
+    shape = (x.size * repeats,) if axis is None else tuple(map(int.__mul__, x.shape, counts))
+    return _plan_repeats(x, counts, True, shape)
+
+
+def _rolled(x: Array, shift: int, axis: int) -> Array:
+    if math.prod(x.shape[:axis]) == 1 and runs.is_run(x):
+        return runs.rotated(x, shift * math.prod(x.shape[axis + 1 :]))
+    # Within the axis laid down twice, any shift is an offset, and so compiles nothing.
+    twice = _plan_tile(x, reps=tuple(1 + (at == axis) for at in range(x.ndim))).run()
+    start = -shift % x.shape[axis]
+    key = (*[slice(None)] * axis, slice(start, start + x.shape[axis]))
+    return runs.copied(routes.restride(twice, lambda values: values[key]))
+
+
+def _plan_roll(x: Array, *, shift: Any, axis: Any) -> Plan:
+    with checked():
+        pairs = np.broadcast(shift, 0 if axis is None else axis)
+    totals: dict[int, int] = {}
+    for step, at in pairs:
+        totals[int(at)] = totals.get(int(at), 0) + int(step)
+    if not x.size or not totals:
+        return _plan_copy(x)
+
+    def run() -> Array:
+        result = reshaped(x, (-1,)) if axis is None else x
+        for at, step in totals.items():
+            result = _rolled(result, step, at % result.ndim)
+        return reshaped(result, x.shape)
+
+    launches = sum(1 + (at != 0 or not runs.is_run(x)) for at in totals)
+    return Plan(run, len(totals) * runs.stream_seconds(6 * x.nbytes), launches)
+
+
+def _plan_triangle(lower: bool) -> Callable[..., Plan]:
+    def plan(x: Any, *, k: int) -> Plan:
+        x = as_operand(x)
+        if not x.ndim:
+            raise Invalid("a triangle needs an axis")
+        if x.ndim == 1:  # NumPy repeats a vector as the rows of a square.
+            x = routes.restride(x, lambda v: np.broadcast_to(v, v.shape * 2))
+        rows, columns = x.shape[-2:]
+
+        def run() -> Array:
+            result = routes.empty(x.shape, x.dtype)
+            if x.size:
+                source = x if runs.is_run(x) else runs.copied(x)
+                unit, parts, at = runs.units(source)
+                params = np.array([0, at, -max(-rows, min(k, columns))], np.int32)
+                shape = (x.size // (rows * columns), rows, columns)
+                reads = source, routes.constant(params)
+                routes.launch("band.triangle", [result], reads, unit, parts, shape, lower)
+            return result
+
+        copies = not runs.is_run(x)
+        seconds = runs.stream_seconds(2 * x.size * max(4, x.dtype.itemsize))
+        return Plan(run, seconds + copies * routes.copy_seconds(None, x), 1 + copies)
+
+    return plan
 
 
 def _all_elements(*arrays: Any, **params: Any) -> float:
     return sum(getattr(x, "size", 1) for x in arrays)
 
 
+def _tiled_elements(x: Any, *, reps: tuple[int, ...]) -> float:
+    return _all_elements(x) * math.prod(reps)
+
+
 COPY = Op("copy", np.copy, _plan_copy, sample=squares(1), scalars=False)
 ASSIGN = Op(
-    "assignment to a slice", _assign, _plan_assign, sample=lambda make: ((make(),), {"out": make()})
+    "assignment to a slice", _assign, plan_assign, sample=lambda make: ((make(),), {"out": make()})
 )
 CONCAT = Op(
     "concat",
     lambda *arrays, **params: np.concatenate(arrays, **params),
+    _plan_concat,
     work=_all_elements,
     sample=squares(2, axis=0),
 )
-ROLL = Op("roll", np.roll, sample=squares(1, shift=3, axis=1), scalars=False)
-TILE = Op("tile", np.tile, sample=squares(1, reps=(1, 2)), scalars=False)
-REPEAT = Op("repeat", np.repeat, sample=lambda make: ((make(), 2), {"axis": 0}))
-TRIL = Op("tril", np.tril, sample=squares(1, k=0))
-TRIU = Op("triu", np.triu, sample=squares(1, k=0))
+ROLL = Op("roll", np.roll, _plan_roll, sample=squares(1, shift=3, axis=1), scalars=False)
+TILE = Op(
+    "tile", np.tile, _plan_tile, work=_tiled_elements, sample=squares(1, reps=(1, 2)), scalars=False
+)
+REPEAT = Op("repeat", np.repeat, _plan_repeat, sample=lambda make: ((make(), 2), {"axis": 0}))
+TRIL = Op("tril", np.tril, _plan_triangle(lower=True), sample=squares(1, k=0))
+TRIU = Op("triu", np.triu, _plan_triangle(lower=False), sample=squares(1, k=0))
