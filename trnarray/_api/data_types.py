@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.array import Array
-from .._core.dtypes import BFLOAT16, DType, as_dtype
+from .._core.dtypes import BFLOAT16, DType, native_dtype
 from .creation import as_array, asarray
 
 
@@ -44,7 +44,7 @@ def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> Array:
     """Return `x` cast to `dtype`. With `copy=False`, that is `x` itself if nothing changes."""
-    x, dtype = as_array(x), as_dtype(dtype)
+    x, dtype = as_array(x), native_dtype(dtype)
     if not copy and dtype == x.dtype and device in (None, x.device):
         return x
     result = asarray(x, dtype, device=device, copy=True)
@@ -58,7 +58,7 @@ def can_cast(from_: Any, to: DTypeLike, /, casting: Any = "safe") -> bool:
 
 def finfo(type: Any, /) -> FloatInfo:
     """Return the limits of a real or complex floating-point dtype, or of an array's."""
-    dtype = np.dtype(_dtype_of(type))
+    dtype = np.result_type(_dtype_of(type))
     limits: Any = ml_dtypes.finfo if dtype == BFLOAT16 else np.finfo
     info = limits(dtype)
     values = {field.name: getattr(info, field.name) for field in fields(FloatInfo)}

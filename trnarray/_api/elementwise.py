@@ -2,6 +2,7 @@
 
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.array import Array
@@ -10,6 +11,7 @@ from .._core.dtypes import kind
 from .._ops import elementwise as ops
 from .._ops import views
 from .creation import as_array, zeros_like
+from .ufuncs import ufunc
 
 
 class Options(TypedDict, total=False):
@@ -20,51 +22,61 @@ class Options(TypedDict, total=False):
     casting: str
 
 
+@ufunc(np.abs)
 def abs(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the absolute value of each element, or its modulus if it is complex."""
     return apply(ops.ABS, x, out=out, **options)
 
 
+@ufunc(np.acos)
 def acos(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the inverse cosine of each element."""
     return apply(ops.ACOS, x, out=out, **options)
 
 
+@ufunc(np.acosh)
 def acosh(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the inverse hyperbolic cosine of each element."""
     return apply(ops.ACOSH, x, out=out, **options)
 
 
+@ufunc(np.add)
 def add(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 + x2`."""
     return apply(ops.ADD, x1, x2, out=out, **options)
 
 
+@ufunc(np.asin)
 def asin(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the inverse sine of each element."""
     return apply(ops.ASIN, x, out=out, **options)
 
 
+@ufunc(np.asinh)
 def asinh(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the inverse hyperbolic sine of each element."""
     return apply(ops.ASINH, x, out=out, **options)
 
 
+@ufunc(np.atan)
 def atan(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the inverse tangent of each element."""
     return apply(ops.ATAN, x, out=out, **options)
 
 
+@ufunc(np.atan2)
 def atan2(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the angle of each point (`x2`, `x1`), from -pi to pi."""
     return apply(ops.ATAN2, x1, x2, out=out, **options)
 
 
+@ufunc(np.atanh)
 def atanh(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the inverse hyperbolic tangent of each element."""
     return apply(ops.ATANH, x, out=out, **options)
 
 
+@ufunc(np.bitwise_and)
 def bitwise_and(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -72,11 +84,13 @@ def bitwise_and(
     return apply(ops.BITWISE_AND, x1, x2, out=out, **options)
 
 
+@ufunc(np.bitwise_invert)
 def bitwise_invert(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `~x`."""
     return apply(ops.BITWISE_INVERT, x, out=out, **options)
 
 
+@ufunc(np.bitwise_left_shift)
 def bitwise_left_shift(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -84,6 +98,7 @@ def bitwise_left_shift(
     return apply(ops.BITWISE_LEFT_SHIFT, x1, x2, out=out, **options)
 
 
+@ufunc(np.bitwise_or)
 def bitwise_or(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -91,6 +106,7 @@ def bitwise_or(
     return apply(ops.BITWISE_OR, x1, x2, out=out, **options)
 
 
+@ufunc(np.bitwise_right_shift)
 def bitwise_right_shift(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -98,6 +114,7 @@ def bitwise_right_shift(
     return apply(ops.BITWISE_RIGHT_SHIFT, x1, x2, out=out, **options)
 
 
+@ufunc(np.bitwise_xor)
 def bitwise_xor(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -105,56 +122,67 @@ def bitwise_xor(
     return apply(ops.BITWISE_XOR, x1, x2, out=out, **options)
 
 
+@ufunc(np.ceil)
 def ceil(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return each element rounded up to a whole number."""
     return apply(ops.CEIL, x, out=out, **options)
 
 
+@ufunc(np.conj)
 def conj(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the complex conjugate of each element."""
     return apply(ops.CONJ, x, out=out, **options)
 
 
+@ufunc(np.copysign)
 def copysign(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the magnitudes of `x1` with the signs of `x2`."""
     return apply(ops.COPYSIGN, x1, x2, out=out, **options)
 
 
+@ufunc(np.cos)
 def cos(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the cosine of each element."""
     return apply(ops.COS, x, out=out, **options)
 
 
+@ufunc(np.cosh)
 def cosh(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the hyperbolic cosine of each element."""
     return apply(ops.COSH, x, out=out, **options)
 
 
+@ufunc(np.divide)
 def divide(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 / x2`. Integers give floats."""
     return apply(ops.DIVIDE, x1, x2, out=out, **options)
 
 
+@ufunc(np.equal)
 def equal(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 == x2`."""
     return apply(ops.EQUAL, x1, x2, out=out, **options)
 
 
+@ufunc(np.exp)
 def exp(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return e raised to each element."""
     return apply(ops.EXP, x, out=out, **options)
 
 
+@ufunc(np.expm1)
 def expm1(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `exp(x) - 1`, accurate also near zero."""
     return apply(ops.EXPM1, x, out=out, **options)
 
 
+@ufunc(np.floor)
 def floor(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return each element rounded down to a whole number."""
     return apply(ops.FLOOR, x, out=out, **options)
 
 
+@ufunc(np.floor_divide)
 def floor_divide(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -162,11 +190,13 @@ def floor_divide(
     return apply(ops.FLOOR_DIVIDE, x1, x2, out=out, **options)
 
 
+@ufunc(np.greater)
 def greater(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 > x2`."""
     return apply(ops.GREATER, x1, x2, out=out, **options)
 
 
+@ufunc(np.greater_equal)
 def greater_equal(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -174,31 +204,37 @@ def greater_equal(
     return apply(ops.GREATER_EQUAL, x1, x2, out=out, **options)
 
 
+@ufunc(np.hypot)
 def hypot(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `sqrt(x1**2 + x2**2)`, without overflow on the way."""
     return apply(ops.HYPOT, x1, x2, out=out, **options)
 
 
+@ufunc(np.isfinite)
 def isfinite(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return whether each element is neither infinite nor NaN."""
     return apply(ops.ISFINITE, x, out=out, **options)
 
 
+@ufunc(np.isinf)
 def isinf(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return whether each element is infinite."""
     return apply(ops.ISINF, x, out=out, **options)
 
 
+@ufunc(np.isnan)
 def isnan(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return whether each element is NaN."""
     return apply(ops.ISNAN, x, out=out, **options)
 
 
+@ufunc(np.less)
 def less(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 < x2`."""
     return apply(ops.LESS, x1, x2, out=out, **options)
 
 
+@ufunc(np.less_equal)
 def less_equal(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -206,26 +242,31 @@ def less_equal(
     return apply(ops.LESS_EQUAL, x1, x2, out=out, **options)
 
 
+@ufunc(np.log)
 def log(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the natural logarithm of each element."""
     return apply(ops.LOG, x, out=out, **options)
 
 
+@ufunc(np.log1p)
 def log1p(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `log(1 + x)`, accurate also near zero."""
     return apply(ops.LOG1P, x, out=out, **options)
 
 
+@ufunc(np.log2)
 def log2(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the base-2 logarithm of each element."""
     return apply(ops.LOG2, x, out=out, **options)
 
 
+@ufunc(np.log10)
 def log10(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the base-10 logarithm of each element."""
     return apply(ops.LOG10, x, out=out, **options)
 
 
+@ufunc(np.logaddexp)
 def logaddexp(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -233,6 +274,7 @@ def logaddexp(
     return apply(ops.LOGADDEXP, x1, x2, out=out, **options)
 
 
+@ufunc(np.logical_and)
 def logical_and(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -240,11 +282,13 @@ def logical_and(
     return apply(ops.LOGICAL_AND, x1, x2, out=out, **options)
 
 
+@ufunc(np.logical_not)
 def logical_not(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return where `x` is false."""
     return apply(ops.LOGICAL_NOT, x, out=out, **options)
 
 
+@ufunc(np.logical_or)
 def logical_or(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -252,6 +296,7 @@ def logical_or(
     return apply(ops.LOGICAL_OR, x1, x2, out=out, **options)
 
 
+@ufunc(np.logical_xor)
 def logical_xor(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -259,26 +304,31 @@ def logical_xor(
     return apply(ops.LOGICAL_XOR, x1, x2, out=out, **options)
 
 
+@ufunc(np.maximum)
 def maximum(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the larger of each pair of elements, or NaN if either is."""
     return apply(ops.MAXIMUM, x1, x2, out=out, **options)
 
 
+@ufunc(np.minimum)
 def minimum(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the smaller of each pair of elements, or NaN if either is."""
     return apply(ops.MINIMUM, x1, x2, out=out, **options)
 
 
+@ufunc(np.multiply)
 def multiply(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 * x2`."""
     return apply(ops.MULTIPLY, x1, x2, out=out, **options)
 
 
+@ufunc(np.negative)
 def negative(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `-x`."""
     return apply(ops.NEGATIVE, x, out=out, **options)
 
 
+@ufunc(np.nextafter)
 def nextafter(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -286,6 +336,7 @@ def nextafter(
     return apply(ops.NEXTAFTER, x1, x2, out=out, **options)
 
 
+@ufunc(np.not_equal)
 def not_equal(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -293,21 +344,25 @@ def not_equal(
     return apply(ops.NOT_EQUAL, x1, x2, out=out, **options)
 
 
+@ufunc(np.positive)
 def positive(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `+x`, a copy."""
     return apply(ops.POSITIVE, x, out=out, **options)
 
 
+@ufunc(np.pow)
 def pow(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 ** x2`."""
     return apply(ops.POW, x1, x2, out=out, **options)
 
 
+@ufunc(np.reciprocal)
 def reciprocal(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `1 / x`, in the dtype of `x`."""
     return apply(ops.RECIPROCAL, x, out=out, **options)
 
 
+@ufunc(np.remainder)
 def remainder(
     x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]
 ) -> Array:
@@ -315,51 +370,61 @@ def remainder(
     return apply(ops.REMAINDER, x1, x2, out=out, **options)
 
 
+@ufunc(np.sign)
 def sign(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return -1, 0 or 1 for each real element, and `x / abs(x)` for each complex one."""
     return apply(ops.SIGN, x, out=out, **options)
 
 
+@ufunc(np.signbit)
 def signbit(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return whether the sign bit of each element is set, as it is in -0.0."""
     return apply(ops.SIGNBIT, x, out=out, **options)
 
 
+@ufunc(np.sin)
 def sin(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the sine of each element."""
     return apply(ops.SIN, x, out=out, **options)
 
 
+@ufunc(np.sinh)
 def sinh(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the hyperbolic sine of each element."""
     return apply(ops.SINH, x, out=out, **options)
 
 
+@ufunc(np.sqrt)
 def sqrt(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the principal square root of each element."""
     return apply(ops.SQRT, x, out=out, **options)
 
 
+@ufunc(np.square)
 def square(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x * x`."""
     return apply(ops.SQUARE, x, out=out, **options)
 
 
+@ufunc(np.subtract)
 def subtract(x1: ArrayLike, x2: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return `x1 - x2`."""
     return apply(ops.SUBTRACT, x1, x2, out=out, **options)
 
 
+@ufunc(np.tan)
 def tan(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the tangent of each element."""
     return apply(ops.TAN, x, out=out, **options)
 
 
+@ufunc(np.tanh)
 def tanh(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return the hyperbolic tangent of each element."""
     return apply(ops.TANH, x, out=out, **options)
 
 
+@ufunc(np.trunc)
 def trunc(x: ArrayLike, /, out: Any = None, **options: Unpack[Options]) -> Array:
     """Return each element rounded towards zero to a whole number."""
     return apply(ops.TRUNC, x, out=out, **options)
@@ -371,10 +436,20 @@ def round(x: ArrayLike, /, decimals: int = 0, out: Any = None) -> Array:
 
 
 def clip(
-    x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None, out: Any = None
+    x: ArrayLike,
+    /,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    out: Any = None,
+    *,
+    a_min: ArrayLike | None = None,
+    a_max: ArrayLike | None = None,
 ) -> Array:
     """Return `x` limited to the range from `min` to `max`. A NaN in any of the three gives NaN."""
-    return apply(ops.CLIP, x, min, max, out=out)
+    if (min is not None and a_min is not None) or (max is not None and a_max is not None):
+        raise TypeError("clip: a_min and a_max are other names for min and max; give each once")
+    low, high = a_min if min is None else min, a_max if max is None else max
+    return apply(ops.CLIP, x, low, high, out=out)
 
 
 def real(x: ArrayLike, /) -> Array:

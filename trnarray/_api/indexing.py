@@ -1,15 +1,17 @@
 """Indexing, with all of NumPy's rules."""
 
 import operator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.array import Array
+from .._core.context import CONTEXT
 from .._core.convert import adopt
 from .._core.dispatch import apply, view
 from .._ops import copy, gather, views
+from .hosted import on_host
 
 _BASIC = frozenset([int, slice, type(None), type(...)])
 
@@ -25,7 +27,7 @@ def _split(key: Any) -> tuple[tuple[Any, ...], list[Any]]:
             isinstance(item, Array) and item._scalar and item.dtype.kind in "iu"
         ):
             item = operator.index(item)
-        elif isinstance(item, Array | np.ndarray | list | tuple | range | bool | np.bool_):
+        elif isinstance(item, list | tuple | range | bool) or hasattr(item, "__array__"):
             is_empty_list = isinstance(item, list | tuple | range) and not np.size(item)
             indices.append(np.asarray(item, np.intp) if is_empty_list else item)
             item = gather.SLOT
@@ -40,6 +42,9 @@ def _region(x: Array, key: tuple[Any, ...]) -> Array:
 
 def getitem(x: Array, key: Any) -> Array:
     """Return `x[key]`."""
+    if type(key) is int and x._storage is None and not CONTEXT.get().tracer:  # As in a loop.
+        row = x._view[key, ...]
+        return Array._make(row, None, False) if row.ndim else Array._make(row.copy(), None, True)
     key, indices = _split(key)
     if indices:
         return apply(gather.GATHER, x, *indices, key=key)
@@ -77,11 +82,22 @@ def _is_same_view(x: Array, y: Array) -> bool:
     )
 
 
-def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:
+def take(
+    x: ArrayLike,
+    /,
+    indices: ArrayLike,
+    axis: int | None = None,
+    out: Any = None,
+    mode: Literal["raise", "wrap", "clip"] = "raise",
+) -> Array:
     """Return the elements at `indices` along `axis`, or of the flattened array."""
+    if out is not None or mode != "raise":
+        return on_host(np.take, x, indices, axis, out=out, mode=mode)
+    if isinstance(indices, list | tuple) and not np.size(indices):
+        indices = np.asarray(indices, np.intp)
     return apply(gather.TAKE, x, indices, axis=axis)
 
 
-def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Array:
+def take_along_axis(x: ArrayLike, /, indices: ArrayLike, axis: int | None = -1) -> Array:
     """Return, for each line of `x` along `axis`, its elements at the matching line of `indices`."""
     return apply(gather.TAKE_ALONG_AXIS, x, indices, axis=axis)

@@ -1,6 +1,6 @@
 """Finding elements."""
 
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,15 +45,23 @@ def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
 
 def searchsorted(
     x1: ArrayLike,
-    x2: ArrayLike,
     /,
+    v: ArrayLike,
     side: Literal["left", "right"] = "left",
     sorter: ArrayLike | None = None,
 ) -> Array:
-    """Return where the values `x2` would go in the sorted vector `x1`."""
-    return apply(SEARCHSORTED, x1, x2, sorter, side=side)
+    """Return where the values `v` would go in the sorted vector `x1`."""
+    return apply(SEARCHSORTED, x1, v, sorter, side=side)
 
 
-def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array:
-    """Return `x1` where `condition` is true, and `x2` elsewhere."""
+@overload
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
+def where(condition: ArrayLike, x1: ArrayLike | None = None, x2: ArrayLike | None = None, /) -> Any:
+    """Return `x1` where `condition` is true, and `x2` elsewhere. Alone, it is `nonzero`."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("where: give both x1 and x2, or neither")
     return apply(elementwise.WHERE, condition, x1, x2)

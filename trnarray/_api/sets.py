@@ -36,9 +36,17 @@ UNIQUE = Op("unique", _unique, sample=squares(1), scalars=False)
 ISIN = Op("isin", np.isin, sample=lambda make: ((make(), make(8)), {}), scalars=False)
 
 
-def isin(x1: ArrayLike, x2: ArrayLike, /, *, invert: bool = False) -> Array:
+def isin(
+    x1: ArrayLike,
+    x2: ArrayLike,
+    /,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: str | None = None,
+) -> Array:
     """Return whether each element of `x1` occurs in `x2`; with `invert`, whether it does not."""
-    return apply(ISIN, x1, x2, invert=invert)
+    return apply(ISIN, x1, x2, assume_unique=assume_unique, invert=invert, kind=kind)
 
 
 def unique_all(x: ArrayLike, /) -> UniqueAllResult:

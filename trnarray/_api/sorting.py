@@ -39,15 +39,39 @@ SORT = Op("sort", _sort, sample=_SAMPLE)
 ARGSORT = Op("argsort", _argsort, sample=_SAMPLE)
 
 
+def _is_stable(kind: str | None, order: None, stable: bool | None) -> bool:
+    if order is not None:
+        raise ValueError("order names the fields of a record, and trnarray holds no records")
+    if kind not in (None, "quicksort", "heapsort", "mergesort", "stable"):
+        raise ValueError(f"unknown kind of sort {kind!r}")
+    return stable is not False if kind is None else kind in ("mergesort", "stable")
+
+
 def sort(
-    x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    descending: bool = False,
+    stable: bool = True,
 ) -> Array:
     """Return a sorted copy. With `stable`, equal elements keep their order."""
+    stable = _is_stable(kind, order, stable)
     return apply(SORT, x, axis=axis, descending=descending, stable=stable)
 
 
 def argsort(
-    x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
+    x: ArrayLike,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    order: None = None,
+    *,
+    descending: bool = False,
+    stable: bool = True,
 ) -> Array:
     """Return the indices that would sort `x`. With `stable`, equal elements keep their order."""
+    stable = _is_stable(kind, order, stable)
     return apply(ARGSORT, x, axis=axis, descending=descending, stable=stable)

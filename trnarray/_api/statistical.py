@@ -1,21 +1,47 @@
-"""Sums, extremes and moments. `axis=None` reduces the whole array."""
+"""Sums, extremes, moments and truth. `axis=None` reduces the whole array."""
 
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.array import Array
 from .._core.dispatch import apply
+from .._core.op import Op
 from .._ops import reduce, scan
 from .creation import optional_dtype
+from .hosted import on_host
 
 Axis = int | tuple[int, ...] | None
+
+
+class Where(TypedDict, total=False):
+    """NumPy's further keywords for a reduction. A call that has any runs on the host."""
+
+    where: ArrayLike
+
+
+class Initial(Where, total=False):
+    initial: Any
+
+
+class Mean(Where, total=False):
+    mean: ArrayLike
+
+
+def _reduce(op: Op, x: ArrayLike, further: Any, **params: Any) -> Array:
+    if further.get("where") is True:
+        del further["where"]
+    if further:
+        return on_host(getattr(np, op.name), x, **params, **further)
+    return apply(op, x, **params)
 
 
 def _degrees(name: str, ddof: float, correction: float) -> float:
     if ddof and correction:
         raise ValueError(f"{name}: give ddof or correction, not both")
-    return ddof or correction
+    degrees = ddof or correction
+    return degrees.item() if isinstance(degrees, Array) else degrees
 
 
 def sum(
@@ -25,9 +51,11 @@ def sum(
     dtype: DTypeLike | None = None,
     out: Any = None,
     keepdims: bool = False,
+    **further: Unpack[Initial],
 ) -> Array:
     """Return the sum. Narrow integers are summed in 64 bits."""
-    return apply(reduce.SUM, x, out=out, axis=axis, dtype=optional_dtype(dtype), keepdims=keepdims)
+    dtype = optional_dtype(dtype)
+    return _reduce(reduce.SUM, x, further, out=out, axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 def prod(
@@ -37,9 +65,11 @@ def prod(
     dtype: DTypeLike | None = None,
     out: Any = None,
     keepdims: bool = False,
+    **further: Unpack[Initial],
 ) -> Array:
     """Return the product. Narrow integers are multiplied in 64 bits."""
-    return apply(reduce.PROD, x, out=out, axis=axis, dtype=optional_dtype(dtype), keepdims=keepdims)
+    dtype = optional_dtype(dtype)
+    return _reduce(reduce.PROD, x, further, out=out, axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 def mean(
@@ -49,19 +79,59 @@ def mean(
     dtype: DTypeLike | None = None,
     out: Any = None,
     keepdims: bool = False,
+    **further: Unpack[Where],
 ) -> Array:
     """Return the arithmetic mean."""
-    return apply(reduce.MEAN, x, out=out, axis=axis, dtype=optional_dtype(dtype), keepdims=keepdims)
+    dtype = optional_dtype(dtype)
+    return _reduce(reduce.MEAN, x, further, out=out, axis=axis, dtype=dtype, keepdims=keepdims)
 
 
-def max(x: ArrayLike, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
+def max(
+    x: ArrayLike,
+    /,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    **further: Unpack[Initial],
+) -> Array:
     """Return the largest element, or NaN if there is one."""
-    return apply(reduce.MAX, x, out=out, axis=axis, keepdims=keepdims)
+    return _reduce(reduce.MAX, x, further, out=out, axis=axis, keepdims=keepdims)
 
 
-def min(x: ArrayLike, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
+def min(
+    x: ArrayLike,
+    /,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    **further: Unpack[Initial],
+) -> Array:
     """Return the smallest element, or NaN if there is one."""
-    return apply(reduce.MIN, x, out=out, axis=axis, keepdims=keepdims)
+    return _reduce(reduce.MIN, x, further, out=out, axis=axis, keepdims=keepdims)
+
+
+def all(
+    x: ArrayLike,
+    /,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    **further: Unpack[Where],
+) -> Array:
+    """Return whether every element is true."""
+    return _reduce(reduce.ALL, x, further, out=out, axis=axis, keepdims=keepdims)
+
+
+def any(
+    x: ArrayLike,
+    /,
+    axis: Axis = None,
+    out: Any = None,
+    keepdims: bool = False,
+    **further: Unpack[Where],
+) -> Array:
+    """Return whether some element is true."""
+    return _reduce(reduce.ANY, x, further, out=out, axis=axis, keepdims=keepdims)
 
 
 def var(
@@ -74,16 +144,12 @@ def var(
     keepdims: bool = False,
     *,
     correction: float = 0.0,
+    **further: Unpack[Mean],
 ) -> Array:
     """Return the variance, with `correction` (NumPy's `ddof`) taken off the count."""
-    return apply(
-        reduce.VAR,
-        x,
-        out=out,
-        axis=axis,
-        dtype=optional_dtype(dtype),
-        ddof=_degrees("var", ddof, correction),
-        keepdims=keepdims,
+    dtype, ddof = optional_dtype(dtype), _degrees("var", ddof, correction)
+    return _reduce(
+        reduce.VAR, x, further, out=out, axis=axis, dtype=dtype, ddof=ddof, keepdims=keepdims
     )
 
 
@@ -97,16 +163,12 @@ def std(
     keepdims: bool = False,
     *,
     correction: float = 0.0,
+    **further: Unpack[Mean],
 ) -> Array:
     """Return the standard deviation, with `correction` (NumPy's `ddof`) taken off the count."""
-    return apply(
-        reduce.STD,
-        x,
-        out=out,
-        axis=axis,
-        dtype=optional_dtype(dtype),
-        ddof=_degrees("std", ddof, correction),
-        keepdims=keepdims,
+    dtype, ddof = optional_dtype(dtype), _degrees("std", ddof, correction)
+    return _reduce(
+        reduce.STD, x, further, out=out, axis=axis, dtype=dtype, ddof=ddof, keepdims=keepdims
     )
 
 

@@ -1,28 +1,13 @@
-"""`all`, `any` and `diff`."""
-
-from typing import Any
+"""Differences."""
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from .._core.array import Array
-from .._core.dispatch import apply
-from .._ops import reduce
 from .creation import as_arrays
 from .elementwise import not_equal, subtract
 from .manipulation import broadcast_to, concat
-from .statistical import Axis
-
-
-def all(x: ArrayLike, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """Return whether every element is true."""
-    return apply(reduce.ALL, x, out=out, axis=axis, keepdims=keepdims)
-
-
-def any(x: ArrayLike, /, axis: Axis = None, out: Any = None, keepdims: bool = False) -> Array:
-    """Return whether some element is true."""
-    return apply(reduce.ANY, x, out=out, axis=axis, keepdims=keepdims)
 
 
 def diff(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator
 from types import ModuleType
@@ -11,8 +12,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .device import CPU, Device
-from .dtypes import DType, Values
+from .dtypes import SUPPORTED, DType, Values
 from .late import api
+from .methods import Methods
 from .operators import Operators
 from .storage import Storage
 
@@ -20,7 +22,7 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _DLPACK_CPU = (1, 0)
 
 
-class Array(Operators):
+class Array(Operators, Methods):
     """An n-dimensional array on one device. Make one with `asarray`, `zeros` and their kin.
 
     Slices are views, and writes go through them, as in NumPy. Where NumPy would give a scalar,
@@ -29,7 +31,7 @@ class Array(Operators):
 
     __module__ = "trnarray"
     __slots__ = ("__weakref__", "_scalar", "_storage", "_view")
-    __array_priority__ = 100.0
+    __array_priority__ = 1.0  # Above an ndarray, and below masked, sparse and Dask arrays.
 
     _view: Values
     """The dtype, shape, strides and offset, as a view of the host copy. It may be out of date."""
@@ -74,6 +76,14 @@ class Array(Operators):
         """The length of each axis."""
         return self._view.shape
 
+    @shape.setter
+    def shape(self, shape: tuple[int, ...]) -> None:
+        reshaped = api.reshape(self, shape)
+        if self.size and not self._scalar and not api.may_share_memory(reshaped, self):
+            raise AttributeError("this shape needs a copy: use x = x.reshape(...)")
+        self._view, self._storage = reshaped._view, reshaped._storage
+        self._scalar = False
+
     @property
     def ndim(self) -> int:
         """The number of axes."""
@@ -100,9 +110,24 @@ class Array(Operators):
         return self._view.strides
 
     @property
+    def flags(self) -> Any:
+        """NumPy's flags: whether the array is contiguous, and whether it may be written."""
+        return self._view.flags
+
+    @property
+    def base(self) -> Array | None:
+        """An array over the memory that this one views, or None if it is no view."""
+        owner = self._view.base
+        if not isinstance(owner, np.ndarray) or owner.dtype not in SUPPORTED:
+            return None
+        if self._storage and self._storage.host.size < owner.nbytes:
+            return None  # The rest of the owner is NumPy's.
+        return Array._make(owner.view(np.ndarray), self._storage, False)
+
+    @property
     def T(self) -> Array:
         """A view with the axes reversed."""
-        return api.permute_dims(self)
+        return self if self._scalar else api.permute_dims(self)
 
     @property
     def mT(self) -> Array:
@@ -117,11 +142,26 @@ class Array(Operators):
 
     def item(self, *index: Any) -> Any:
         """Return one element as a Python scalar."""
+        if index and self._storage:  # Move that element alone.
+            where = index[0] if len(index) == 1 else index
+            return (self if isinstance(where, tuple) else self.flat)[where].item()
         return self._values().item(*index)
 
     def tolist(self) -> Any:
         """Return the elements as nested lists of Python scalars."""
         return self._values().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        """Return the bytes of the elements."""
+        return self._values().tobytes(order)
+
+    def tofile(self, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+        """Write the elements to a file, as `numpy.ndarray.tofile` does."""
+        self._values().tofile(fid, sep, format)
+
+    def setflags(self, write: bool | None = None, align: Any = None, uic: Any = None) -> None:
+        """Allow or forbid writes through this array."""
+        self._view.setflags(write=write, align=align, uic=uic)
 
     def __getitem__(self, key: Any, /) -> Array:
         return api.getitem(self, key)
@@ -158,6 +198,9 @@ class Array(Operators):
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self.item()) if ndigits is None else api.round(self, ndigits)
 
+    def __trunc__(self) -> int:
+        return math.trunc(self.item())
+
     def __hash__(self) -> int:
         if not self._scalar:
             raise TypeError("unhashable type: 'Array' (only scalar results can be hashed)")
@@ -193,6 +236,12 @@ class Array(Operators):
         if copy or converts or (self._scalar and copy is None):
             return np.array(self._values(), dtype, copy=copy is not False)
         return self._storage.lend(self._view) if self._storage else self._view.view()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return api.array_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return api.array_function(self, function, types, args, kwargs)
 
     def __dlpack__(
         self,

@@ -20,14 +20,29 @@ STANDARD: tuple[DType, ...] = tuple(map(np.dtype, _NAMES.split()))
 EVERYDAY: tuple[DType, ...] = (*STANDARD[:9], BFLOAT16, np.dtype(np.float16), *STANDARD[9:])
 
 
+class UnsupportedDType(TypeError):
+    """The data is not numeric."""
+
+
 def as_dtype(dtype: DTypeLike | None) -> DType:
     """Return `dtype` in native byte order, or raise if an array cannot hold it."""
     given = np.dtype(dtype)
     native = given if given.isnative else given.newbyteorder("=")
     if native not in SUPPORTED:
-        raise TypeError(
+        raise UnsupportedDType(
             f"trnarray holds numbers and booleans, not dtype {given.name!r} ({given.str}). "
             "Keep such data in NumPy."
+        )
+    return native
+
+
+def native_dtype(dtype: DTypeLike | None) -> DType:
+    """Like `as_dtype`, for a cast or a view, whose caller may want the very bytes."""
+    native, given = as_dtype(dtype), np.dtype(dtype)
+    if not given.isnative:
+        raise UnsupportedDType(
+            f"trnarray keeps numbers in this machine's byte order, not as dtype {given.str!r}. "
+            "Convert numpy.asarray(x) instead."
         )
     return native
 

@@ -4,5 +4,4 @@ from types import SimpleNamespace
 from typing import Any
 
 api: Any = SimpleNamespace()
-"""Filled by `trnarray/__init__.py` with the public namespace, plus `namespace`, `getitem`,
-`setitem` and `export_dlpack`."""
+"""Filled by `trnarray/__init__.py` with the public namespace, plus what only `Array` calls."""

@@ -6,19 +6,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .dtypes import SUPPORTED, Values, bfloat16
 from .late import api
 
 if TYPE_CHECKING:
     from .array import Array
 
-_OPERANDS = (int, float, complex, np.ndarray, np.generic, list, tuple, range)
+_OPERANDS = (int, float, complex, np.number, np.bool_, bfloat16, list, tuple, range)
 
 
 def _binary(function: Any, left: Any, right: Any, other: Any) -> Any:
     """Call `function`, unless `other` is of a type that should have its own say."""
-    if isinstance(other, Operators) or isinstance(other, _OPERANDS):  # noqa: SIM101
+    if (
+        isinstance(other, Operators)
+        or (isinstance(other, _OPERANDS) and not isinstance(other, np.timedelta64))
+        or (isinstance(other, np.ndarray) and _is_plain(other))
+    ):
         return function(left, right)
     return NotImplemented
+
+
+def _is_plain(values: Values) -> bool:
+    """Masked arrays, matrices, dates and the like have rules of their own."""
+    return values.__array_priority__ <= 0 and values.dtype.newbyteorder("=") in SUPPORTED
 
 
 class Operators:
@@ -26,11 +36,17 @@ class Operators:
 
     __slots__ = ()
     _scalar: bool
+    _view: Values
 
     def _update(self, function: Any, other: Any) -> Any:
         if self._scalar:  # As with a NumPy scalar, `+=` rebinds the name.
             return _binary(function, self, other, other)
         return function(self, other, out=self)
+
+    def _multiply(self, left: Any, right: Any, other: Any) -> Any:
+        if self._scalar and isinstance(other, list | tuple) and self._view.dtype.kind in "iu":
+            return other * api.asarray(self).item()  # As with a NumPy integer, it repeats a list.
+        return _binary(api.multiply, left, right, other)
 
     def __neg__(self, /) -> Array:
         return api.negative(self)
@@ -81,10 +97,10 @@ class Operators:
         return self._update(api.subtract, other)
 
     def __mul__(self, other: Any, /) -> Array:
-        return _binary(api.multiply, self, other, other)
+        return self._multiply(self, other, other)
 
     def __rmul__(self, other: Any, /) -> Array:
-        return _binary(api.multiply, other, self, other)
+        return self._multiply(other, self, other)
 
     def __imul__(self, other: Any, /) -> Array:
         return self._update(api.multiply, other)

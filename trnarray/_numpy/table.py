@@ -1,0 +1,125 @@
+"""The names that NumPy answers, on the host, with all of its arguments."""
+
+import numpy as np
+
+from .._api.hosted import hosted
+from .._api.ufuncs import ufunc
+
+# Making arrays
+asarray_chkfinite = hosted(np.asarray_chkfinite)
+bartlett = hosted(np.bartlett)
+blackman = hosted(np.blackman)
+diagflat = hosted(np.diagflat)
+frombuffer = hosted(np.frombuffer)
+fromfile = hosted(np.fromfile)
+fromiter = hosted(np.fromiter)
+fromstring = hosted(np.fromstring)
+geomspace = hosted(np.geomspace)
+hamming = hosted(np.hamming)
+hanning = hosted(np.hanning)
+kaiser = hosted(np.kaiser)
+logspace = hosted(np.logspace)
+require = hosted(np.require)
+tri = hosted(np.tri)
+vander = hosted(np.vander)
+
+# Indices
+argwhere = hosted(np.argwhere)
+diag_indices = hosted(np.diag_indices)
+diag_indices_from = hosted(np.diag_indices_from)
+flatnonzero = hosted(np.flatnonzero)
+indices = hosted(np.indices)
+ix_ = hosted(np.ix_)
+mask_indices = hosted(np.mask_indices)
+ravel_multi_index = hosted(np.ravel_multi_index)
+tril_indices = hosted(np.tril_indices)
+tril_indices_from = hosted(np.tril_indices_from)
+triu_indices = hosted(np.triu_indices)
+triu_indices_from = hosted(np.triu_indices_from)
+unravel_index = hosted(np.unravel_index)
+
+# Selecting and rearranging
+block = hosted(np.block)
+choose = hosted(np.choose)
+compress = hosted(np.compress)
+delete = hosted(np.delete)
+ediff1d = hosted(np.ediff1d)
+extract = hosted(np.extract)
+insert = hosted(np.insert)
+packbits = hosted(np.packbits)
+piecewise = hosted(np.piecewise)
+resize = hosted(np.resize)
+select = hosted(np.select)
+trim_zeros = hosted(np.trim_zeros)
+unpackbits = hosted(np.unpackbits)
+
+# Writing in place
+fill_diagonal = hosted(np.fill_diagonal)
+place = hosted(np.place)
+put = hosted(np.put)
+put_along_axis = hosted(np.put_along_axis)
+putmask = hosted(np.putmask)
+
+# Sorting and sets
+argpartition = hosted(np.argpartition)
+intersect1d = hosted(np.intersect1d)
+lexsort = hosted(np.lexsort)
+partition = hosted(np.partition)
+setdiff1d = hosted(np.setdiff1d)
+setxor1d = hosted(np.setxor1d)
+sort_complex = hosted(np.sort_complex)
+union1d = hosted(np.union1d)
+unique = hosted(np.unique)
+
+# Statistics
+bincount = hosted(np.bincount)
+digitize = hosted(np.digitize)
+histogram = hosted(np.histogram)
+histogram2d = hosted(np.histogram2d)
+histogram_bin_edges = hosted(np.histogram_bin_edges)
+histogramdd = hosted(np.histogramdd)
+median = hosted(np.median)
+nanargmax = hosted(np.nanargmax)
+nanargmin = hosted(np.nanargmin)
+nanmedian = hosted(np.nanmedian)
+nanpercentile = hosted(np.nanpercentile)
+nanquantile = hosted(np.nanquantile)
+percentile = hosted(np.percentile)
+quantile = hosted(np.quantile)
+
+# Signals and polynomials
+convolve = hosted(np.convolve)
+correlate = hosted(np.correlate)
+i0 = hosted(np.i0)
+interp = hosted(np.interp)
+poly = hosted(np.poly)
+polyadd = hosted(np.polyadd)
+polyder = hosted(np.polyder)
+polydiv = hosted(np.polydiv)
+polyfit = hosted(np.polyfit)
+polyint = hosted(np.polyint)
+polymul = hosted(np.polymul)
+polysub = hosted(np.polysub)
+roots = hosted(np.roots)
+unwrap = hosted(np.unwrap)
+
+# The rest
+apply_along_axis = hosted(np.apply_along_axis)
+apply_over_axes = hosted(np.apply_over_axes)
+array_equiv = hosted(np.array_equiv)
+min_scalar_type = hosted(np.min_scalar_type)
+real_if_close = hosted(np.real_if_close)
+
+# Elementwise
+bitwise_count = ufunc(np.bitwise_count)(hosted(np.bitwise_count))
+cbrt = ufunc(np.cbrt)(hosted(np.cbrt))
+float_power = ufunc(np.float_power)(hosted(np.float_power))
+fmod = ufunc(np.fmod)(hosted(np.fmod))
+frexp = ufunc(np.frexp)(hosted(np.frexp))
+gcd = ufunc(np.gcd)(hosted(np.gcd))
+heaviside = ufunc(np.heaviside)(hosted(np.heaviside))
+lcm = ufunc(np.lcm)(hosted(np.lcm))
+ldexp = ufunc(np.ldexp)(hosted(np.ldexp))
+logaddexp2 = ufunc(np.logaddexp2)(hosted(np.logaddexp2))
+modf = ufunc(np.modf)(hosted(np.modf))
+spacing = ufunc(np.spacing)(hosted(np.spacing))

@@ -1,0 +1,72 @@
+"""A cluster on this machine, with a worker process for each logical core."""
+
+import logging
+import os
+from typing import Any
+
+from distributed import Nanny, Scheduler, SpecCluster
+
+from .._core.device import CPU, SIM
+from .._core.settings import chosen_device, setting
+from .._runtime.discover import discover
+
+_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+
+
+def _visible_cores() -> list[int]:
+    """Return the machine's numbers for the logical cores that this process may use."""
+    visible = os.environ.get("NEURON_RT_VISIBLE_CORES")
+    if not visible:
+        return list(range(discover().cores))
+    ranges = [[int(end) for end in part.split("-")] for part in visible.split(",")]
+    return [core for ends in ranges for core in range(ends[0], ends[-1] + 1)]
+
+
+def worker_environments(workers: int | None, device: str | None) -> list[dict[str, str]]:
+    """Return the environment variables of each worker."""
+    if workers is not None and workers < 1:
+        raise ValueError(f"local_cluster: workers must be at least 1, not {workers}")
+    # A core belongs to one process, so this one must not connect to any just to learn the default.
+    device = device or os.environ.get("TRNARRAY_DEVICE")
+    device = device or ("neuron" if discover().cores else chosen_device(None))
+    shared = {"TRNARRAY_PLACEMENT": setting("placement")}
+    if device in (CPU, SIM):
+        return [{**shared, "TRNARRAY_DEVICE": str(device)}] * (workers or os.cpu_count() or 1)
+    if device != "neuron":
+        raise ValueError(f"local_cluster: device must be 'neuron', 'sim' or 'cpu', not {device!r}")
+    cores = _visible_cores()
+    if len(cores) < (workers or 1):
+        raise RuntimeError(
+            f"local_cluster: each worker needs a logical core, and this machine has {len(cores)}. "
+            "Without Trainium, pass device='sim' or device='cpu'."
+        )
+    return [
+        {**shared, "TRNARRAY_DEVICE": "neuron", "NEURON_RT_VISIBLE_CORES": str(core)}
+        for core in cores[:workers]
+    ]
+
+
+def local_cluster(workers: int | None = None, *, device: str | None = None, **options: Any) -> Any:
+    """Start a Dask cluster on loopback, with one single-threaded worker on each logical core.
+
+    `device` is "neuron" where there is a chip, and otherwise the default device. For "sim" and
+    "cpu", `workers` defaults to the number of CPUs. A worker that dies is restarted on its core.
+    `options` go to each `distributed.Nanny`. Use the result in `with`, and call `get_client()`.
+    """
+    environments = worker_environments(workers, device)
+    extra = options.pop("env", {})
+    common = {
+        **_LOOPBACK,
+        "nthreads": 1,
+        "memory_limit": 1 / len(environments),
+        **options,
+        "preload": ["trnarray.dask", *options.get("preload", ())],
+    }
+    return SpecCluster(
+        scheduler={"cls": Scheduler, "options": {**_LOOPBACK, "port": 0, "dashboard": False}},
+        workers={
+            index: {"cls": Nanny, "options": {**common, "env": {**extra, **environment}}}
+            for index, environment in enumerate(environments)
+        },
+        silence_logs=logging.WARNING,
+    )
