@@ -47,7 +47,8 @@ def _simplified(dst: Layout, src: Layout, unit: int) -> tuple[int, int, list[Axi
             axis = Axis(length, -axis.to, -axis.at)
         given.append(axis)
     axes: list[Axis] = []
-    for axis in sorted((a for a in given if a.length > 1), key=lambda a: a.to):
+    # A destination stride of 0 comes from a lent broadcast view, whose repeats are all equal.
+    for axis in sorted((a for a in given if a.length > 1 and a.to), key=lambda a: a.to):
         last = axes[-1] if axes else None
         if last and (axis.to, axis.at) == (last.length * last.to, last.length * last.at):
             axes[-1] = last._replace(length=last.length * axis.length)
