@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import os
 from pathlib import Path
 
 from .dtypes import DType
@@ -22,7 +23,7 @@ VECTOR_ELEMENTS_PER_SECOND = 2 * 128 * 0.96e9
 BFLOAT16_FLOPS = 2 * 2 * 128 * 128 * 2.4e9
 FLOAT32_FLOPS = BFLOAT16_FLOPS / 4
 
-HOST_TABLE = Path(__file__).with_name("host_costs.json")
+SHIPPED_TABLE = Path(__file__).with_name("host_costs.json")
 HostTable = dict[str, dict[str, list[list[float]]]]  # By operation and dtype: [work, seconds].
 
 _CALL_SECONDS = 2e-6
@@ -39,8 +40,11 @@ def transfer_seconds(nbytes: int) -> float:
 
 @functools.cache
 def host_table() -> HostTable:
-    """Return the fitted host costs."""
-    table: HostTable = json.loads(HOST_TABLE.read_text(encoding="utf-8"))
+    """Return the host costs: those that ship with trnarray, or those that the user refitted."""
+    refitted = os.environ.get("TRNARRAY_HOST_COSTS")
+    table: HostTable = json.loads(SHIPPED_TABLE.read_text(encoding="utf-8"))
+    if refitted:
+        table |= json.loads(Path(refitted).read_text(encoding="utf-8"))
     return table
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from . import costs
 from .array import Array
+from .dtypes import DType
 from .op import Op, Plan
 
 # Compiled programs are kept on disk, so one compile is taken to serve this many calls.
@@ -27,13 +28,17 @@ class Decision(NamedTuple):
     lean: float = 0.0
 
 
-def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> float:
-    """Return the modelled time of the host route."""
+def cost_dtype(operands: Sequence[Any], params: dict[str, Any]) -> DType:
+    """Return the dtype by which a call's host cost is looked up: its widest, floats first."""
     arguments = (*operands, *params.values())
     dtypes = [x.dtype for x in arguments if isinstance(x, Array | np.ndarray)]
-    dtypes += [x for x in arguments if isinstance(x, np.dtype)]
-    dtype = max(dtypes, key=lambda d: (d.kind not in "biu", d.itemsize), default=np.dtype(float))
-    return costs.host_seconds(op.name, dtype, op.work(*operands, **params))
+    dtypes = dtypes or [x for x in arguments if isinstance(x, np.dtype)]
+    return max(dtypes, key=lambda d: (d.kind not in "biu", d.itemsize), default=np.dtype(float))
+
+
+def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> float:
+    """Return the modelled time of the host route."""
+    return costs.host_seconds(op.name, cost_dtype(operands, params), op.work(*operands, **params))
 
 
 def decide(

@@ -15,7 +15,7 @@ from .copy import ASSIGN
 
 DTYPES = (np.dtype(np.float32), BFLOAT16, np.dtype(np.float16), np.dtype(np.complex64))
 
-_OVERLAP_WORK = 100_000  # How hard NumPy may try to prove that two views are disjoint.
+_OVERLAP_WORK: Any = 100_000  # How hard NumPy may try to prove that two views are disjoint.
 
 
 def _loads_directly(x: Array) -> bool:
@@ -75,13 +75,13 @@ def plan(
         schedule = _schedule(np.empty(out.shape, sums), *layouts)
 
     def run() -> Array:
-        order = slice(None, None, -1 if schedule.swap else 1)
-        operands = [routes.copied(x) if is_copied else x for x, is_copied in given][order]
+        way = -1 if schedule.swap else 1
+        operands = [routes.copied(x) if is_copied else x for x, is_copied in given][::way]
         target = routes.empty(out.shape, sums) if staged else out
         if staged and accumulate:
             apply(ASSIGN, out, out=target)
         for step in schedule.steps:
-            _launch(step, target, operands, scale, accumulate, (conjugate_a, conjugate_b)[order])
+            _launch(step, target, operands, scale, accumulate, (conjugate_a, conjugate_b)[::way])
         return apply(ASSIGN, target, out=out) if staged else out
 
     copies = [routes.copy_seconds(None, x) for x, is_copied in given if is_copied]

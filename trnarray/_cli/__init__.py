@@ -1,0 +1,28 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `main(args)`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from . import demo, info
+
+_COMMANDS = {"demo": demo}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command; without one, print versions, devices and settings."""
+    parser = argparse.ArgumentParser(prog="python -m trnarray", description=main.__doc__)
+    commands = parser.add_subparsers(dest="command", title="commands")
+    for name, module in _COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    args = parser.parse_args(argv)
+    try:
+        settings = info.settings()
+    except (ValueError, RuntimeError) as error:  # A mistake in the environment variables.
+        print(f"trnarray: {error}", file=sys.stderr)
+        return 2
+    if args.command is None:
+        print(info.report(settings))
+        return 0
+    return _COMMANDS[args.command].main(args)
