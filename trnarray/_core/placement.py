@@ -42,9 +42,17 @@ def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> flo
 
 
 def decide(
-    plan: Plan, on_host: float, inputs: Sequence[Array], out: Array | None, compiled: bool
+    plan: Plan,
+    on_host: float,
+    inputs: Sequence[Array],
+    out: Array | None,
+    compiled: bool,
+    commit: bool = True,
 ) -> Decision:
-    """Place one operation under `auto`. `inputs` are the arrays whose values it needs."""
+    """Place one operation under `auto`. `inputs` are the arrays whose values it needs.
+
+    Without `commit`, the storages do not remember the time forgone.
+    """
     storages = {x._storage: x._view for x in inputs if x._storage}
     on_device = (
         plan.seconds + plan.launches * costs.LAUNCH_SECONDS + plan.waits * costs.WAIT_SECONDS
@@ -80,7 +88,7 @@ def decide(
         else:
             decision = Decision(True, "the data is on the device", lean)
     if gain > 0 or decision.on_device:
-        for storage in storages:
+        for storage in storages if commit else ():
             storage.lean = decision.lean
     elif not download:
         # A step too small to matter passes on what its operands have forgone.
