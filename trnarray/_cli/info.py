@@ -24,7 +24,7 @@ def settings() -> dict[str, str]:
 
 def report(in_force: dict[str, str]) -> str:
     """Return the text that `python -m trnarray` prints."""
-    sections = {
+    sections: dict[str, dict[str, str]] = {
         "Versions": {
             "trnarray": f"{__version__} (array API {__array_api_version__})",
             "python": platform.python_version(),
