@@ -17,16 +17,40 @@ from .convert import adopt
 from .device import accelerator
 from .dispatch import describe
 from .dtypes import Values
+from .errors import Declined
 from .layout import Layout
 from .memory import Buffer
+from .op import Op, Plan
 from .settings import setting
 
 
 def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
     """Return an uninitialised row-major array that exists only on the device."""
-    x = adopt(np.empty(shape, dtype), setting("device"))
+    x = placeholder(shape, dtype)
     x._held.written_on_device(x._held.on_device(overwrite=True))
     return x
+
+
+def placeholder(shape: Sequence[int], dtype: DTypeLike) -> Array:
+    """Return a row-major array to plan with, in place of a result. Its memory is never touched."""
+    return adopt(np.empty(shape, dtype), setting("device"))
+
+
+def plan(op: Op, /, *operands: Any, **params: Any) -> Plan:
+    """Return the plan of another operation, as a part of one's own."""
+    if op.device is None:
+        raise Declined(f"no kernel for {op.name}")
+    return op.device(*operands, **params)
+
+
+def combined(run: Callable[[], Any], parts: Sequence[Plan]) -> Plan:
+    """Return a plan that does `run`, and costs what `parts` do together."""
+    return Plan(
+        run,
+        sum(part.seconds for part in parts),
+        sum(part.launches for part in parts),
+        sum(part.waits for part in parts),
+    )
 
 
 def layout(x: Array) -> Layout:

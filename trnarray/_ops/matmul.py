@@ -7,7 +7,6 @@ import numpy as np
 
 from .._core import routes
 from .._core.array import Array
-from .._core.convert import adopt
 from .._core.dispatch import apply
 from .._core.dtypes import DType, Values, kind
 from .._core.errors import Declined, Invalid
@@ -61,15 +60,10 @@ def _plan(a: Array, b: Array, out: Array | None = None, normwise: bool = False) 
         return result if out is None else apply(ASSIGN, result, out=out)
 
     casts = [m for m in (left, right) if m.dtype != dtype]
-    x, y = (m if m.dtype == dtype else _like(m.shape, dtype, a) for m in (left, right))
-    _, seconds, launches, waits = multiply(x, y, _like(full, dtype, a))
+    x, y = (m if m.dtype == dtype else routes.placeholder(m.shape, dtype) for m in (left, right))
+    _, seconds, launches, waits = multiply(x, y, routes.placeholder(full, dtype))
     seconds += sum(routes.copy_seconds(None, m) for m in casts)
     return Plan(run, seconds, launches + len(casts) + (out is not None), waits)
-
-
-def _like(shape: tuple[int, ...], dtype: DType, beside: Array) -> Array:
-    """Return an array to plan with. Its memory is never touched."""
-    return adopt(np.empty(shape, dtype), beside.device)
 
 
 def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
