@@ -165,7 +165,8 @@ def download(buffer: Buffer, into: Bytes) -> None:
     if buffer.blank:
         raise RuntimeError("this array has no values: it was computed under config(values=False)")
     wait(buffer.accelerator)
-    buffer.accelerator.runtime.download(buffer.handle, into)
+    runtime = buffer.accelerator.runtime
+    _queued(buffer.accelerator, lambda: runtime.download(buffer.handle, into))
     nbytes = 4 * buffer.words
     profile.charge(bytes_to_host=nbytes, modelled_seconds=costs.transfer_seconds(nbytes))
 
@@ -183,9 +184,14 @@ def _first_launch(
     accelerator: Accelerator, program: Hashable, start: Callable[[], Launched]
 ) -> Launched:
     """Run a program that the real compiler has not seen, alone, so that a failure is its own."""
-    try:
+
+    def alone() -> Launched:
         launched = start()
         accelerator.runtime.synchronize()
+        return launched
+
+    try:
+        launched = _queued(accelerator, alone)
     except DeviceError as error:
         accelerator.programs[program] = str(error)
         raise

@@ -13,7 +13,8 @@ from .base import Bytes, Handle, Launched
 
 MAX_INSTRUCTIONS = 25_000  # Per core. Beyond this the real compiler takes minutes.
 
-_LOADER = Loader(Path(__file__).parents[1])
+_KERNELS = Path(__file__).parents[1] / "kernels"
+_LOADER = Loader(_KERNELS.parent)
 
 
 def find_kernel(name: str) -> Kernel:
@@ -21,6 +22,16 @@ def find_kernel(name: str) -> Kernel:
     module, _, function = name.rpartition(".")
     kernel: Kernel = getattr(_LOADER.module(f"kernels.{module}"), function)
     return kernel
+
+
+def kernel_names() -> list[str]:
+    """Return the name of every kernel in `trnarray/kernels`."""
+    names = []
+    for file in sorted(_KERNELS.rglob("[!_]*.py")):
+        module = ".".join(file.relative_to(_KERNELS).with_suffix("").parts)
+        members = vars(_LOADER.module(f"kernels.{module}")).items()
+        names += [f"{module}.{name}" for name, value in members if isinstance(value, Kernel)]
+    return names
 
 
 class ModelRuntime:

@@ -6,9 +6,8 @@ No torch operator computes anything here, because on this chip they round and fa
 import importlib
 import importlib.metadata
 import os
-import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,6 @@ INSTALL = (
 
 _PACKAGES = ("torch", "torch-neuronx", "neuronx-cc", "nki")
 _SETTINGS = ("NEURON_CC_FLAGS", "NEURON_LOGICAL_NC_CONFIG", "NEURON_RT_STOCHASTIC_ROUNDING_EN")
-_NO_MEMORY = re.compile("out of (device )?memory|NRT_RESOURCE", re.IGNORECASE)
 _WITHOUT_A_CHIP = {
     "TORCH_NEURONX_COMPILE_ONLY": "1",
     "NEURON_LAUNCH_BLOCKING": "1",
@@ -31,17 +29,6 @@ _WITHOUT_A_CHIP = {
     "NEURON_PLATFORM_TARGET_OVERRIDE": "trn2",
     "NEURON_RT_FAKE_INSTANCE_TYPE": "trn2.3xlarge",
 }
-
-
-@contextmanager
-def _translated(action: str, *, allocates: bool = False) -> Iterator[None]:
-    """Name the SDK's failures, which are of many types and come from several packages."""
-    try:
-        yield
-    except Exception as error:
-        if allocates and (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
-            raise OutOfMemory(f"the device's memory is full ({error})") from error
-        raise DeviceError(f"{action} failed with {type(error).__name__}: {error}") from error
 
 
 def _version(package: str) -> str:
@@ -67,19 +54,32 @@ class NeuronRuntime:
             "driver": driver_version(),
         }
 
+    @contextmanager
+    def _translated(self, action: str, *, allocates: bool = False) -> Iterator[None]:
+        """Name the SDK's failures, which are of many types and come from several packages."""
+        try:
+            yield
+        except Exception as error:
+            # The SDK may allocate lazily, and then reports a full memory as any later failure.
+            if allocates and isinstance(error, self.torch.OutOfMemoryError):
+                raise OutOfMemory(f"the device's memory is full ({error})") from error
+            with suppress(RuntimeError):  # It also repeats a compile error at the next wait.
+                self.sdk.synchronize(self.index)
+            raise DeviceError(f"{action} failed with {type(error).__name__}: {error}") from error
+
     def allocate(self, words: int) -> Handle:
-        with _translated("an allocation", allocates=True):
+        with self._translated("an allocation", allocates=True):
             return self.torch.empty(words, dtype=self.torch.int32, device=self.torch_device)
 
     def upload(self, data: Bytes, words: int) -> Handle:
         # A private copy, so that the caller may change `data` while the transfer is queued.
         staged = np.zeros(words, np.int32)
         staged.view(np.uint8)[: data.size] = data
-        with _translated("an upload", allocates=True):
+        with self._translated("an upload", allocates=True):
             return self.torch.from_numpy(staged).to(self.torch_device)
 
     def download(self, handle: Handle, into: Bytes) -> None:
-        with _translated("a download"):
+        with self._translated("a download"):
             words = handle.cpu().numpy()
         into[...] = words.view(np.uint8)[: into.size]
 
@@ -91,12 +91,12 @@ class NeuronRuntime:
         constants: Sequence[Hashable],
         values: bool,
     ) -> Launched:
-        with _translated(f"the kernel {kernel}"):
+        with self._translated(f"the kernel {kernel}"):
             outputs = find_kernel(kernel)[2](*written, *read, *constants)
         return Launched(outputs if isinstance(outputs, tuple | list) else (outputs,))
 
     def synchronize(self) -> None:
-        with _translated("a queued launch"):
+        with self._translated("a queued launch"):
             self.sdk.synchronize(self.index)
 
 

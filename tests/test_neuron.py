@@ -1,0 +1,260 @@
+"""The `neuron` device, with real CPU torch tensors and the model in place of the SDK."""
+
+import json
+import sys
+import threading
+import types
+import warnings
+
+import numpy as np
+import pytest
+from faults import fake_sysfs, in_child, trainium
+from support import assert_same, assert_same_bits, random_bits
+
+import trnarray as xp
+from trnarray._core import device, routes
+from trnarray._core.dispatch import apply
+from trnarray._core.op import TABLE, Op, Plan
+from trnarray._runtime import discover
+
+A = np.arange(128 * 64, dtype=np.float32).reshape(128, 64)
+detected_device = device.detected_device.__wrapped__
+
+
+def copy(x):
+    return xp.asarray(x, copy=True)
+
+
+@pytest.fixture
+def sdk(tmp_path, _default_settings):
+    with trainium(tmp_path) as fake:
+        yield fake
+
+
+@pytest.fixture
+def sysfs(tmp_path, monkeypatch):
+    monkeypatch.setattr(discover, "SYSFS", tmp_path)
+    monkeypatch.setattr(device, "ACCELERATORS", {})
+    for name in ("NEURON_RT_VISIBLE_CORES", "NEURON_RT_NUM_CORES", "NEURON_LOGICAL_NC_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("NKI_ENABLE_TRACE_CACHE", "0")
+    return lambda *chips: fake_sysfs(tmp_path, *chips)
+
+
+@pytest.mark.parametrize(
+    ("chips", "environment", "cores"),
+    [
+        (0, {"NEURON_RT_VISIBLE_CORES": "0-3"}, 0),
+        (1, {}, 4),
+        (16, {}, 64),
+        (16, {"NEURON_RT_VISIBLE_CORES": "0-3, 6"}, 5),
+        (16, {"NEURON_RT_NUM_CORES": "2"}, 2),
+        (1, {"NEURON_LOGICAL_NC_CONFIG": "1"}, 8),
+    ],
+)
+def test_logical_cores_are_counted_from_the_drivers_files(
+    sysfs, monkeypatch, chips, environment, cores
+):
+    sysfs(*["Trainium2"] * chips)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert device.devices() == ("cpu", "sim", *(f"neuron:{index}" for index in range(cores)))
+
+
+def test_a_malformed_list_of_cores_is_named(sysfs, monkeypatch):
+    sysfs("Trainium2")
+    monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", "all")
+    with pytest.raises(ValueError, match="NEURON_RT_VISIBLE_CORES"):
+        device.devices()
+
+
+def test_without_a_chip_the_default_is_cpu_and_asking_says_what_to_install(sysfs):
+    with warnings.catch_warnings(action="error"):
+        assert detected_device() == "cpu"
+    with pytest.raises(RuntimeError, match=r"no Trainium chip.*aws-neuronx-dkms.*pip install.*sim"):
+        xp.ones(3, device="neuron")
+
+
+def test_a_core_that_does_not_exist_is_refused(sysfs):
+    sysfs("Trainium2")
+    with pytest.raises(RuntimeError, match="4 logical cores"):
+        xp.ones(3, device="neuron:4")
+
+
+@pytest.mark.parametrize(("chip", "pairing"), [("Trainium1", "2"), ("Trainium2", "1")])
+def test_an_untried_chip_is_not_the_default(sysfs, monkeypatch, chip, pairing):
+    sysfs(chip)
+    monkeypatch.setenv("NEURON_LOGICAL_NC_CONFIG", pairing)
+    with pytest.warns(RuntimeWarning, match="TRNARRAY_DEVICE=neuron"):
+        assert detected_device() == "cpu"
+
+
+def held_elsewhere(index):
+    raise RuntimeError("nrt_init failed")
+
+
+@pytest.mark.parametrize(
+    ("module", "message"),
+    [
+        (None, "torch_neuronx cannot be imported.*pip.repos.neuron"),
+        (types.SimpleNamespace(), "placeholder.*pip.repos.neuron"),
+        (
+            types.SimpleNamespace(synchronize=None, get_device_properties=held_elsewhere),
+            "nrt_init failed.*another process",
+        ),
+    ],
+)
+def test_a_chip_that_cannot_be_used_says_why(sysfs, monkeypatch, module, message):
+    import torch  # noqa: F401
+
+    sysfs("Trainium2")
+    monkeypatch.setitem(sys.modules, "torch_neuronx", module)
+    monkeypatch.setitem(sys.modules, "nki.isa", types.SimpleNamespace())
+    with pytest.raises(RuntimeError, match=message):
+        xp.ones(3, device="neuron")
+    with pytest.warns(RuntimeWarning, match=message):
+        assert detected_device() == "cpu"
+
+
+def test_trn2_is_the_default(sdk):
+    assert detected_device() == "neuron:0"
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "int64", "float64", "complex128"])
+def test_every_bit_crosses_torch(sdk, dtype):
+    values = random_bits(np.random.default_rng(0), (37, 21), dtype)
+    with xp.config(placement="strict"), xp.profile() as p:
+        result = copy(xp.asarray(values).T)
+    assert (result.device, p.launches, len(p.records)) == ("neuron:0", 1, 1)
+    assert_same_bits(result, values.T)
+
+
+def launches_of_a_new_process(folder):
+    with trainium(folder) as sdk:
+        assert_same(copy(xp.asarray(A)), A)
+    return sdk.launched
+
+
+def test_probes_run_first_and_once_for_each_version(tmp_path, monkeypatch):
+    first = launches_of_a_new_process(tmp_path)
+    assert "probe.arithmetic" in first[:-1]
+    assert launches_of_a_new_process(tmp_path) == first[-1:]
+    monkeypatch.setattr(xp, "__version__", "99")
+    assert launches_of_a_new_process(tmp_path) == first
+    monkeypatch.setattr("trnarray._runtime.neuron._version", lambda package: "99")
+    assert launches_of_a_new_process(tmp_path) == first
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:40],
+        lambda data: b"\xff\xfe\x00",
+        lambda data: b"[]",
+        lambda data: json.dumps({**json.loads(data), "failure": 3}).encode(),
+        lambda data: json.dumps({**json.loads(data), "subject": {}}).encode(),
+    ],
+)
+def test_a_damaged_record_is_ignored(tmp_path, damage):
+    first = launches_of_a_new_process(tmp_path)
+    for file in (tmp_path / "cache").rglob("*.json"):
+        file.write_bytes(damage(file.read_bytes()))
+    assert launches_of_a_new_process(tmp_path) == first
+
+
+def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path):
+    (tmp_path / "cache").write_text("not a folder")
+    assert launches_of_a_new_process(tmp_path) == launches_of_a_new_process(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "reason"),
+    [
+        (lambda sdk: sdk.refused.add("copy.strided"), "NCC_EXYZ001"),
+        (lambda sdk: sdk.wrong.add("probe.arithmetic"), "sums round.*wrong answer"),
+        (lambda sdk: setattr(sdk, "in_place", False), "in place.*wrong answer"),
+    ],
+)
+def test_a_failed_probe_warns_once_and_the_host_takes_over(tmp_path, sabotage, reason):
+    for is_remembered in (False, True):
+        with trainium(tmp_path) as sdk:
+            sabotage(sdk)
+            with pytest.warns(RuntimeWarning, match=reason) as caught, xp.profile() as p:
+                assert_same(copy(copy(xp.asarray(A))), A)
+            assert len(caught) == 1
+            assert [(r.route, "probe" in r.reason) for r in p.records] == [("host", True)] * 2
+            with xp.config(placement="strict"), pytest.raises(xp.PlacementError, match=reason):
+                copy(xp.asarray(A))
+            assert bool(sdk.launched) != is_remembered
+
+
+@pytest.fixture
+def define():
+    """Enter an operation in the table for one test. Its device route copies its operand."""
+
+    def enter(host, sample):
+        return Op("new", host, lambda x: Plan(lambda: routes.copied(x), 0.0), sample=sample)
+
+    yield enter
+    del TABLE["new"]
+
+
+def test_an_operation_that_answers_wrongly_is_left_to_the_host_alone(sdk, define):
+    op = define(lambda x: x * 1.001, lambda make: ((make(),), {}))
+    with pytest.warns(RuntimeWarning, match="new in float32.*wrong answer"), xp.profile() as p:
+        assert_same(copy(apply(op, xp.asarray(A))), A * 1.001)
+    assert [record.route for record in p.records] == ["host", "nki"]
+
+
+def test_an_operation_without_a_probe_is_left_to_the_host(sdk, define):
+    with xp.profile() as p:
+        assert_same(apply(define(np.negative, None), xp.asarray(A)), -A)
+    assert "no probe" in p.records[0].reason
+
+
+def test_a_new_shape_that_does_not_compile_loses_nothing_and_is_not_compiled_again(sdk):
+    x, bystander = copy(xp.asarray(A)), copy(xp.asarray(A))
+    x[:1] = bystander[:1]
+    sdk.refused.add("copy.transposed")
+    sdk.launched.clear()
+    want = A.copy()
+    want[:64] = A[64:].T
+    with pytest.warns(RuntimeWarning, match="NCC_EXYZ001"):
+        x[:64] = bystander[64:].T
+        x[:64] = bystander[64:].T
+    assert sdk.launched == ["copy.transposed"]
+    assert_same(copy(x), want)
+    assert_same(bystander, A)
+
+
+def test_a_queued_launch_that_fails_raises_when_its_result_is_read(sdk):
+    x = copy(xp.asarray(A))
+    xp.synchronize()
+    y = copy(x)
+    sdk.stashed = RuntimeError("NRT_TIMEOUT")
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match="NRT_TIMEOUT"):
+            y.tolist()
+    assert_same(x, A)
+
+
+def test_a_forked_child_gets_an_error_even_if_another_thread_holds_the_device(sdk):
+    x, on_host = copy(xp.asarray(A)), xp.asarray(A)
+    holding, done = threading.Event(), threading.Event()
+
+    def busy():
+        with x._storage.accelerator.lock:
+            holding.set()
+            done.wait()
+
+    thread = threading.Thread(target=busy)
+    thread.start()
+    holding.wait()
+    try:
+        for use in (x.tolist, lambda: copy(on_host), xp.synchronize):
+            assert "after a fork" in in_child(use)
+        assert in_child(lambda: on_host.tolist() == A.tolist()) == "True"
+    finally:
+        done.set()
+        thread.join()
+    assert_same(x, A)

@@ -1,0 +1,230 @@
+"""Run every kernel on a device against the host, and write a report fit for a bug."""
+
+import argparse
+import importlib
+import json
+import os
+import pkgutil
+import platform
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._core import costs, probes, verdicts
+from .._core.assumptions import ASSUMPTIONS
+from .._core.device import CPU, SIM, Accelerator, accelerator
+from .._core.dtypes import EVERYDAY
+from .._core.late import api
+from .._core.op import TABLE, Op
+from .._core.probes import Outcome
+from .._core.settings import chosen_device
+from .._runtime import neuron
+from .._runtime.base import DeviceError, OutOfMemory
+
+_PACKAGE = Path(__file__).parents[1]
+_DTYPES = tuple(dict.fromkeys([*probes.USUAL_DTYPES, *EVERYDAY]))
+
+
+class Row(NamedTuple):
+    """One line of the table. `result` is "ok", "FAILED" or "skipped"."""
+
+    step: str
+    name: str
+    families: list[str]
+    result: str
+    detail: str = ""
+    error: float | None = None
+    first_seconds: float | None = None
+    seconds: float | None = None
+    modelled_seconds: float | None = None
+
+    def __str__(self) -> str:
+        error = "" if self.error is None else f"{self.error:.1e}"
+        times = [
+            "" if t is None else f"{t * 1e3:.2f}" for t in (self.seconds, self.modelled_seconds)
+        ]
+        detail = self.detail.partition("\n")[0]
+        return _line(
+            self.step, self.name, ",".join(self.families), self.result, error, *times, detail
+        )
+
+
+def _line(*cells: str) -> str:
+    return "{:>7}  {:38}  {:20}  {:7}  {:>7}  {:>9}  {:>11}  {}".format(*cells).rstrip()
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="only these operations, such as matmul or exp")
+    add("--device", help="sim or neuron[:N]; by default the configured one, and sim for cpu")
+    add("--all-dtypes", action="store_true", help="every operation in every dtype")
+    add("--json", type=Path, default=Path("trnarray-check.json"), help="where the report goes")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--compile-only", action="store_true", help="only compile: needs the SDK, but no chip")
+    mode("--refit", action="store_true", help="fit this machine's host costs instead")
+
+
+def _operations(names: Sequence[str]) -> list[Op]:
+    """Return the named operations; by default, all that have a device route."""
+    # Subpackages enter their operations on import. These two need extras, and have no kernels.
+    for module in pkgutil.iter_modules([str(_PACKAGE)]):
+        if module.ispkg and module.name not in ("kernels", "_xla", "dask"):
+            importlib.import_module(f"trnarray.{module.name}")
+    known = {name: op for name, op in TABLE.items() if op.device}
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(f"no kernel computes {unknown[0]!r}. Choose from: {', '.join(known)}")
+    return [known[name] for name in names or known]
+
+
+class _Sweep:
+    """Runs probes on one device, and collects the programs that they launch."""
+
+    def __init__(self, state: Accelerator, all_dtypes: bool) -> None:
+        self.state = state
+        self.all_dtypes = all_dtypes
+        self.programs: dict[probes.Program, None] = {}
+        self._covered: set[tuple[Any, ...]] = set()
+
+    def rows(self, operations: Sequence[Op]) -> Iterator[Row]:
+        """Probe the assumptions, and then the operations."""
+        total = len(ASSUMPTIONS) + len(operations)
+        for number, name in enumerate(ASSUMPTIONS, 1):
+            if row := self._row(f"{number}/{total}", probes.try_assumption, name):
+                yield row
+        for number, op in enumerate(operations, len(ASSUMPTIONS) + 1):
+            yield from self._operation(f"{number}/{total}", op)
+
+    def _operation(self, step: str, op: Op) -> Iterator[Row]:
+        """Probe `op` in one dtype, and in any in which its families have not been probed."""
+        families: tuple[str, ...] | None = None
+        for dtype in _DTYPES:
+            if (families, dtype) in self._covered and not self.all_dtypes:
+                continue
+            if row := self._row(step, probes.try_operation, op, dtype):
+                families = families or tuple(row.families)
+                self._covered.add((families, dtype))
+                yield row
+        if families is None:
+            yield Row(
+                step, op.name, [], "skipped", "it has no sample, so a chip leaves it to the host"
+            )
+
+    def _row(self, step: str, probe: Any, *args: Any) -> Row | None:
+        first: Outcome | None = probe(self.state, *args)
+        if first is None:
+            return None
+        self.programs.update(dict.fromkeys(first.programs))
+        last, seconds, modelled = first, None, first.modelled_seconds
+        if not self.state.is_model:
+            if not first.failure:  # Again, now that nothing needs compiling.
+                last = probe(self.state, *args) or first
+                seconds = last.seconds
+            modelled = (probe(accelerator(SIM), *args) or first).modelled_seconds
+            verdicts.remember(self.state, last.name, verdicts.Verdict(last.failure, last.kernel))
+        error = last.error if np.isfinite(last.error) else None
+        result = "FAILED" if last.failure else "ok"
+        return Row(
+            step,
+            last.name,
+            last.families,
+            result,
+            last.failure or "",
+            error,
+            first.seconds,
+            seconds,
+            modelled,
+        )
+
+
+def _compiled(
+    compiler: neuron.NeuronRuntime, sweep: _Sweep, operations: Sequence[Op]
+) -> Iterator[Row]:
+    """Learn the programs by running the probes on the model, and compile each of them."""
+    seen = 0
+    for row in sweep.rows(operations):
+        programs, seen = list(sweep.programs)[seen:], len(sweep.programs)
+        for kernel, constants, *lengths in programs:
+            start, failure = time.perf_counter(), ""
+            try:
+                compiler.launch(
+                    kernel, [compiler.allocate(n) for n in lengths], [], constants, True
+                )
+                compiler.synchronize()
+            except DeviceError as error:
+                failure = f"{error}\nconstants: {constants!r}\nwords of the buffers: {lengths}"
+            result = "FAILED" if failure else "ok"
+            yield Row(
+                row.step, row.name, [kernel], result, failure, seconds=time.perf_counter() - start
+            )
+        if row.result != "ok":
+            yield row
+
+
+def _unreached(sweep: _Sweep) -> list[str]:
+    """Return the kernels that no probe has launched."""
+    from .._runtime.model import kernel_names
+
+    return sorted(set(kernel_names()) - {program[0] for program in sweep.programs})
+
+
+def _print_rows(rows: Iterable[Row], into: list[Row], time_title: str) -> None:
+    print(_line("step", "probe", "kernels", "result", "error", time_title, "modelled ms", ""))
+    for row in rows:
+        into.append(row)
+        print(row, flush=True)
+
+
+def _check(args: argparse.Namespace) -> int:
+    compiler = neuron.connect_compiler() if args.compile_only else None
+    device = SIM if compiler else chosen_device(args.device)
+    if device is CPU:
+        print("There are no kernels on 'cpu', so this checks the model, 'sim'.")
+    state = accelerator(SIM if device is CPU else device)
+    operations, sweep = _operations(args.names), _Sweep(state, args.all_dtypes)
+    state.programs.clear()
+    rows: list[Row] = []
+    report: dict[str, Any] = {
+        "device": "compile-only" if compiler else state.device,
+        "versions": {
+            "trnarray": api.namespace.__version__,
+            "numpy": np.__version__,
+            "python": platform.python_version(),
+            "platform": platform.platform(),
+            **(compiler or state.runtime).versions,
+        },
+        "settings": {k: v for k, v in os.environ.items() if k.startswith("TRNARRAY_")},
+        "complete": False,
+    }
+    with args.json.open("w", encoding="utf-8") as file:
+        try:
+            found = _compiled(compiler, sweep, operations) if compiler else sweep.rows(operations)
+            _print_rows(found, rows, "wall ms")
+            report.update(complete=True, unreached=[] if args.names else _unreached(sweep))
+        finally:  # After Ctrl-C too.
+            json.dump({**report, "probes": [row._asdict() for row in rows]}, file, indent=1)
+    if report["unreached"]:
+        print(f"No probe reaches these kernels: {', '.join(report['unreached'])}")
+    passed, failed = (sum(row.result == result for row in rows) for result in ("ok", "FAILED"))
+    print(f"{report['device']}: {passed} passed, {failed} failed. The report is in {args.json}.")
+    return 1 if failed else 0
+
+
+def main(args: argparse.Namespace) -> int:
+    """Return 0 if every probe passes, 1 if one fails, and 2 if the check cannot run."""
+    try:
+        if not args.refit:
+            return _check(args)
+        from . import fit
+
+        _operations(args.names)
+        fit.fit(costs.machine_table(), args.names)
+        print(f"This machine's host costs are in {costs.machine_table()}.")
+        return 0
+    except (OSError, OutOfMemory, RuntimeError, ValueError) as error:
+        print(f"trnarray check: {error}", file=sys.stderr)
+        return 2
