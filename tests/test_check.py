@@ -11,7 +11,7 @@ from faults import trainium
 
 import trnarray as xp
 from trnarray._cli import check
-from trnarray._core import costs, routes
+from trnarray._core import routes
 from trnarray._core.assumptions import ASSUMPTIONS
 from trnarray._core.op import TABLE, Op, Plan, squares
 
@@ -107,12 +107,9 @@ def test_a_check_that_cannot_run_says_why(run, capsys, monkeypatch, argv, messag
     assert message in capsys.readouterr().err
 
 
-def test_refit_writes_this_machines_costs(run, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_refit_writes_this_machines_costs(run, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("trnarray._cli.fit._SIDES", (16, 32))
-    try:
-        assert run("--refit", "copy") == (0, None)
-        assert costs.machine_table().is_relative_to(tmp_path)
-        assert [work for work, _ in costs.host_table()["copy"]["float32"]] == [256, 1024]
-    finally:
-        costs.host_table.cache_clear()
+    file = tmp_path / "costs.json"
+    assert run("--refit", str(file), "copy") == (0, None)
+    assert [work for work, _ in json.loads(file.read_text())["copy"]["float32"]] == [256, 1024]
+    assert f"TRNARRAY_HOST_COSTS={file}" in capsys.readouterr().out

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import costs, probes, verdicts
+from .._core import probes, verdicts
 from .._core.assumptions import ASSUMPTIONS
 from .._core.device import CPU, SIM, Accelerator, accelerator
 from .._core.dtypes import EVERYDAY
@@ -24,6 +24,7 @@ from .._core.probes import Outcome
 from .._core.settings import chosen_device
 from .._runtime import neuron
 from .._runtime.base import DeviceError, OutOfMemory
+from . import fit
 
 _PACKAGE = Path(__file__).parents[1]
 _DTYPES = tuple(dict.fromkeys([*probes.USUAL_DTYPES, *EVERYDAY]))
@@ -66,7 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", type=Path, default=Path("trnarray-check.json"), help="where the report goes")
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--compile-only", action="store_true", help="only compile: needs the SDK, but no chip")
-    mode("--refit", action="store_true", help="fit this machine's host costs instead")
+    mode("--refit", type=Path, metavar="FILE", help="instead, fit this machine's host costs")
 
 
 def _operations(names: Sequence[str]) -> list[Op]:
@@ -219,11 +220,9 @@ def main(args: argparse.Namespace) -> int:
     try:
         if not args.refit:
             return _check(args)
-        from . import fit
-
         _operations(args.names)
-        fit.fit(costs.machine_table(), args.names)
-        print(f"This machine's host costs are in {costs.machine_table()}.")
+        fit.fit(args.refit, args.names)
+        print(f"To place by these costs: export TRNARRAY_HOST_COSTS={args.refit.resolve()}")
         return 0
     except (OSError, OutOfMemory, RuntimeError, ValueError) as error:
         print(f"trnarray check: {error}", file=sys.stderr)

@@ -1,15 +1,16 @@
 """Run an operation: find its device, place it, and wrap what it returns."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._runtime.base import DeviceError, OutOfMemory, family_of
-from . import memory, placement, profile
+from . import costs, memory, placement, profile
 from .array import Array
-from .context import CONTEXT, Context
+from .context import CONTEXT, Context, changed
 from .convert import adopt, arrays_in, as_values, share
 from .device import CPU, Accelerator, Device, accelerator
 from .dtypes import SUPPORTED
@@ -54,6 +55,14 @@ def apply(op: Op, /, *operands: Any, out: Any = None, **params: Any) -> Any:
     if type(result) is np.ndarray and result.ndim and result.dtype in SUPPORTED:
         return _make(result, None, False)
     return _map(lambda part: _on_cpu(op, part), result)
+
+
+def predict(op: Op, /, *operands: Any, out: Any = None, **params: Any) -> tuple[bool, float]:
+    """Return whether `apply` would now choose the device, and the modelled time without transfers.
+
+    Nothing runs or moves, so a route that declines on seeing the values is not foreseen.
+    """
+    return _Call(op, operands, out, params).predict()
 
 
 def view(op: Op, x: Array, /, *args: Any) -> Array:
@@ -120,6 +129,22 @@ class _Call:
             result = self._placed()
         return result if self.out is None else self.given_out
 
+    def predict(self) -> tuple[bool, float]:
+        mode = setting("placement")
+        if self.device is not CPU and mode != "host" and self.op.device:
+            context = CONTEXT.get()
+            with (
+                suppress(Declined),
+                accelerator(self.device).lock,
+                changed(settings={**context.settings, "device": self.device}, in_route=True),
+            ):
+                self._check_operands(context)
+                plan = self.op.device(*self.operands, **self.params)
+                if context.in_route or self._decide(plan, mode, commit=False).on_device:
+                    fixed = plan.launches * costs.LAUNCH_SECONDS + plan.waits * costs.WAIT_SECONDS
+                    return True, plan.seconds + fixed
+        return False, placement.host_seconds(self.op, self.operands, self.params)
+
     def _placed(self) -> Any:
         op, context = self.op, CONTEXT.get()
         mode = setting("placement")
@@ -135,7 +160,7 @@ class _Call:
                 raise Declined("no kernel for this operation")
             self._check_operands(context)
             with state.lock:
-                try:
+                try:  # Not `changed`: Ctrl-C could leave its generator suspended.
                     settings = {**context.settings, "device": self.device}
                     CONTEXT.set(replace(context, settings=settings, in_route=True))
                     if context.in_route:
@@ -146,10 +171,7 @@ class _Call:
                     for x in self._arrays():
                         x._held.use()
                     plan = op.device(*self.operands, **self.params)
-                    if mode == "auto":
-                        decision = self._decide(plan)
-                    else:
-                        decision = placement.Decision(True, f"placement is {mode!r}")
+                    decision = self._decide(plan, mode)
                     if decision.on_device:
                         return self._on_device(state, plan, decision)
                 finally:
@@ -183,7 +205,7 @@ class _Call:
         if not state.is_model and not state.is_probing:
             from . import probes  # It calls `apply`.
 
-            probes.require(state, self.op, [*self._arrays(), *self.params.values()])
+            probes.require(state, self.op, placement.cost_dtype(self.operands, self.params))
 
     def _arrays(self) -> list[Array]:
         return self.inputs if self.out is None else [*self.inputs, self.out]
@@ -191,7 +213,9 @@ class _Call:
     def _signature(self) -> tuple[Any, ...]:
         return self.op, *((x.dtype, x._held.words) for x in self._arrays())
 
-    def _decide(self, plan: Plan) -> placement.Decision:
+    def _decide(self, plan: Plan, mode: str, commit: bool = True) -> placement.Decision:
+        if mode != "auto":
+            return placement.Decision(True, f"placement is {mode!r}")
         out = self.out
         whole = out is None or (self.overwrites and out._held.is_covered_by(out._view))
         return placement.decide(
@@ -200,6 +224,7 @@ class _Call:
             self.inputs if whole else self._arrays(),
             out,
             compiled=self._signature() in accelerator(self.device).compiled,
+            commit=commit,
         )
 
     def _on_device(self, state: Accelerator, plan: Plan, decision: placement.Decision) -> Any:

@@ -224,6 +224,8 @@ def launch(
         for buffer in writes:
             if owner := _owner(buffer):
                 owner.before_launch(is_untried)
+        for buffer in writes:
+            buffer.written_after = accelerator.waits
         accelerator.has_pending_launches = True
         if is_untried:
             launched = _first_launch(accelerator, program, start)
@@ -233,7 +235,7 @@ def launch(
         error.kernel = kernel
         raise
     for buffer, handle in zip(writes, launched.written, strict=True):
-        buffer.handle, buffer.blank, buffer.written_after = handle, blank, accelerator.waits
+        buffer.handle, buffer.blank = handle, blank
     profile.charge(
         launches=1,
         kernel_seconds=launched.seconds,

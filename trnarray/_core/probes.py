@@ -7,7 +7,7 @@ that a new kernel needs to be probed, and to be covered by `python -m trnarray c
 
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +17,6 @@ import numpy as np
 
 from .._runtime.base import DeviceError, OutOfMemory, family_of
 from . import memory, profile, verdicts
-from .array import Array
 from .assumptions import ASSUMPTIONS
 from .context import CONTEXT, Context
 from .convert import adopt
@@ -26,6 +25,7 @@ from .dispatch import apply
 from .dtypes import BFLOAT16, DType, Values, kind
 from .errors import Declined, Distrusted, PlacementError
 from .op import Op, Sampler
+from .settings import config
 from .verdicts import Verdict
 
 SIDE = 136  # A whole tile and a ragged one.
@@ -165,7 +165,7 @@ def _sample_call(op: Op, dtype: DType, device: Device) -> Callable[[], Any]:
         return adopt(x.copy(), device) if isinstance(x, np.ndarray) else x
 
     named = {name: placed(x) for name, x in params.items()}
-    return partial(apply, op, *map(placed, operands), **named, device=device)
+    return partial(apply, op, *map(placed, operands), **named)
 
 
 def try_operation(state: Accelerator, op: Op, dtype: DType) -> Outcome | None:
@@ -174,7 +174,8 @@ def try_operation(state: Accelerator, op: Op, dtype: DType) -> Outcome | None:
         return None
     with _apart(state):
         try:
-            want = _parts(_sample_call(op, dtype, CPU)())
+            with config(device=CPU):
+                want = _parts(_sample_call(op, dtype, CPU)())
         except (TypeError, ValueError, OverflowError):
             return None
         return _observe(
@@ -203,15 +204,12 @@ def _require(state: Accelerator, name: str, probe: Callable[[], Outcome | None])
     return verdict.failure is None
 
 
-def require(state: Accelerator, op: Op, arguments: Sequence[Any]) -> None:
+def require(state: Accelerator, op: Op, dtype: DType) -> None:
     """Decline a call of `op` unless its probes have passed, running those that have not run."""
     for name in ASSUMPTIONS:
         _require(state, name, partial(try_assumption, state, name))
     state.can_copy = True
-    given = [x.dtype if isinstance(x, Array) else x for x in arguments]
-    dtypes = [dtype for dtype in given if isinstance(dtype, np.dtype)]
-    widest = sorted(dtypes, key=lambda dtype: (kind(dtype) in "fc", dtype.itemsize))[-1:]
-    for dtype in (*widest, *USUAL_DTYPES):
-        if _require(state, probe_name(op, dtype), partial(try_operation, state, op, dtype)):
+    for tried in (dtype, *USUAL_DTYPES):
+        if _require(state, probe_name(op, tried), partial(try_operation, state, op, tried)):
             return
     raise Declined(_NO_PROBE)

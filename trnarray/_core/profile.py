@@ -116,9 +116,9 @@ def user_line() -> str:
     library = None
     while frame:
         file = frame.f_code.co_filename
-        if not file.startswith(_PACKAGE) and not file.endswith("contextlib.py"):
+        if not file.startswith((_PACKAGE, "<frozen")) and not file.endswith("contextlib.py"):
             line = f"{os.path.basename(file)}:{frame.f_lineno}"
-            if "site-packages" not in file and not file.startswith("<frozen"):
+            if "site-packages" not in file:
                 return line
             library = library or line
         frame = frame.f_back

@@ -206,9 +206,9 @@ class Storage:
 
     def before_launch(self, is_untried: bool) -> None:
         """Note that a launch is about to write the device copy."""
-        if self._edit is _Edit.OPEN and not self._patches:  # Applying a patch can be repeated.
-            if is_untried:  # It may not compile, and a download costs less than compiling.
-                self._fetch(self.host)
+        if is_untried and (self._edit is _Edit.OPEN or self._patches):
+            self._fetch(self.host)  # It may not compile, and a download costs less than compiling.
+        if not self._patches:  # Applying a patch changes no value.
             self._start_writing()
 
     def written_on_device(self, buffer: memory.Buffer) -> None:
