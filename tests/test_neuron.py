@@ -5,6 +5,7 @@ import sys
 import threading
 import types
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,10 +13,11 @@ from faults import fake_sysfs, in_child, trainium
 from support import assert_same, assert_same_bits, random_bits
 
 import trnarray as xp
-from trnarray._core import device, routes
+from trnarray._core import device, probes, routes
 from trnarray._core.dispatch import apply
-from trnarray._core.op import TABLE, Op, Plan
+from trnarray._core.op import TABLE, Op, Plan, squares
 from trnarray._runtime import discover
+from trnarray._runtime.model import kernel_names
 
 A = np.arange(128 * 64, dtype=np.float32).reshape(128, 64)
 detected_device = device.detected_device.__wrapped__
@@ -190,10 +192,10 @@ def test_a_failed_probe_warns_once_and_the_host_takes_over(tmp_path, sabotage, r
 
 @pytest.fixture
 def define():
-    """Enter an operation in the table for one test. Its device route copies its operand."""
+    """Enter an operation in the table for one test. By default, its device route copies."""
 
-    def enter(host, sample):
-        return Op("new", host, lambda x: Plan(lambda: routes.copied(x), 0.0), sample=sample)
+    def enter(host, sample, plan=lambda x: Plan(lambda: routes.copied(x), 0.0)):
+        return Op("new", host, plan, sample=sample)
 
     yield enter
     del TABLE["new"]
@@ -210,6 +212,31 @@ def test_an_operation_without_a_probe_is_left_to_the_host(sdk, define):
     with xp.profile() as p:
         assert_same(apply(define(np.negative, None), xp.asarray(A)), -A)
     assert "no probe" in p.records[0].reason
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_a_family_that_the_sample_missed_is_probed_before_its_first_launch(sdk, define, is_wrong):
+    def plan(x):
+        return Plan(
+            lambda: routes.copied(x.T).T if x.shape[0] == probes.SIDE else x @ identity, 0.0
+        )
+
+    def launch_only(state, op, dtype):
+        """The nested product is not probed as an operation, so only its family's gate is left."""
+        if op.name == "new":
+            require(state, op, dtype)
+
+    identity, require = xp.asarray(np.eye(64, dtype=np.float32)), probes.require
+    op = define(np.copy, squares(1), plan)
+    sdk.wrong.update(name for name in kernel_names() if is_wrong and name.startswith("matmul."))
+    with (
+        mock.patch.object(probes, "require", launch_only),
+        warnings.catch_warnings(record=True, action="always") as caught,
+        xp.profile() as p,
+    ):
+        assert_same(apply(op, xp.asarray(A)), A)
+    assert sum(name.startswith("matmul.") for name in sdk.launched) == 2 - is_wrong
+    assert (p.records[0].route, len(caught)) == (("host", 1) if is_wrong else ("nki", 0))
 
 
 def test_a_new_shape_that_does_not_compile_loses_nothing_and_is_not_compiled_again(sdk):

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import probes, verdicts
+from .._core import probes
 from .._core.assumptions import ASSUMPTIONS
 from .._core.device import CPU, SIM, Accelerator, accelerator
 from .._core.dtypes import EVERYDAY
@@ -111,9 +111,7 @@ class _Sweep:
                 self._covered.add((families, dtype))
                 yield row
         if families is None:
-            yield Row(
-                step, op.name, [], "skipped", "it has no sample, so a chip leaves it to the host"
-            )
+            yield Row(step, op.name, [], "skipped", "no sample reaches its device route")
 
     def _row(self, step: str, probe: Any, *args: Any) -> Row | None:
         first: Outcome | None = probe(self.state, *args)
@@ -126,7 +124,7 @@ class _Sweep:
                 last = probe(self.state, *args) or first
                 seconds = last.seconds
             modelled = (probe(accelerator(SIM), *args) or first).modelled_seconds
-            verdicts.remember(self.state, last.name, verdicts.Verdict(last.failure, last.kernel))
+            probes.remember(self.state, last)
         error = last.error if np.isfinite(last.error) else None
         result = "FAILED" if last.failure else "ok"
         return Row(

@@ -221,6 +221,10 @@ def launch(
     try:
         if failure := accelerator.programs.get(program):
             raise DeviceError(failure)
+        if is_untried and not accelerator.is_probing:
+            from . import probes  # It launches.
+
+            probes.require_family(accelerator, kernel)
         for buffer in writes:
             if owner := _owner(buffer):
                 owner.before_launch(is_untried)

@@ -5,11 +5,12 @@ own `sample` in the dtype at hand, have passed on it. So an entry in the operati
 that a new kernel needs to be probed, and to be covered by `python -m trnarray check`.
 """
 
+import itertools
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,18 +21,18 @@ from . import memory, profile, verdicts
 from .assumptions import ASSUMPTIONS
 from .context import CONTEXT, Context
 from .convert import adopt
-from .device import CPU, Accelerator, Device
+from .device import CPU, SIM, Accelerator, Device, accelerator
 from .dispatch import apply
 from .dtypes import BFLOAT16, DType, Values, kind
 from .errors import Declined, Distrusted, PlacementError
-from .op import Op, Sampler
+from .op import TABLE, Op, Sampler
 from .settings import config
 from .verdicts import Verdict
 
 SIDE = 136  # A whole tile and a ragged one.
 USUAL_DTYPES = tuple(map(np.dtype, ["float32", "complex64", "int32", "bool", "float64", "int64"]))
 """Where a sample makes no sense in the dtype at hand, the first of these that does stands in."""
-_NO_PROBE = "no probe covers this operation"
+_NO_PROBE = "no probe covers it"
 
 Program = tuple[Any, ...]
 """A kernel's name, its constants, and the words of each buffer."""
@@ -191,13 +192,26 @@ def probe_name(op: Op, dtype: DType) -> str:
     return f"{op.name} in {dtype.name}"
 
 
+def remember(state: Accelerator, outcome: Outcome) -> None:
+    """Keep the verdict of a probe. One that passes vouches for the families that it launched."""
+    verdicts.remember(state, outcome.name, Verdict(outcome.failure, outcome.kernel))
+    for family in () if outcome.failure else outcome.families:
+        verdicts.remember(state, f"family {family}", Verdict())
+
+
+def _verdict(state: Accelerator, name: str, probe: Callable[[], Outcome | None]) -> Verdict:
+    """Return the verdict that is kept under `name`, or else run the probe."""
+    if not verdicts.recall(state, name):
+        if outcome := probe():
+            remember(state, replace(outcome, name=name))
+        else:
+            verdicts.remember(state, name, Verdict(_NO_PROBE))
+    return state.verdicts[name]
+
+
 def _require(state: Accelerator, name: str, probe: Callable[[], Outcome | None]) -> bool:
     """Raise if the probe fails, now or as remembered. Return whether it applies."""
-    verdict = verdicts.recall(state, name)
-    if verdict is None:
-        outcome = probe()
-        verdict = Verdict(outcome.failure, outcome.kernel) if outcome else Verdict(_NO_PROBE)
-        verdicts.remember(state, name, verdict)
+    verdict = _verdict(state, name, probe)
     if verdict.failure not in (None, _NO_PROBE):
         reason = f"the probe {name!r} failed on this machine ({verdict.failure})"
         raise Distrusted(reason, verdict.kernel)
@@ -213,3 +227,24 @@ def require(state: Accelerator, op: Op, dtype: DType) -> None:
         if _require(state, probe_name(op, tried), partial(try_operation, state, op, tried)):
             return
     raise Declined(_NO_PROBE)
+
+
+def require_family(state: Accelerator, kernel: str) -> None:
+    """Refuse a launch unless a probe of its family has passed.
+
+    A call can reach a family that its operation's sample did not. The model then finds a sample
+    that does.
+    """
+    family = family_of(kernel)
+
+    def probe() -> Outcome | None:
+        for dtype, op in itertools.product(USUAL_DTYPES, list(TABLE.values())):
+            rehearsal = try_operation(accelerator(SIM), op, dtype)
+            if rehearsal and family in rehearsal.families:
+                return try_operation(state, op, dtype)
+        return None
+
+    if failure := _verdict(state, f"family {family}", probe).failure:
+        raise DeviceError(
+            f"the kernels {family!r} have passed no probe on this machine ({failure})"
+        )
