@@ -1,152 +1,310 @@
-"""The transforms of the standard. The host route is scipy.fft."""
+"""The Fourier transforms, with the arguments of the standard, of NumPy and of SciPy.
 
-import math
-from collections.abc import Sequence
-from typing import Any, Literal
+`overwrite_x` only permits, so the input is never changed. `workers` bounds the host's threads.
+"""
+
+from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from .._api.creation import as_array, as_shape, asarray
-from .._api.manipulation import roll
+from .._api.creation import as_array, as_arrays
+from .._api.data_types import astype
 from .._core.array import Array
 from .._core.dispatch import apply
-from .._core.dtypes import Values
-from .._core.op import Op, squares
-
-Norm = Literal["backward", "ortho", "forward"] | None
-
-
-def _work(x: Any, **params: Any) -> float:
-    size = getattr(x, "size", 1)
-    return size * math.log2(max(2, size))
+from .._core.op import Op
+from ._arguments import Lengths, Norm, checked_norm, lengths_and_axes
+from ._operations import FFTN, HFFTN, IFFTN, IHFFTN, IRFFTN, RFFTN, working_dtype
 
 
-def _transform(name: str) -> Op:
-    def host(x: Values, **params: Any) -> Any:
-        import scipy.fft
-
-        return getattr(scipy.fft, name)(x, **params)
-
-    return Op(f"fft.{name}", host, work=_work, sample=squares(1))
-
-
-def _lengths(values: Sequence[int] | None) -> tuple[int, ...] | None:
-    return None if values is None else as_shape(values)
-
-
-FFT = _transform("fft")
-IFFT = _transform("ifft")
-RFFT = _transform("rfft")
-IRFFT = _transform("irfft")
-HFFT = _transform("hfft")
-IHFFT = _transform("ihfft")
-FFTN = _transform("fftn")
-IFFTN = _transform("ifftn")
-RFFTN = _transform("rfftn")
-IRFFTN = _transform("irfftn")
-
-
-def fft(x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
-    """Return the discrete Fourier transform, of length `n` along `axis`."""
-    return apply(FFT, x, n=n, axis=axis, norm=norm)
+def _transform(
+    name: str,
+    op: Op,
+    x: Any,
+    s: Lengths,
+    axes: Lengths,
+    norm: Norm,
+    workers: int | None,
+    out: Any,
+) -> Array:
+    x = as_array(x) if out is None else as_arrays(name, x, out)[0]
+    s, axes = lengths_and_axes(name, x.shape, s, axes, from_half=op is IRFFTN or op is HFFTN)
+    if x.dtype.kind == "c" and (op is RFFTN or op is IHFFTN):
+        raise TypeError(f"{name}: the input must be real, not {x.dtype}. Pass its real part.")
+    norm = checked_norm(name, norm)
+    if not axes and op is not FFTN and op is not IFFTN:
+        raise ValueError(f"{name}: a real transform needs at least one axis")
+    if not axes:
+        result = astype(x, np.result_type(working_dtype(x.dtype), np.complex64))
+    elif workers is None:
+        result = apply(op, x, s=s, axes=axes, norm=norm)
+    else:
+        result = apply(op, x, s=s, axes=axes, norm=norm, workers=workers)
+    return result if out is None else _written(name, result, out)
 
 
-def ifft(x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
+def _written(name: str, result: Array, out: Any) -> Any:
+    if not isinstance(out, Array | np.ndarray):
+        raise TypeError(f"{name}: out must be an array, not {type(out).__name__}")
+    if out.shape != result.shape:
+        raise ValueError(f"{name}: out has the shape {out.shape}, but the result {result.shape}")
+    if not np.can_cast(result.dtype, out.dtype, "same_kind"):
+        raise TypeError(f"{name}: out has the dtype {out.dtype}, which cannot hold {result.dtype}")
+    out[...] = result
+    return out
+
+
+def fft(
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the discrete Fourier transform, of length `n` along `axis`.
+
+    >>> xp.fft.fft(xp.asarray([1.0, 0.0, 1.0, 0.0])).real
+    Array([2., 0., 2., 0.], dtype=float64)
+    """
+    return _transform("fft", FFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+
+
+def ifft(
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
     """Return the inverse of `fft`, of length `n` along `axis`."""
-    return apply(IFFT, x, n=n, axis=axis, norm=norm)
+    return _transform("ifft", IFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
 
 
-def rfft(x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
-    """Return the non-negative frequencies of real values, of length `n` along `axis`."""
-    return apply(RFFT, x, n=n, axis=axis, norm=norm)
+def rfft(
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the non-negative frequencies of `n` real values along `axis`."""
+    return _transform("rfft", RFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
 
 
-def irfft(x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
-    """Return the inverse of `rfft`, of length `n` along `axis`."""
-    return apply(IRFFT, x, n=n, axis=axis, norm=norm)
+def irfft(
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the `n` real values that have this `rfft`. Pass `n` if it is odd."""
+    return _transform("irfft", IRFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
 
 
-def hfft(x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
-    """Return the real transform of values with Hermitian symmetry, of length `n` along `axis`."""
-    return apply(HFFT, x, n=n, axis=axis, norm=norm)
+def hfft(
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the real transform of `n` values with Hermitian symmetry, from their first half."""
+    return _transform("hfft", HFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
 
 
-def ihfft(x: ArrayLike, /, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
-    """Return the inverse of `hfft`, of length `n` along `axis`."""
-    return apply(IHFFT, x, n=n, axis=axis, norm=norm)
+def ihfft(
+    x: ArrayLike,
+    n: int | None = None,
+    axis: int = -1,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the inverse of `hfft`, for `n` real values along `axis`."""
+    return _transform("ihfft", IHFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+
+
+def fft2(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = (-2, -1),
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the discrete Fourier transform over two axes, with lengths `s`."""
+    return _transform("fft2", FFTN, x, s, axes, norm, workers, out)
+
+
+def ifft2(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = (-2, -1),
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the inverse of `fft2`, with lengths `s`."""
+    return _transform("ifft2", IFFTN, x, s, axes, norm, workers, out)
+
+
+def rfft2(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = (-2, -1),
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the transform of real values over two axes, the last of them halved."""
+    return _transform("rfft2", RFFTN, x, s, axes, norm, workers, out)
+
+
+def irfft2(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = (-2, -1),
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the real values of lengths `s` that have this `rfft2`."""
+    return _transform("irfft2", IRFFTN, x, s, axes, norm, workers, out)
+
+
+def hfft2(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = (-2, -1),
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the real transform over two axes of values with Hermitian symmetry."""
+    return _transform("hfft2", HFFTN, x, s, axes, norm, workers, out)
+
+
+def ihfft2(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = (-2, -1),
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
+) -> Array:
+    """Return the inverse of `hfft2`, for real values of lengths `s`."""
+    return _transform("ihfft2", IHFFTN, x, s, axes, norm, workers, out)
 
 
 def fftn(
     x: ArrayLike,
-    /,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
+    s: Lengths = None,
+    axes: Lengths = None,
     norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
 ) -> Array:
     """Return the discrete Fourier transform over `axes`, with lengths `s`."""
-    return apply(FFTN, x, s=_lengths(s), axes=_lengths(axes), norm=norm)
+    return _transform("fftn", FFTN, x, s, axes, norm, workers, out)
 
 
 def ifftn(
     x: ArrayLike,
-    /,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
+    s: Lengths = None,
+    axes: Lengths = None,
     norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
 ) -> Array:
-    """Return the inverse of `fftn` over `axes`, with lengths `s`."""
-    return apply(IFFTN, x, s=_lengths(s), axes=_lengths(axes), norm=norm)
+    """Return the inverse of `fftn`, with lengths `s`."""
+    return _transform("ifftn", IFFTN, x, s, axes, norm, workers, out)
 
 
 def rfftn(
     x: ArrayLike,
-    /,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
+    s: Lengths = None,
+    axes: Lengths = None,
     norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
 ) -> Array:
-    """Return the half spectrum of real values over `axes`, with lengths `s`."""
-    return apply(RFFTN, x, s=_lengths(s), axes=_lengths(axes), norm=norm)
+    """Return the transform of real values over `axes`, the last of them halved."""
+    return _transform("rfftn", RFFTN, x, s, axes, norm, workers, out)
 
 
 def irfftn(
     x: ArrayLike,
-    /,
-    s: Sequence[int] | None = None,
-    axes: Sequence[int] | None = None,
+    s: Lengths = None,
+    axes: Lengths = None,
     norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
 ) -> Array:
-    """Return the inverse of `rfftn` over `axes`, with lengths `s`."""
-    return apply(IRFFTN, x, s=_lengths(s), axes=_lengths(axes), norm=norm)
+    """Return the real values of lengths `s` that have this `rfftn`."""
+    return _transform("irfftn", IRFFTN, x, s, axes, norm, workers, out)
 
 
-def fftfreq(
-    n: int, /, d: float = 1.0, *, dtype: DTypeLike | None = None, device: str | None = None
+def hfftn(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = None,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
 ) -> Array:
-    """Return the frequencies of `fft` for `n` samples that are `d` apart."""
-    return asarray(np.fft.fftfreq(n, float(d)), dtype, device=device)
+    """Return the real transform over `axes` of values with Hermitian symmetry."""
+    return _transform("hfftn", HFFTN, x, s, axes, norm, workers, out)
 
 
-def rfftfreq(
-    n: int, /, d: float = 1.0, *, dtype: DTypeLike | None = None, device: str | None = None
+def ihfftn(
+    x: ArrayLike,
+    s: Lengths = None,
+    axes: Lengths = None,
+    norm: Norm = "backward",
+    overwrite_x: bool = False,
+    workers: int | None = None,
+    *,
+    out: Any = None,
 ) -> Array:
-    """Return the frequencies of `rfft` for `n` samples that are `d` apart."""
-    return asarray(np.fft.rfftfreq(n, float(d)), dtype, device=device)
-
-
-def _shift(x: ArrayLike, axes: int | Sequence[int] | None, sign: int) -> Array:
-    x = as_array(x)
-    chosen = range(x.ndim) if axes is None else normalize_axis_tuple(axes, x.ndim)
-    return roll(x, [sign * (x.shape[axis] // 2) for axis in chosen], chosen)
-
-
-def fftshift(x: ArrayLike, /, axes: int | Sequence[int] | None = None) -> Array:
-    """Move the zero frequency to the middle."""
-    return _shift(x, axes, 1)
-
-
-def ifftshift(x: ArrayLike, /, axes: int | Sequence[int] | None = None) -> Array:
-    """Undo `fftshift`."""
-    return _shift(x, axes, -1)
+    """Return the inverse of `hfftn`, for real values of lengths `s`."""
+    return _transform("ihfftn", IHFFTN, x, s, axes, norm, workers, out)

@@ -1,0 +1,147 @@
+"""The six Fourier operations. Each takes `s` and `axes` as full tuples, and `norm` by name."""
+
+import functools
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._core.array import Array
+from .._core.dtypes import BFLOAT16, DType, Values, kind
+from .._core.errors import Declined, Invalid
+from .._core.op import Op, Plan, Sample, Sampler
+from . import _route
+from ._recipes import Form, Line
+from ._steps import Steps, plan
+
+_THREADED_ELEMENTS = 1 << 15  # From here, a thread repays its start.
+_POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
+
+
+@functools.cache
+def _scipy() -> Any:
+    import scipy.fft
+
+    return scipy.fft
+
+
+@functools.cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def call_scipy(name: str, x: Values, *args: Any, workers: int | None, **params: Any) -> Values:
+    """Call SciPy's own transform, even while trnarray is its backend, with threads if they pay."""
+    module = _scipy()
+    if workers is None and x.size >= _THREADED_ELEMENTS and module.get_workers() == 1:
+        workers = min(_cores(), 2 * x.size // _THREADED_ELEMENTS)
+    if x.dtype == BFLOAT16:
+        x = x.astype(np.float32)
+    with module.set_backend("scipy"):
+        return getattr(module, name)(x, *args, workers=workers, **params)
+
+
+def power_of(norm: str, inverse: bool) -> float:
+    """Return the power of the length by which a transform divides."""
+    return 1 - _POWERS[norm] if inverse else _POWERS[norm]
+
+
+def working_dtype(dtype: DType) -> DType:
+    """Return the dtype in which the kernels take these values, as SciPy chooses it."""
+    if dtype.char in "gG":
+        raise Declined("no kernel for long double")
+    if kind(dtype) in "biu":
+        return np.dtype(np.float64)
+    return np.dtype(np.float32) if dtype.itemsize < 4 else dtype
+
+
+def is_wide(x: Array) -> bool:
+    """Return whether `x` is float64 or complex128."""
+    return x.dtype.char in "dD"
+
+
+def _all_axes(
+    steps: Steps,
+    x: Array,
+    s: tuple[int, ...],
+    axes: tuple[int, ...],
+    forms: tuple[Form, Form],
+    sign: int,
+    power: float,
+) -> Array:
+    """Transform the last of `axes` between `forms`, and the others while the data is complex."""
+    x = steps.cast(x, working_dtype(x.dtype))
+    todo: list[tuple[int, int, Form, Form]] = [
+        (axis, n, "complex", "complex") for axis, n in zip(axes[:-1], s, strict=False)
+    ]
+    todo.insert(0, (axes[-1], s[-1], *forms))
+    if forms[0] == "half":
+        todo.reverse()
+        x = x if len(todo) > 1 else steps.cast(x, _route.dtype_of("complex", is_wide(x)))
+    if len(set(axes)) == len(axes):
+        for axis, n, source, _ in todo:
+            x = _route.part(x, axis, 0, n // 2 + 1 if source == "half" else n)
+    for axis, n, source, target in todo:
+        source = "real" if x.dtype.kind == "f" else source
+        x = _route.transform(steps, x, axis, Line(n, source, target, sign, power, is_wide(x)))
+    return x
+
+
+def _work(x: Any, *, s: tuple[int, ...], axes: tuple[int, ...], **params: Any) -> float:
+    lengths = dict(enumerate(x.shape)) | dict(zip(axes, s, strict=True))
+    return math.prod(lengths.values()) * sum(map(line_work, s))
+
+
+def line_work(n: int) -> float:
+    """Return the host's work for each point of a transform of length `n`, in radix-2 stages."""
+    rest, stages = n, 1.0
+    for prime in (2, 3, 5, 7, 11):
+        while not rest % prime:
+            rest, stages = rest // prime, stages + math.log2(prime)
+    return min(stages + rest // 4, 4 * math.log2(4 * n))
+
+
+def _sample(source: Form) -> Callable[[Sampler], Sample]:
+    def sample(make: Sampler) -> Sample:
+        x = make().real if source == "real" else make()
+        return (x,), {"s": (make.n, make.n), "axes": (0, 1), "norm": "backward"}
+
+    return sample
+
+
+def _operation(name: str, source: Form, target: Form) -> Op:
+    inverse = name.startswith("i")
+
+    def host(
+        x: Values, *, s: tuple[int, ...], axes: tuple[int, ...], norm: str, workers: Any = None
+    ) -> Values:
+        if len(axes) == 1:
+            return call_scipy(name, x, s[0], axes[0], norm, workers=workers)
+        if len(set(axes)) == len(axes):
+            return call_scipy(f"{name}n", x, s, axes, norm, workers=workers)
+        # NumPy transforms a repeated axis again, where SciPy refuses.
+        calls = [("ifft" if inverse else "fft", *pair) for pair in zip(s, axes, strict=True)]
+        calls[-1] = (name, s[-1], axes[-1])
+        for each, n, axis in calls if source == "half" else calls[::-1]:
+            x = call_scipy(each, x, n, axis, norm, workers=workers)
+        return x
+
+    def device(
+        x: Array, *, s: tuple[int, ...], axes: tuple[int, ...], norm: str, workers: Any = None
+    ) -> Plan:
+        if source == "real" and x.dtype.kind == "c":
+            raise Invalid("the input is not real")
+        sign = 1 if inverse else -1
+        return plan(_all_axes, x, s, axes, (source, target), sign, power_of(norm, inverse))
+
+    return Op(f"fft.{name}n", host, device, work=_work, sample=_sample(source))
+
+
+FFTN = _operation("fft", "complex", "complex")
+IFFTN = _operation("ifft", "complex", "complex")
+RFFTN = _operation("rfft", "real", "half")
+IRFFTN = _operation("irfft", "half", "real")
+HFFTN = _operation("hfft", "half", "real")
+IHFFTN = _operation("ihfft", "real", "half")

@@ -1,0 +1,204 @@
+"""The device route of the Fourier transforms: an axis at a time, in as few passes as fit."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from .._core.array import Array
+from .._core.dtypes import DType, Values
+from .._core.routes import restride
+from .._ops import elementwise
+from . import _lengths
+from ._recipes import Form, Line, Twiddle
+from ._roots import chirp, chirp_filter, half_weights
+from ._steps import Steps
+
+_SMALL = 1 << 15  # Up to this many elements, slow transfers cost less than another launch.
+_MIN_RUN, _MIN_STRIDED_LENGTH = 16, 8
+
+
+def dtype_of(form: Form, wide: bool) -> DType:
+    """Return the dtype that holds a line of this form."""
+    return np.dtype(("fd" if form == "real" else "FD")[wide])
+
+
+def part(x: Array, axis: int, start: int | None, stop: int | None, step: int = 1) -> Array:
+    """Return a slice of one axis."""
+    return restride(x, lambda v: v[(*[slice(None)] * axis, slice(start, stop, step))])
+
+
+def resized(x: Array, axis: int, *lengths: int) -> tuple[int, ...]:
+    """Return the shape of `x` with `lengths` in the place of one axis."""
+    return *x.shape[:axis], *lengths, *x.shape[axis + 1 :]
+
+
+def _reshaped(x: Array, shape: tuple[int, ...]) -> Array:
+    return restride(x, lambda v: v.reshape(shape, copy=False))
+
+
+def _moved(x: Array, axis: int, to: int = -1) -> Array:
+    return restride(x, lambda v: np.moveaxis(v, axis, to))
+
+
+def scale_into(
+    steps: Steps, out: Array, x: Array, axis: int, key: object, factors: Callable[[], Values]
+) -> Array:
+    """Multiply `x` by a cached table along `axis`. The table may be longer than `x`."""
+    column = steps.table(key, (x.shape[axis],), out.dtype, lambda: factors()[: x.shape[axis]])
+    column = _reshaped(column, (-1, *[1] * (x.ndim - axis - 1)))
+    return steps.apply(elementwise.MULTIPLY, x, column, out=out)
+
+
+def _padded(steps: Steps, x: Array, axis: int, length: int) -> Array:
+    if x.shape[axis] == length:
+        return x
+    result = steps.empty(resized(x, axis, length), x.dtype)
+    steps.copy(part(result, axis, 0, x.shape[axis]), x)
+    steps.zero(part(result, axis, x.shape[axis], None))
+    return result
+
+
+def _clear_ends(steps: Steps, x: Array, axis: int, n: int, nyquist: int) -> None:
+    """Zero the imaginary parts at the zero frequency and, for even `n`, at `nyquist`."""
+    ends = part(x, axis, 0, 1) if n % 2 else part(x, axis, 0, nyquist + 1, nyquist)
+    steps.zero(restride(ends, lambda v: v.imag))
+
+
+def _reads_well(x: Array, axis: int) -> bool:
+    """Return whether the kernel can load `x` as it lies, in runs that are worth a descriptor."""
+    levels = zip(x.shape, x._view.strides, strict=True)
+    strides = {at: stride for at, (length, stride) in enumerate(levels) if length > 1}
+    if min(strides.values(), default=0) < 0:
+        return False
+    along = strides.pop(axis, None)
+    return x.size <= _SMALL or x.dtype.itemsize in (along, *list(strides.values())[-1:])
+
+
+def transform(steps: Steps, x: Array, axis: int, line: Line) -> Array:
+    """Return the row-major transform of `x` along `axis`, cut or filled with zeros to fit."""
+    x, inner = part(x, axis, 0, line.inputs), math.prod(x.shape[axis + 1 :])
+    if not x.size:
+        result = steps.empty(resized(x, axis, line.outputs), dtype_of(line.target, line.wide))
+        steps.zero(result)
+        return result
+    if x.size > _SMALL and inner > 1 and (inner < _MIN_RUN or line.n < _MIN_STRIDED_LENGTH):
+        rows = transform(steps, steps.copied(_moved(x, axis)), x.ndim - 1, line)
+        return steps.copied(_moved(rows, -1, axis))
+    if not line.fits_tile() and not _lengths.is_smooth(line.n):
+        return _convolution(steps, x, axis, line)
+    if not line.fits_tile():
+        x = _padded(steps, x, axis, line.inputs)
+    if not _reads_well(x, axis):
+        x = steps.copied(x)
+    if line.fits_tile():
+        result = steps.empty(resized(x, axis, line.outputs), dtype_of(line.target, line.wide))
+        steps.sweep(_moved(result, axis), _moved(x, axis), line)
+        return result
+    if line.source == "half":
+        return _from_half(steps, x, axis, line)
+    first, *others = _lengths.pass_lengths(line.n, line.wide, line.is_real)
+    spectrum = _passes(steps, x, axis, line, first, others)
+    return _to_half(steps, spectrum, axis, line, first) if line.is_real else spectrum
+
+
+def _pass(steps: Steps, x: Array, axis: int, line: Line, done: int) -> Array:
+    """One step of Stockham's algorithm: `axis` goes from [n, rest, done] to [rest, n, done]."""
+    rest = x.shape[axis] // (line.inputs * done)
+    result = steps.empty(
+        resized(x, axis, rest, line.outputs, done), dtype_of(line.target, line.wide)
+    )
+    source = _reshaped(x, resized(x, axis, line.inputs, rest, done))
+    steps.sweep(_moved(result, axis + 1), _moved(source, axis), line, axis + 1)
+    return _reshaped(result, resized(x, axis, -1))
+
+
+def _passes(steps: Steps, x: Array, axis: int, line: Line, first: int, others: list[int]) -> Array:
+    """Transform by passes of these lengths. Of a first real pass, only half is carried on."""
+    line = line._replace(n=first)
+    x, size, levels = _pass(steps, x, axis, line, 1), first, [(line.outputs, 1)]
+    for n in others:
+        twiddle = Twiddle(size * n, tuple(levels))
+        line = line._replace(n=n, source="complex", target="complex", twiddle=twiddle)
+        x = _pass(steps, x, axis, line, math.prod(count for count, _ in levels))
+        levels, size = [(n, size), *levels], size * n
+    return x
+
+
+def _halves(half: Array, grid: Array, axis: int, first: int) -> list[tuple[Array, Array]]:
+    """Pair views of a half spectrum with views of the grid [k2, k1] that holds k1 + first k2.
+
+    The grid has only the lower k1. Its lower k2 equal the first view, and its upper k2 are the
+    conjugates of the second.
+    """
+    columns = first // 2 + 1
+    rows = grid.shape[axis] // columns
+    lower, grid = (rows + 1) // 2, _reshaped(grid, resized(grid, axis, rows, columns))
+
+    def seen(start: int, count: int) -> Array:
+        before, step, after = half._view.strides[:axis], half._view.strides[axis], axis + 1
+        strides = (*before, first * step, step, *half._view.strides[after:])
+        shape = resized(half, axis, count, columns)
+        return restride(part(half, axis, start, None), lambda v: as_strided(v, shape, strides))
+
+    upper = part(part(grid, axis, None, lower - 1, -1), axis + 1, None, None, -1)
+    return [
+        (seen(0, lower), part(grid, axis, 0, lower)),
+        (seen(first - columns + 1, rows - lower), upper),
+    ]
+
+
+def _to_half(steps: Steps, grid: Array, axis: int, line: Line, first: int) -> Array:
+    result = steps.empty(resized(grid, axis, line.outputs), grid.dtype)
+    direct, (mirrored, upper) = _halves(result, grid, axis, first)
+    steps.apply(elementwise.CONJ, upper, out=mirrored)
+    steps.copy(*direct)
+    if line.n // first % 2 and not line.n % 2:  # Otherwise only exact zeros reach those parts.
+        _clear_ends(steps, result, axis, line.n, line.n // 2)
+    return result
+
+
+def _from_half(steps: Steps, x: Array, axis: int, line: Line) -> Array:
+    """The steps of a real transform, backwards."""
+    first = _lengths.pass_lengths(line.n, line.wide, real=True)[0]
+    rows, columns = line.n // first, first // 2 + 1
+    grid = steps.empty(resized(x, axis, rows * columns), x.dtype)
+    (direct, lower), (mirrored, upper) = _halves(x, grid, axis, first)
+    steps.copy(lower, direct)
+    steps.apply(elementwise.CONJ, mirrored, out=upper)
+    _clear_ends(steps, grid, axis, line.n, rows // 2 * columns + rows % 2 * (columns - 1))
+    grid = _reshaped(grid, resized(x, axis, rows, columns))
+    grid = transform(steps, grid, axis, line._replace(n=rows, source="complex", target="complex"))
+    result = steps.empty(resized(x, axis, first, rows), dtype_of("real", line.wide))
+    last = line._replace(n=first, twiddle=Twiddle(line.n, ((rows, 1),)))
+    steps.sweep(_moved(result, axis), _moved(grid, axis + 1), last, axis)
+    return _reshaped(result, resized(x, axis, line.n))
+
+
+def _convolution(steps: Steps, x: Array, axis: int, line: Line) -> Array:
+    """Bluestein's algorithm, where it does not fit a tile."""
+    n, sign, given = line.n, line.sign, x.shape[axis]
+    length = _lengths.convolution_length(line.inputs + line.outputs - 1)
+    dtype = dtype_of("complex", line.wide)
+    if line.source == "half":
+        x = steps.copied(x)
+        _clear_ends(steps, x, axis, n if given == line.inputs else 1, n // 2)
+
+    def before() -> Values:
+        return chirp(line.inputs, n, sign) * (half_weights(n) if line.source == "half" else 1)
+
+    def between() -> Values:
+        return chirp_filter(n, line.inputs, line.outputs, length, sign) * n**-line.power
+
+    y = steps.empty(resized(x, axis, length), dtype)
+    scale_into(steps, part(y, axis, 0, given), x, axis, ("chirp", n, sign, line.source), before)
+    steps.zero(part(y, axis, given, None))
+    y = transform(steps, y, axis, Line(length, "complex", "complex", -1, 0.5, line.wide))
+    y = scale_into(steps, steps.empty(y.shape, dtype), y, axis, ("filter", line), between)
+    y = transform(steps, y, axis, Line(length, "complex", "complex", 1, 0.5, line.wide))
+    y, key = part(y, axis, 0, line.outputs), ("chirp", n, sign, "complex")
+    y = scale_into(steps, steps.empty(y.shape, dtype), y, axis, key, lambda: chirp(n, n, sign))
+    if line.target == "half":
+        _clear_ends(steps, y, axis, n, n // 2)
+    return steps.copied(restride(y, lambda v: v.real)) if line.target == "real" else y
