@@ -1,5 +1,6 @@
 """Elementwise operations."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,19 +9,24 @@ import numpy as np
 from .._core.dtypes import DType, Values
 from .._core.op import Op, squares
 from . import special_cases
+from .fused import ufuncs
 
 UFUNCS: dict[Op, np.ufunc] = {}
 """The NumPy ufunc whose promotion and options each operation has."""
 
 
 def _ufunc(name: str, ufunc: np.ufunc, host: Callable[..., Any] | None = None) -> Op:
-    op = Op(name, host or ufunc, sample=squares(ufunc.nin))
+    device = functools.partial(ufuncs.plan_ufunc, name, ufunc)
+    op = Op(name, host or ufunc, device, sample=squares(ufunc.nin))
     UFUNCS[op] = ufunc
     return op
 
 
-def _astype(x: Values, *, dtype: DType) -> Values:
-    return x.astype(dtype)
+def _astype(x: Values, *, dtype: DType, out: Values | None = None) -> Values:
+    if out is None:
+        return x.astype(dtype)
+    out[...] = x if dtype == out.dtype else x.astype(dtype)
+    return out
 
 
 ABS = _ufunc("abs", np.absolute)
@@ -87,9 +93,9 @@ TAN = _ufunc("tan", np.tan)
 TANH = _ufunc("tanh", np.tanh, special_cases.tanh)
 TRUNC = _ufunc("trunc", np.trunc)
 
-ROUND = Op("round", np.round, sample=squares(1, decimals=0))
-CLIP = Op("clip", special_cases.clip, sample=squares(3))
+ROUND = Op("round", np.round, ufuncs.plan_round, sample=squares(1, decimals=0))
+CLIP = Op("clip", special_cases.clip, ufuncs.plan_clip, sample=squares(3))
 WHERE = Op(
-    "where", np.where, sample=lambda make: ((make() != make(), make(), make()), {}), scalars=False
+    "where", np.where, ufuncs.plan_where, sample=lambda make: ((make() != make(), make(), make()), {}), scalars=False
 )
-ASTYPE = Op("astype", _astype, sample=squares(1, dtype=np.dtype(np.complex64)), scalars=False)
+ASTYPE = Op("astype", _astype, ufuncs.plan_astype, sample=squares(1, dtype=np.dtype(np.complex64)), scalars=False)

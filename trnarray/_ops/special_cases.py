@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import Values
+from .._core.dtypes import Values, kind
 
 
 def _mended(
@@ -74,6 +74,6 @@ def clip(x: Any, low: Any, high: Any, out: Values | None = None) -> Any:
     """NumPy's, except that bounds of the same kind as `x` never widen its dtype."""
     result = np.clip(x, low, high, out=out)
     dtype = np.asarray(x).dtype
-    if out is None and result.dtype != dtype and result.dtype.kind == dtype.kind == "f":
+    if out is None and result.dtype != dtype and kind(result.dtype) == kind(dtype) == "f":
         return result.astype(dtype)
     return result

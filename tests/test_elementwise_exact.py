@@ -1,0 +1,154 @@
+"""The elementwise functions whose kernels give NumPy's bits."""
+
+import warnings
+
+import numpy as np
+import pytest
+from elementwise_support import (
+    BFLOAT16,
+    COMPLEXES,
+    DTYPES,
+    FLOATS,
+    INTEGERS,
+    assert_identical,
+    on_both,
+    operands,
+)
+from support import random_bits
+
+import trnarray as xp
+
+pytestmark = pytest.mark.usefixtures("strict")
+
+COMPARISONS = "equal not_equal less less_equal greater greater_equal"
+CLASSES = "isnan isinf isfinite logical_not"
+BITS = "bitwise_and bitwise_or bitwise_xor"
+ORDERED = f"{COMPARISONS} add multiply maximum minimum logical_and logical_or logical_xor"
+SIGNS = "abs negative positive sign square conj floor ceil trunc round"
+EXACT = [
+    ([np.dtype(bool)], f"{CLASSES} abs bitwise_invert", f"{ORDERED} {BITS}"),
+    (
+        INTEGERS,
+        f"{CLASSES} {SIGNS} bitwise_invert",
+        f"{ORDERED} {BITS} subtract bitwise_left_shift bitwise_right_shift",
+    ),
+    (
+        FLOATS,
+        f"{CLASSES} {SIGNS} signbit sqrt reciprocal",
+        f"{ORDERED} subtract divide copysign nextafter",
+    ),
+    (COMPLEXES, f"{CLASSES} negative positive conj round", "add subtract equal not_equal"),
+]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name", "count"),
+    [
+        (dtype, name, count)
+        for dtypes, *names in EXACT
+        for dtype in dtypes
+        for count in (1, 2)
+        for name in names[count - 1].split()
+    ],
+    ids=str,
+)
+def test_function_gives_numpys_bits(dtype, name, count):
+    arrays = operands(dtype, count, 4000)
+    got, want = on_both(name, *arrays)
+    if dtype.itemsize == 2 and name in ("maximum", "minimum", "nextafter", "sign"):
+        # NumPy's loops for 16-bit floats pick other zeros than its loops for the wider ones.
+        got, want = (np.where(x == 0, dtype.type(0), x) for x in (got, want))
+    assert_identical(got, want, *arrays)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"),
+    [("float64", name) for name in ("add", "subtract", "multiply", "divide", "sqrt")]
+    + [("int64", name) for name in ("add", "subtract", "multiply")]
+    + [("float32", name) for name in ("divide", "sqrt")],
+)
+def test_a_million_bit_patterns(dtype, name):
+    arrays = random_bits(np.random.default_rng(1), (1 + (name != "sqrt"), 1 << 20), dtype)
+    assert_identical(*on_both(name, *arrays), *arrays)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
+@pytest.mark.parametrize("name", ["add", "multiply", "divide", "sqrt"])
+def test_millions_of_ties_and_cancellations(dtype, name):
+    arrays = operands(dtype, 1 + (name != "sqrt"), 1 << 19, seed=2)
+    assert_identical(*on_both(name, *arrays), *arrays)
+
+
+@pytest.mark.parametrize("dtype", FLOATS[2:], ids=str)
+def test_roots_and_quotients_next_to_a_tie(dtype):
+    rng = np.random.default_rng(3)
+    q, b = rng.uniform(1, 2, (2, 20_000)).astype(dtype)
+    middle = q.astype(np.longdouble) + np.finfo(dtype).eps / 2
+    assert_identical(*on_both("divide", (middle * b).astype(dtype), b))
+    assert_identical(*on_both("sqrt", (middle * middle).astype(dtype)))
+    steps = np.arange(-2000, 2000) * np.finfo(dtype).eps
+    assert_identical(*on_both("sqrt", np.r_[1 + steps, 4 + 2 * steps].astype(dtype)))
+
+
+@pytest.mark.parametrize("source", DTYPES, ids=str)
+def test_casts_give_numpys_bits(source):
+    (values,) = operands(source, 1, 2000)
+    for target in DTYPES:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
+            x = values
+            if target in INTEGERS and source.kind not in "biu":  # Beyond its range is undefined.
+                whole, info = np.trunc(values.real.astype(float)), np.iinfo(target)
+                x = values[(whole >= info.min) & (whole < float(info.max + 1))]
+            assert_identical(xp.astype(xp.asarray(x), target), x.astype(target), x)
+
+
+def test_dropping_an_imaginary_part_warns():
+    with pytest.warns(np.exceptions.ComplexWarning):
+        xp.asarray(xp.asarray([1j]), dtype=xp.float64)
+
+
+@pytest.mark.parametrize("name", COMPARISONS.split())
+def test_comparisons_across_signedness_and_beyond_the_range(name):
+    a, b = operands(np.dtype(np.int64), 2, 100)
+    assert_identical(*on_both(name, a, b.view(np.uint64)))
+    assert_identical(*on_both(name, a.view(np.uint64), b))
+    for number in (-1, 256, 10**400):
+        assert_identical(
+            getattr(xp, name)(xp.asarray(a.astype("u1")), number),
+            getattr(np, name)(a.astype("u1"), number),
+        )
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_where(dtype):
+    a, b = operands(dtype, 2, 500)
+    mask = random_bits(np.random.default_rng(4), a.shape, bool)
+    assert_identical(*on_both("where", mask, a, b))
+    assert_identical(xp.where(xp.asarray(mask), 1, xp.asarray(b)), np.where(mask, 1, b))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS + FLOATS, ids=str)
+def test_clip(dtype):
+    a, b = operands(dtype, 2, 500)
+    got, want = on_both("clip", a, b, b[::-1])
+    assert got.dtype == want.dtype == dtype
+    np.testing.assert_array_equal(got.astype(np.longdouble), want.astype(np.longdouble))
+    for bounds in ({"min": 3}, {"max": 100}, {"min": -1000, "max": 5}, {}):
+        assert_identical(*on_both("clip", a, **bounds), a)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float16", "float32", "float64", "complex64"])
+@pytest.mark.parametrize("decimals", [-2, 3])
+def test_round_to_decimals(dtype, decimals):
+    a = (np.random.default_rng(5).standard_normal(2000) * 300).astype(dtype)
+    assert_identical(*on_both("round", a, decimals=decimals), a)
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim"])
+def test_python_scalars_leave_bfloat16_as_it_is(device):
+    x = xp.asarray([1.5, -2.25], dtype=BFLOAT16, device=device)
+    results = [x * 2.5, 3 - x, x / 7, x**2, xp.maximum(x, 0.0), xp.clip(x, -1.0, 1.0)]
+    assert {y.dtype for y in (*results, xp.where(x > 0.5, x, 0.0))} == {BFLOAT16}
+    assert_identical(x * 0.1, np.asarray(x) * BFLOAT16.type(0.1))

@@ -1,0 +1,71 @@
+"""Record a formula for given dtypes, once, and keep what a launch needs to know of it."""
+
+import functools
+import json
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._core.dtypes import DType
+from ...kernels.lanes import program
+from ...kernels.lanes.graph import argument
+from .storage import from_tiles, tile_format, to_tiles
+from .values import Value
+
+Formula = Callable[..., Any]
+_SBUF_BYTES = 200_000  # Per partition, leaving room for the uniform values.
+_MAX_WIDTH = 2048
+
+
+class Recorded(NamedTuple):
+    """A formula as instructions. If it is `checked`, a last result marks where it fails."""
+
+    text: str
+    dtypes: tuple[DType, ...]
+    is_tuple: bool
+    checked: bool
+    prologue: int
+    steps: int
+    cycles: float
+    live_tiles: int
+
+    def max_width(self, element_bytes: int) -> int:
+        """Return the elements per partition with which three tiles' transfers fit in SBUF."""
+        room = (_SBUF_BYTES - 4 * self.prologue) // (4 * self.live_tiles + 3 * element_bytes)
+        return min(_MAX_WIDTH, 1 << max(1, room).bit_length() - 1)
+
+
+@functools.lru_cache(maxsize=2048)
+def record(
+    formula: Formula,
+    constants: tuple[Hashable, ...],
+    inputs: tuple[tuple[DType, bool], ...],
+    outputs: tuple[DType, ...] | None,
+) -> Recorded:
+    """Record `formula(*values, *constants)`. Each input is a dtype, and whether it is uniform."""
+    values, slots = [], 0
+    for dtype, uniform in inputs:
+        name, parts = tile_format(dtype)
+        tiles = [argument(slots + part, name, uniform) for part in range(parts)]
+        values.append(Value(dtype, from_tiles(dtype, tiles)))
+        slots += parts
+    returned = formula(*values, *constants)
+    results = list(returned) if isinstance(returned, tuple) else [returned]
+    if outputs is not None:
+        results = [x.astype(dtype) for x, dtype in zip(results, outputs, strict=True)]
+    lanes = [lane for x in results for lane in to_tiles(x.dtype, x.lanes)]
+    outside = program.outside(lanes)
+    if outside is not None:
+        lanes += to_tiles(np.dtype(bool), outside)
+    assembled = program.assemble(lanes, slots)
+    return Recorded(
+        json.dumps(assembled, separators=(",", ":")),
+        (*(x.dtype for x in results), *[np.dtype(bool)] * (outside is not None)),
+        isinstance(returned, tuple),
+        outside is not None,
+        len(assembled.prologue),
+        len(assembled.steps),
+        max(1.0, program.cycles(assembled)),
+        program.live_tiles(assembled),
+    )

@@ -1,0 +1,145 @@
+"""The device routes of single elementwise operations."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..._core.array import Array
+from ..._core.convert import adopt
+from ..._core.dtypes import DType, kind
+from ..._core.errors import Declined, Invalid
+from ..._core.op import Plan
+from ..._core.settings import setting
+from . import launch
+from .values import Value, call, loop_dtypes, promoted, scalar, where
+
+_COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
+_MAX_POWER = 16
+
+
+def _dtype_or_scalar(x: Any) -> Any:
+    return x.dtype if isinstance(x, Array) else x
+
+
+def _operands(operands: Any, dtypes: Any) -> list[Any]:
+    pairs = zip(operands, dtypes, strict=False)
+    return [x if isinstance(x, Array) else scalar(x, dtype) for x, dtype in pairs]
+
+
+def _fits(x: Any, dtype: DType) -> bool:
+    if type(x) is not int or kind(dtype) not in "iu":
+        return True
+    return np.iinfo(dtype).min <= x <= np.iinfo(dtype).max
+
+
+def _masked(mask: Value, old: Value, *arguments: Any) -> Value:
+    *operands, formula, constants = arguments
+    return where(mask, formula(*operands, *constants).astype(old.dtype), old)
+
+
+def _applied(*arguments: Any) -> Value:
+    *operands, name, dtypes = arguments
+    return call(name, *operands, dtypes=dtypes)
+
+
+def _power(x: Value, exponent: int, dtype: DType) -> Value:
+    return x.astype(dtype) ** exponent
+
+
+def plan_ufunc(
+    name: str, ufunc: np.ufunc, /, *operands: Any, out: Array | None = None, **options: Any
+) -> Plan:
+    """The device route of the function that was defined as `name`, with the options of a ufunc."""
+    mask = options.pop("where", True)
+    if any(x is None for x in operands):
+        raise Invalid("an operand is None")
+    dtypes = loop_dtypes(ufunc, operands, out=None if out is None else out.dtype, **options)
+    if name in _COMPARISONS and not all(map(_fits, operands, dtypes)):
+        # Such an integer compares with every element as an infinity does.
+        beyond = [x if _fits(x, dtypes[0]) else math.inf if x > 0 else -math.inf for x in operands]
+        operands, dtypes = tuple(beyond), (np.dtype(np.float32),) * 2 + dtypes[2:]
+    inputs, formula, constants = _operands(operands, dtypes), _applied, (name, dtypes)
+    exponent = operands[-1] if name == "pow" else None
+    if isinstance(exponent, int | float) and (exponent == 0.5 or _is_small(exponent, dtypes[0])):
+        inputs, formula, constants = inputs[:1], _power, (exponent, dtypes[0])  # type: ignore[assignment]
+    if mask is True:
+        return launch.plan(formula, *inputs, out=out, constants=constants)
+    if out is None:
+        raise Declined("`where` is given without `out`")
+    mask = mask if isinstance(mask, Array) else adopt(np.array(mask), setting("device"))
+    if mask.dtype != np.bool_:
+        raise Invalid("`where` is not boolean")
+    return launch.plan(_masked, mask, out, *inputs, out=out, constants=(formula, constants))
+
+
+def _is_small(exponent: float, dtype: DType) -> bool:
+    """Return whether a power is taken by products, with its exponent as part of the program."""
+    return exponent in range(0 if kind(dtype) in "iu" else -_MAX_POWER, _MAX_POWER + 1)
+
+
+def plan_astype(x: Array, *, dtype: DType, out: Array | None = None) -> Plan:
+    plan = launch.plan(Value.astype, x, out=out, constants=(np.dtype(dtype),))
+    if kind(x.dtype) != "c" or kind(np.dtype(dtype)) in "bc":
+        return plan
+
+    def warn_and_run() -> Any:
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
+        return plan.run()
+
+    return plan._replace(run=warn_and_run)
+
+
+def plan_where(condition: Any, a: Any, b: Any) -> Plan:
+    dtype = promoted(_dtype_or_scalar(a), _dtype_or_scalar(b))
+    return launch.plan(where, *_operands((condition, a, b), (np.dtype(bool), dtype, dtype)))
+
+
+def _check_output(dtype: DType, out: Array | None) -> None:
+    if out is not None and not np.can_cast(dtype, out.dtype, "same_kind"):
+        raise Invalid("the result cannot be cast to the output")
+
+
+def _clipped(x: Value, *arguments: Any) -> Value:
+    *bounds, names, dtype = arguments
+    for bound, name in zip(bounds, names, strict=True):
+        x = call(name, bound, x)
+    return x.astype(dtype)
+
+
+def plan_clip(x: Any, low: Any, high: Any, out: Array | None = None) -> Plan:
+    if not isinstance(x, Array):
+        raise Declined("only the bounds are arrays")
+    bounds = {
+        name: bound
+        for name, bound, side in (("maximum", low, -1), ("minimum", high, 1))
+        if bound is not None and (_fits(bound, x.dtype) or bound * side < 0)
+    }
+    common = promoted(x.dtype, *map(_dtype_or_scalar, bounds.values()))
+    _check_output(common, out)
+    dtype = x.dtype if out is None and kind(x.dtype) == kind(common) == "f" else common
+    inputs = _operands(bounds.values(), (common, common))
+    return launch.plan(_clipped, x, *inputs, out=out, constants=(tuple(bounds), dtype))
+
+
+def _rounded(x: Value, factor: Value, direction: int) -> Value:
+    if kind(x.dtype) == "c":
+        return _rounded(x.real, factor, direction).with_imag(_rounded(x.imag, factor, direction))
+    if direction < 0:
+        return (call("rint", x / factor) * factor).astype(x.dtype)
+    if kind(x.dtype) != "f":
+        return x
+    return call("rint", x * factor) / factor if direction else call("rint", x)
+
+
+def plan_round(x: Any, *, decimals: int, out: Array | None = None) -> Plan:
+    if not isinstance(x, Array) or x.dtype == np.bool_ or decimals not in range(-22, 23):
+        raise Declined("no kernel for this rounding")
+    if decimals and out is not None and out.dtype != x.dtype:
+        raise Declined("NumPy rounds in the dtype of the output")
+    _check_output(x.dtype, out)
+    real = np.finfo(x.dtype).dtype if kind(x.dtype) == "c" else x.dtype
+    factor = scalar(10.0 ** abs(decimals), real if kind(real) == "f" else np.dtype(float))
+    return launch.plan(_rounded, x, factor, out=out, constants=(int(np.sign(decimals)),))

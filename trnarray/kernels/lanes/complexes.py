@@ -1,0 +1,128 @@
+"""Complex numbers over float32 or float64."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+from . import float32, float64
+from .graph import Flag, Float, Small, select
+
+
+class Complex(NamedTuple):
+    """Two `Float`s or two `Double`s. The product is the textbook one, as in NumPy."""
+
+    real: Any
+    imag: Any
+
+    def __neg__(self) -> Complex:
+        return Complex(-self.real, -self.imag)
+
+    def __add__(self, other: Any) -> Complex:
+        return Complex(self.real + other.real, self.imag + other.imag)
+
+    def __sub__(self, other: Complex) -> Complex:
+        return Complex(self.real - other.real, self.imag - other.imag)
+
+    def __mul__(self, other: Any) -> Complex:
+        (a, b), (c, d) = self, other
+        return Complex(a * c - b * d, a * d + b * c)
+
+
+def _reals(x: Any) -> Any:
+    """Return the module with the functions of the real type of `x`."""
+    return float32 if isinstance(x, Float) else float64
+
+
+def conj(z: Complex) -> Complex:
+    return Complex(z.real, -z.imag)
+
+
+def square(z: Complex) -> Complex:
+    x, y = z
+    return Complex((x - y) * (x + y), x * y + x * y)
+
+
+def is_zero(z: Complex) -> Flag:
+    return _reals(z.real).is_zero(z.real) & _reals(z.real).is_zero(z.imag)
+
+
+def isnan(z: Complex) -> Flag:
+    return _reals(z.real).isnan(z.real) | _reals(z.real).isnan(z.imag)
+
+
+def isinf(z: Complex) -> Flag:
+    return _reals(z.real).isinf(z.real) | _reals(z.real).isinf(z.imag)
+
+
+def isfinite(z: Complex) -> Flag:
+    return _reals(z.real).isfinite(z.real) & _reals(z.real).isfinite(z.imag)
+
+
+def equal(z: Complex, w: Complex) -> Flag:
+    return _reals(z.real).equal(z.real, w.real) & _reals(z.real).equal(z.imag, w.imag)
+
+
+def _exponent(z: Complex) -> Small:
+    """Return the larger exponent of the two parts, kept to where 2**exponent can be inverted."""
+    reals = _reals(z.real)
+    most = reals.MAX_EXPONENT - 1
+    return reals.exponent(z.real).at_least(reals.exponent(z.imag)).at_least(-most).at_most(most)
+
+
+def _scaled(z: Complex, power: Small) -> Complex:
+    return Complex(*(_reals(part).scaled(part, power) for part in z))
+
+
+def _margin(z: Complex) -> Small:
+    """Return the power of two that takes `z` away from overflow or underflow: mostly 0."""
+    reals, power = _reals(z.real), _exponent(z)
+    tiny = power < reals.DIGITS - reals.MAX_EXPONENT
+    return tiny * (2 * reals.DIGITS) + (power > reals.MAX_EXPONENT - 3) * -2
+
+
+def divide(z: Complex, w: Complex) -> Complex:
+    """Smith's method, as in NumPy, on operands that are first moved off the ends of the range."""
+    reals, up, down = _reals(z.real), _margin(z), _margin(w)
+    (a, b), (c, d) = _scaled(z, up), _scaled(w, down)
+    turn = reals.less(abs(c), abs(d))  # Then both are multiplied by -i.
+    a, b, c, d = (select(turn, *pair) for pair in ((b, a), (-a, b), (d, c), (-c, d)))
+    zero = is_zero(w)
+    ratio = reals.divide(d, c)
+    size = select(zero, 0.0, c + d * ratio)
+    parts = select(zero, z, Complex(a + b * ratio, b - a * ratio))
+    return _scaled(Complex(*(reals.divide(part, size) for part in parts)), down - up)
+
+
+def reciprocal(z: Complex) -> Complex:
+    reals = _reals(z.real)
+    return divide(Complex(reals.constant(1), reals.constant(0)), z)
+
+
+def absolute(z: Complex) -> Any:
+    reals, power = _reals(z.real), _exponent(z)
+    x, y = _scaled(z, -power)
+    return select(isinf(z), math.inf, reals.scaled(reals.sqrt(x * x + y * y), power))
+
+
+def sign(z: Complex) -> Complex:
+    reals, near_one = _reals(z.real), _scaled(z, -_exponent(z))
+    size = reals.sqrt(near_one.real * near_one.real + near_one.imag * near_one.imag)
+    parts = []
+    for part, other in (near_one, near_one[::-1]):
+        limit = select(reals.isinf(part), reals.sign(part), 0.0)
+        ratio = select(isinf(z) | is_zero(z), limit, reals.divide(part, size))
+        parts.append(select(isnan(z) | (reals.isinf(part) & reals.isinf(other)), math.nan, ratio))
+    return Complex(*parts)
+
+
+def sqrt(z: Complex) -> Complex:
+    reals = _reals(z.real)
+    half = (_exponent(z) * 0.5).nearest()
+    x, y = _scaled(z, half * -2)
+    size = select(isinf(z), math.inf, reals.sqrt(x * x + y * y))
+    large = reals.scaled(reals.sqrt((abs(x) + size) * 0.5), half)
+    small = select(is_zero(z), 0.0, reals.divide(abs(z.imag), large + large))
+    real, imag = select(reals.signbit(z.real), Complex(small, large), Complex(large, small))
+    real, imag = (select(reals.isinf(z.imag), math.inf, part) for part in (real, imag))
+    return Complex(real, reals.copysign(imag, z.imag))

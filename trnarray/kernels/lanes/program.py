@@ -1,0 +1,168 @@
+"""Turn a graph of lanes into a list of instructions, which is plain data.
+
+Common parts are computed once, unused parts are dropped, and two operations that one instruction
+can do are fused. Each still rounds on its own, so fusing changes no bit.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .graph import BIT_OPERATORS, Flag, Lane, Node
+
+Ref = tuple[int, str]
+"""A slot, and the dtype that it is read as. The inputs fill the first slots."""
+
+_CYCLES = {"reciprocal": 8.0, "rsqrt": 3.3, "word_add": 5.3, "word_multiply": 5.3}
+_OWN_KINDS = frozenset(["constant", "convert", "widen", "select", *_CYCLES])
+
+
+class Step(NamedTuple):
+    """One instruction. Each of `stages` is an operator, and whether its operands are swapped."""
+
+    kind: str
+    slot: int
+    dtype: str
+    operands: tuple[Any, ...]
+    stages: tuple[tuple[str, bool], ...] = ()
+    casts: bool = False  # Whether writing the result rounds it, so that nothing can follow.
+
+
+class Program(NamedTuple):
+    """`prologue` computes the uniform values, once, and `steps` those of each tile."""
+
+    prologue: Sequence[Step]
+    steps: Sequence[Step]
+    outputs: Sequence[Ref]
+
+
+def _reachable(outputs: Sequence[Lane]) -> list[Node]:
+    found: set[Node] = set()
+    pending = [lane.node for lane in outputs]
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending.extend(x.node for x in node.args if isinstance(x, Lane))
+    return sorted(found, key=operator.attrgetter("serial"))
+
+
+def outside(outputs: Sequence[Lane]) -> Flag | None:
+    """Return where any of `outputs` is wrong, if `graph.unless` has marked that it may be."""
+    flags = {n.args[1].node: n.args[1] for n in _reachable(outputs) if n.op == "guard"}
+    return functools.reduce(operator.or_, flags.values()) if flags else None
+
+
+def slots_read(step: Step) -> list[int]:
+    """Return the slots among the operands of `step`."""
+    return [x[0] for x in step.operands if not isinstance(x, int | float)]
+
+
+def _instruction(node: Node, slot: int, operands: tuple[Any, ...], uniform: set[int]) -> Step:
+    if node.op in _OWN_KINDS:
+        return Step("convert" if node.op == "widen" else node.op, slot, node.dtype, operands)
+
+    def is_scalar(x: Any) -> bool:
+        if not isinstance(x, tuple):
+            return True
+        return x[0] in uniform and (node.op in BIT_OPERATORS or x[1] == "float32")
+
+    a, b = operands
+    if isinstance(a, tuple) and is_scalar(b):
+        return Step("scalar", slot, node.dtype, (a, b), ((node.op, False),))
+    if is_scalar(a):
+        return Step("scalar", slot, node.dtype, (b, a), ((node.op, True),))
+    return Step("tensor", slot, node.dtype, (a, b), ((node.op, False),))
+
+
+def _fused(first: Step, second: Step, position: int) -> Step | None:
+    """Return one instruction for `second` and `first`, which makes its operand `position`."""
+    if not first.stages or first.casts or second.operands[position][1] != first.dtype:
+        return None
+    bitwise = first.stages[0][0] in BIT_OPERATORS
+    if second.kind == "convert":
+        cast = first._replace(slot=second.slot, dtype=second.dtype, casts=True)
+        return None if bitwise else cast
+    if first.kind != "scalar" or len(first.stages) != 1 or len(second.stages) != 1:
+        return None
+    op, swapped = second.stages[0]
+    if bitwise != (op in BIT_OPERATORS) or (bitwise if second.kind == "tensor" else position):
+        return None
+    return second._replace(
+        kind="scalar" if second.kind == "scalar" else "scalar_tensor",
+        operands=(*first.operands, second.operands[1 - position]),
+        stages=(*first.stages, (op, swapped or position == 1)),
+    )
+
+
+def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
+    """Return the instructions that compute `outputs` from so many `graph.argument`s."""
+    slots: dict[Node, int] = {}
+    known: dict[str, int] = {}
+    steps: dict[int, Step] = {}
+    uniform: set[int] = set()
+    for node in _reachable(outputs):
+        if node.op == "input":
+            slot = node.args[0]
+        elif node.op == "guard":
+            slots[node] = slots[node.args[0].node]
+            continue
+        else:
+            args = tuple((slots[x.node], x.dtype) if isinstance(x, Lane) else x for x in node.args)
+            slot = known.setdefault(repr((node.op, node.dtype, args)), inputs + len(known))
+            steps[slot] = _instruction(node, slot, args, uniform)
+        slots[node] = slot
+        if node.uniform:
+            uniform.add(slot)
+
+    results = [(slots[lane.node], lane.dtype) for lane in outputs]
+    uses = Counter(slot for slot, _ in results)
+    for slot in reversed(list(steps)):
+        if uses[slot]:
+            uses.update(slots_read(steps[slot]))
+        else:
+            del steps[slot]
+    for slot, step in list(steps.items()):
+        for position, x in enumerate(step.operands):
+            alone = isinstance(x, tuple) and x[0] in steps and uses[x[0]] == 1
+            alike = alone and (x[0] in uniform) == (slot in uniform)
+            if alike and (both := _fused(steps[x[0]], step, position)):
+                steps[slot] = both
+                del steps[x[0]]
+                break
+    return Program(
+        [step for step in steps.values() if step.slot in uniform],
+        [step for step in steps.values() if step.slot not in uniform],
+        results,
+    )
+
+
+def last_uses(program: Program) -> dict[int, int]:
+    """Return the index of the last step that reads each slot. Outputs outlive every step."""
+    last = {slot: index for index, step in enumerate(program.steps) for slot in slots_read(step)}
+    return last | {slot: len(program.steps) for slot, _ in program.outputs}
+
+
+def cycles(program: Program) -> float:
+    """Estimate the Vector Engine cycles for each element of a partition."""
+    last, made = last_uses(program), {step.slot for step in program.steps}
+    total = 0.0
+    for index, step in enumerate(program.steps):
+        total += _CYCLES.get(step.kind, 1.0)
+        if step.kind == "select":  # It writes over its last operand, or else over a copy.
+            total += step.operands[2][0] not in made or last[step.operands[2][0]] > index
+    return total
+
+
+def live_tiles(program: Program) -> int:
+    """Return the most temporary tiles that are needed at once."""
+    last, made = last_uses(program), {step.slot for step in program.steps}
+    ends = Counter(index for slot, index in last.items() if slot in made)
+    live = most = 0
+    for index in range(len(program.steps)):
+        most = max(most, live + 1)
+        live += 1 - ends[index]
+    return most
