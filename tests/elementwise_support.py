@@ -18,8 +18,12 @@ def edges(dtype):
     if dtype.kind == "b":
         return np.array([False, True])
     if dtype.kind in "iu":
-        near = [2**k + d for k in (0, 3, 4, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63) for d in (-1, 0, 1)]
-        return np.unique(np.array([s * n % 2**64 for n in near for s in (1, -1)], "u8").astype(dtype))
+        near = [
+            2**k + d for k in (0, 3, 4, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63) for d in (-1, 0, 1)
+        ]
+        return np.unique(
+            np.array([s * n % 2**64 for n in near for s in (1, -1)], "u8").astype(dtype)
+        )
     if dtype.kind == "c":
         parts = np.array([0, 1, 2.5, np.inf, np.nan], np.finfo(dtype).dtype)
         return np.stack(pairs(np.r_[parts, -parts]), -1).view(dtype)[:, 0]
@@ -45,8 +49,12 @@ def operands(dtype, count, size, seed=0):
         shifts = rng.integers(0, 8 * dtype.itemsize, (3, size)).astype(word)
         sign = random_bits(rng, (size,), word) << word.type(8 * dtype.itemsize - 1)
         columns.append([a.view(dtype), (a ^ b >> shifts[0] ^ sign).view(dtype)])
-        moderate = (rng.standard_normal((2, size)) * 2.0 ** rng.integers(-9, 9, (2, size))).astype(dtype)
-        short = (moderate.view(word) >> shifts[1:] % info.nmant << shifts[1:] % info.nmant).view(dtype)
+        moderate = (rng.standard_normal((2, size)) * 2.0 ** rng.integers(-9, 9, (2, size))).astype(
+            dtype
+        )
+        short = (moderate.view(word) >> shifts[1:] % info.nmant << shifts[1:] % info.nmant).view(
+            dtype
+        )
         subnormal = (a >> shifts[1] % (info.nmant + 1) >> word.type(info.nexp - 1)).view(dtype)
         columns += [moderate, short, [subnormal, short[0]], [short[1], subnormal]]
     elif dtype in INTEGERS:

@@ -134,7 +134,7 @@ def test_clip(dtype):
     a, b = operands(dtype, 2, 500)
     got, want = on_both("clip", a, b, b[::-1])
     assert got.dtype == want.dtype == dtype
-    np.testing.assert_array_equal(got.astype(np.longdouble), want.astype(np.longdouble))
+    assert_identical(*(np.where(x == 0, dtype.type(0), x) for x in (got, want)))
     for bounds in ({"min": 3}, {"max": 100}, {"min": -1000, "max": 5}, {}):
         assert_identical(*on_both("clip", a, **bounds), a)
 

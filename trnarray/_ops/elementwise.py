@@ -96,6 +96,16 @@ TRUNC = _ufunc("trunc", np.trunc)
 ROUND = Op("round", np.round, ufuncs.plan_round, sample=squares(1, decimals=0))
 CLIP = Op("clip", special_cases.clip, ufuncs.plan_clip, sample=squares(3))
 WHERE = Op(
-    "where", np.where, ufuncs.plan_where, sample=lambda make: ((make() != make(), make(), make()), {}), scalars=False
+    "where",
+    np.where,
+    ufuncs.plan_where,
+    sample=lambda make: ((make() != make(), make(), make()), {}),
+    scalars=False,
 )
-ASTYPE = Op("astype", _astype, ufuncs.plan_astype, sample=squares(1, dtype=np.dtype(np.complex64)), scalars=False)
+ASTYPE = Op(
+    "astype",
+    _astype,
+    ufuncs.plan_astype,
+    sample=squares(1, dtype=np.dtype(np.complex64)),
+    scalars=False,
+)

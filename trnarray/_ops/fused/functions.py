@@ -60,10 +60,13 @@ def _comparisons(less: Function, less_equal: Function, equal: Function) -> dict[
 
 def _by_order(order: Function) -> dict[str, Function]:
     """Return what follows from a function that has the sign of the difference."""
-    comparisons = _comparisons(
-        lambda a, b: order(a, b) < 0, lambda a, b: order(a, b) <= 0, lambda a, b: order(a, b) == 0
-    )
-    return comparisons | {
+    return {
+        "less": lambda a, b: order(a, b) < 0,
+        "less_equal": lambda a, b: order(a, b) <= 0,
+        "greater": lambda a, b: order(a, b) > 0,
+        "greater_equal": lambda a, b: order(a, b) >= 0,
+        "equal": lambda a, b: order(a, b) == 0,
+        "not_equal": lambda a, b: order(a, b) != 0,
         "maximum": lambda a, b: select(order(a, b) < 0, b, a),
         "minimum": lambda a, b: select(order(a, b) < 0, a, b),
     }

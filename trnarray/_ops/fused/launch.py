@@ -62,7 +62,9 @@ def plan(
         raise Invalid("the shapes do not broadcast") from None
     if any(x.shape != shape for x in outs):
         raise Invalid("the output has the wrong shape")
-    if any(n > 1 and not step for x in outs for n, step in zip(shape, x.strides, strict=True)):
+    if any(
+        x.size and n > 1 and not at for x in outs for n, at in zip(shape, x.strides, strict=True)
+    ):
         raise Declined("the output repeats an element")
     inputs = [
         x
@@ -126,7 +128,7 @@ def _overlaps(out: Values, x: Values) -> bool:
     if (address(x), x.strides, x.itemsize) == (address(out), out.strides, out.itemsize):
         return False
     try:
-        return np.shares_memory(out, x, max_work=1000)
+        return np.shares_memory(out, x, max_work=1000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
@@ -200,7 +202,9 @@ class _Evaluation:
         itemsizes = tuple(view.itemsize for view in views)
         axes = tiling.simplified(shape, [view.strides for view in views])
         total += _seconds(recorded, axes or (Axis(1, itemsizes),), itemsizes)
-        return Plan(self.run, total + recorded.checked * costs.KERNEL_SECONDS, launches, recorded.checked)
+        return Plan(
+            self.run, total + recorded.checked * costs.KERNEL_SECONDS, launches, recorded.checked
+        )
 
     def run(self) -> Any:
         recorded, outs = self.recorded, self.outs
@@ -272,7 +276,10 @@ def _tilings(
     """Return the kernel's tiling, and the tiles' offsets, for each launch."""
     element_bytes = 0
     for at, (_, name, parts, _) in enumerate(header[2]):
-        gaps = [a.strides[at] // (parts * math.prod(b.length for b in axes[:n])) for n, a in enumerate(axes[:2])]
+        gaps = [
+            a.strides[at] // (parts * math.prod(b.length for b in axes[:n]))
+            for n, a in enumerate(axes[:2])
+        ]
         spread = max([1, *(gap + 1 for gap in gaps if 1 < gap <= _MAX_GAP)])
         element_bytes += np.dtype(name).itemsize * parts * spread
     width = recorded.max_width(element_bytes)
@@ -297,7 +304,10 @@ def _launch(recorded: Recorded, results: list[Array], inputs: list[Any]) -> None
         if not isinstance(x, Array):
             buffer, base = -1, None
         else:
-            buffer, base = written.get(x._storage, len(writes) + len(reads)), routes.layout(x).offset // unit
+            buffer, base = (
+                written.get(x._storage, len(writes) + len(reads)),
+                routes.layout(x).offset // unit,
+            )
             if buffer >= len(writes):
                 reads.append(x)
             in_place |= is_input and buffer < len(writes)
@@ -327,8 +337,12 @@ def _launch(recorded: Recorded, results: list[Array], inputs: list[Any]) -> None
         axes = (Axis(min(4 * x._held.words // x.itemsize for x in arrays), dense),)
     may_repeat = len(axes) == 1 and not (padded or in_place)
     header = (len(writes), tuple(uniform), tuple(views))
-    for at, (text, offsets) in enumerate(_tilings(recorded, axes, may_repeat, len(head) // 4, header)):
-        table = np.frombuffer(head + (offsets + bases).astype(np.int32).tobytes(), np.int32)
+    for at, (text, offsets) in enumerate(
+        _tilings(recorded, axes, may_repeat, len(head) // 4, header)
+    ):
+        table = np.frombuffer(
+            head + (offsets + np.array(bases)).astype(np.int32).tobytes(), np.int32
+        )
         routes.launch(
             "elementwise.evaluate",
             writes,

@@ -61,7 +61,8 @@ def exact(axes: tuple[Axis, ...], max_width: int) -> tuple[Tiles, ...]:
     room = min(max_width, max(_MIN_WIDTH, -(-size // (2 * PARTITIONS))))
     if len(axes) > 1:  # Short rows stay whole, although that leaves partitions idle.
         room = max(room, min(axes[0].length, max_width // 4))
-    outer, free = list(axes), []
+    outer = list(axes)
+    free: list[Axis] = []
     while outer and len(free) < 2 and outer[0].length <= room:
         free.append(outer.pop(0))
         room //= free[-1].length

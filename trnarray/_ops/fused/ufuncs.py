@@ -16,7 +16,7 @@ from . import launch
 from .values import Value, call, loop_dtypes, promoted, scalar, where
 
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
-_MAX_POWER = 16
+_SMALL_POWERS = range(-16, 17)  # These are taken by products, and are part of the program.
 
 
 def _dtype_or_scalar(x: Any) -> Any:
@@ -62,7 +62,7 @@ def plan_ufunc(
         operands, dtypes = tuple(beyond), (np.dtype(np.float32),) * 2 + dtypes[2:]
     inputs, formula, constants = _operands(operands, dtypes), _applied, (name, dtypes)
     exponent = operands[-1] if name == "pow" else None
-    if isinstance(exponent, int | float) and (exponent == 0.5 or _is_small(exponent, dtypes[0])):
+    if isinstance(exponent, int | float) and (exponent == 0.5 or exponent in _SMALL_POWERS):
         inputs, formula, constants = inputs[:1], _power, (exponent, dtypes[0])  # type: ignore[assignment]
     if mask is True:
         return launch.plan(formula, *inputs, out=out, constants=constants)
@@ -72,11 +72,6 @@ def plan_ufunc(
     if mask.dtype != np.bool_:
         raise Invalid("`where` is not boolean")
     return launch.plan(_masked, mask, out, *inputs, out=out, constants=(formula, constants))
-
-
-def _is_small(exponent: float, dtype: DType) -> bool:
-    """Return whether a power is taken by products, with its exponent as part of the program."""
-    return exponent in range(0 if kind(dtype) in "iu" else -_MAX_POWER, _MAX_POWER + 1)
 
 
 def plan_astype(x: Array, *, dtype: DType, out: Array | None = None) -> Plan:

@@ -37,7 +37,10 @@ def scalar(value: Any, dtype: DType) -> np.generic:
 
 def loop_dtypes(ufunc: np.ufunc, operands: Any, **options: Any) -> tuple[DType, ...]:
     """Return the dtypes in which `ufunc` takes its operands and gives its result."""
-    given = [type(x) if type(x) in (int, float, complex) else np.result_type(getattr(x, "dtype", x)) for x in operands]
+    given = [
+        type(x) if type(x) in (int, float, complex) else np.result_type(getattr(x, "dtype", x))
+        for x in operands
+    ]
     if any(x is not int and x is not float and x == BFLOAT16 for x in given):
         given = [BFLOAT16 if x is int or x is float else x for x in given]
     out, dtype = options.pop("out", None), options.pop("dtype", None)
@@ -64,6 +67,8 @@ def call(name: str, *operands: Any, dtypes: tuple[DType, ...] | None = None) -> 
     if dtypes is None and ufunc is None:
         dtypes = (promoted(*(getattr(x, "dtype", x) for x in operands)),) * (len(operands) + 1)
     *taken, given = dtypes or loop_dtypes(ufunc, operands)  # type: ignore[arg-type]
+    if name.startswith("logical_"):
+        taken = [given] * len(taken)
     families = dict.fromkeys(map(storage.family, taken))
     function = by_family.get(taken[0].name) if len(families) == 1 else None
     function = function or by_family.get(",".join(families))

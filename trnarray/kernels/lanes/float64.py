@@ -328,9 +328,7 @@ def from_integer(magnitude: Long, negative: Flag) -> Double:
     """Return the nearest float64."""
     zeros = magnitude.leading_zeros()
     top = magnitude << zeros
-    return pack(
-        negative << 31, top >> 1, 1087 - zeros, 1, top.low.bit(0), zero=magnitude.is_zero()
-    )
+    return pack(negative << 31, top >> 1, 1087 - zeros, 1, top.low.bit(0), zero=magnitude.is_zero())
 
 
 def to_integer(x: Double) -> Long:

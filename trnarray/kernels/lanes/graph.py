@@ -8,9 +8,7 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 SIGN = 1 << 31
-BIT_OPERATORS = frozenset(
-    ["bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"]
-)
+BIT_OPERATORS = frozenset(["bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"])
 _SERIALS = itertools.count()
 
 
@@ -165,7 +163,9 @@ class Float(_Number):
 
     def rounded_to(self, dtype: str) -> Float:
         """Return the nearest value of a narrower float."""
-        return self if dtype == "float32" else Float(Node("widen", "float32", self.converted(dtype)))
+        return (
+            self if dtype == "float32" else Float(Node("widen", "float32", self.converted(dtype)))
+        )
 
 
 class Word(Lane):

@@ -86,7 +86,9 @@ class Long(NamedTuple):
             return self.high.field(start - 32, length)
         if start + length <= 32:
             return self.low.field(start, length)
-        return (self.low >> start | (self.high & (1 << start + length - 32) - 1) << 32 - start).small
+        return (
+            self.low >> start | (self.high & (1 << start + length - 32) - 1) << 32 - start
+        ).small
 
     def leading_zeros(self) -> Small:
         """Count the zeros above the first one. For 0 the count is some number from 0 to 63."""
@@ -115,7 +117,9 @@ def sign_mask(x: Word) -> Word:
 def order(a: Word | Long, b: Word | Long, signed: bool) -> Float:
     """Return a float with the sign of `a - b`, which is zero only if they are equal."""
     total = None
-    for at, pair in enumerate(zip(*(x[::-1] if isinstance(x, Long) else [x] for x in (a, b)), strict=True)):
+    for at, pair in enumerate(
+        zip(*(x[::-1] if isinstance(x, Long) else [x] for x in (a, b)), strict=True)
+    ):
         x, y = (word.word ^ SIGN for word in pair) if signed and not at else pair
         for start in (16, 0):
             difference = x.field(start, 16) - y.field(start, 16)

@@ -34,7 +34,9 @@ def halves(x: Any) -> tuple[Any, Any]:
     if isinstance(x, Float):
         high = (x.bits & -4096).as_float
     else:
-        high = struct.unpack("f", struct.pack("i", struct.unpack("i", struct.pack("f", x))[0] & -4096))[0]
+        high = struct.unpack(
+            "f", struct.pack("i", struct.unpack("i", struct.pack("f", x))[0] & -4096)
+        )[0]
     return high, x - high
 
 
