@@ -4,9 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from . import demo, info
+from . import check, demo, info, run
 
-_COMMANDS = {"demo": demo}
+_COMMANDS = {"demo": demo, "check": check, "run": run}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

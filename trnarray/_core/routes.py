@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import memory, profile, strided
+from . import costs, memory, profile, strided
 from .array import Array
 from .convert import adopt
 from .device import accelerator
@@ -119,6 +119,29 @@ def copy_into(dst: Array, src: Array) -> None:
     origin, target = src._held.on_device(), _target(dst, overwrite=True)
     strided.copy(target, layout(dst), origin, source)
     dst._held.written_on_device(target)
+
+
+def plan_join(result: Array, parts: Sequence[tuple[Callable[[Values], Values], Array]]) -> Plan:
+    """Plan a new array like the placeholder `result`, many parts to a launch.
+
+    Each part is a function that takes a view of the result, and the array to copy there. The
+    views are disjoint, and have the shapes and the dtype of their arrays.
+    """
+    parts = [part for part in parts if part[1].size]
+    places = [restride(result, take) for take, _ in parts]
+    views = [(layout(place), layout(x)) for place, (_, x) in zip(places, parts, strict=True)]
+
+    def run() -> Array:
+        joined = empty(result.shape, result.dtype)
+        sources = [x._held.on_device() for _, x in parts]
+        target = joined._held.on_device()
+        strided.join(target, sources, views)
+        joined._held.written_on_device(target)
+        return joined
+
+    launches = strided.join_launches(views)
+    seconds = sum(strided.seconds(*pair) - costs.KERNEL_SECONDS for pair in views)
+    return Plan(run, seconds + launches * costs.KERNEL_SECONDS, launches)
 
 
 def copied(x: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ _TRANSPOSE_UNITS = 1024  # Per row of a transposed tile: DMA needs 4 KiB to reac
 _FREE_AXES = 3
 _MIN_TRANSPOSE = 16
 _MAX_INSTRUCTIONS = 6000  # For both cores together. A larger copy repeats one program.
+_MAX_JOINED = 64
 _DESCRIPTOR_SECONDS = 108e-9 / 32
 _GATHERED_ELEMENTS_PER_SECOND = costs.VECTOR_ELEMENTS_PER_SECOND / 7
 
@@ -34,6 +35,7 @@ class Step(NamedTuple):
     at: int
     kernel: str
     constants: tuple[Hashable, ...]
+    instructions: int
 
 
 def _simplified(dst: Layout, src: Layout, unit: int) -> tuple[int, int, list[Axis]]:
@@ -113,7 +115,13 @@ def _steps(axes: list[Axis], to: int, at: int) -> Iterator[Step]:
     transpose = _as_transpose(axes, start)
     constants, instructions = transpose or _as_tiles(axes, start)
     if instructions <= _MAX_INSTRUCTIONS:
-        yield Step(to, at - start, "copy.transposed" if transpose else "copy.strided", constants)
+        yield Step(
+            to,
+            at - start,
+            "copy.transposed" if transpose else "copy.strided",
+            constants,
+            instructions,
+        )
         return
     *inner, last = axes
     chunk = max(1, last.length * _MAX_INSTRUCTIONS // (2 * instructions))
@@ -136,6 +144,48 @@ def copy(target: memory.Buffer, dst: Layout, source: memory.Buffer, src: Layout)
         offsets = np.array([dst.offset // unit + step.to, src.offset // unit + step.at], np.int32)
         bases = memory.constant(target.accelerator, offsets)
         memory.launch(step.kernel, [target], [source, bases], unit, *step.constants)
+
+
+def _batches(views: Sequence[tuple[Layout, Layout]]) -> list[list[int]]:
+    """Group the positions of copies so that each group fits one launch, or else is one copy."""
+    batches: list[list[int]] = []
+    room = 0
+    for at, (dst, src) in enumerate(views):
+        step, *more = _plan(dst._replace(offset=0), src._replace(offset=0), min(4, dst.itemsize))
+        if more or step.kernel != "copy.strided":
+            batches.insert(0, [at])
+            continue
+        if step.instructions > room or len(batches[-1]) == _MAX_JOINED:
+            batches.append([])
+            room = _MAX_INSTRUCTIONS
+        batches[-1].append(at)
+        room -= step.instructions
+    return batches
+
+
+def join_launches(views: Sequence[tuple[Layout, Layout]]) -> int:
+    """Return about how many launches `join` takes for these destinations and sources."""
+    return len(_batches(views))
+
+
+def join(
+    target: memory.Buffer, sources: Sequence[memory.Buffer], views: Sequence[tuple[Layout, Layout]]
+) -> None:
+    """Do a `copy` from each source into a disjoint view of `target`, many to a launch."""
+    for batch in _batches(views):
+        if len(batch) == 1:
+            copy(target, views[batch[0]][0], sources[batch[0]], views[batch[0]][1])
+            continue
+        buffers = list(dict.fromkeys(sources[at] for at in batch))
+        offsets, parts = [], []
+        for at in batch:
+            dst, src = views[at]
+            unit = min(4, dst.itemsize)
+            (step,) = _plan(dst._replace(offset=0), src._replace(offset=0), unit)
+            offsets += [dst.offset // unit + step.to, src.offset // unit + step.at]
+            parts.append((buffers.index(sources[at]), *step.constants))
+        bases = memory.constant(target.accelerator, np.array(offsets, np.int32))
+        memory.launch("copy.joined", [target], [bases, *buffers], unit, tuple(parts))
 
 
 def seconds(dst: Layout, src: Layout) -> float:

@@ -67,7 +67,7 @@ def _reversal(free: tuple[Axis, ...], strides: list[int]) -> Tensor:
 
 
 def _falling_rows(
-    src: Tensor, bases: Tensor, at: int, step: int, pattern: list[list[int]]
+    src: Tensor, base_sb: Tensor, at: int, step: int, pattern: list[list[int]]
 ) -> Tensor:
     """Return rows of `src` whose offsets fall by `step`, as an indirect access."""
     height = pattern[0][1]
@@ -76,19 +76,19 @@ def _falling_rows(
     nisa.tensor_tensor(
         dst=starts_sb,
         data1=starts_sb,
-        data2=load_word(bases, 1, height),
+        data2=base_sb,
         op=nl.add,
         engine=nisa.engine.gpsimd,
     )
     return src.ap(pattern=pattern, offset=0, vector_offset=starts_sb, indirect_dim=0)
 
 
-@nki.jit
-def strided(dst: Tensor, src: Tensor, bases: Tensor, unit: int, boxes: tuple[Box, ...]) -> Tensor:
+def _copy_boxes(
+    target: Tensor, source: Tensor, bases: Tensor, boxes: tuple[Box, ...], part: int = 0
+) -> None:
     """Load tiles in source order, rearrange them within each partition, and store them."""
-    dtype = _UNITS[unit]
-    target, source = dst.view(dtype), src.view(dtype)
-    to_sb, at_sb = load_word(bases, 0), load_word(bases, 1)
+    dtype = target.dtype
+    to_sb, at_sb = load_word(bases, 2 * part), load_word(bases, 2 * part + 1)
     for to_box, at_box, loops, (rows, to_row, at_row), free in boxes:
         load, strides = _load_pattern(free)
         loaded, width = math.prod(count for _, count in load), math.prod(axis[0] for axis in free)
@@ -97,11 +97,17 @@ def strided(dst: Tensor, src: Tensor, bases: Tensor, unit: int, boxes: tuple[Box
         in_order = strides == [math.prod(a[0] for a in free[i + 1 :]) for i in range(len(free))]
         indices_sb = _reversal(free, strides) if any(axis[2] < 0 for axis in free) else None
         tiles = list(itertools.product(_corners(loops, to_box, at_box), spans(rows, PARTITIONS)))
-        for (to, at), (row, height) in this_cores_share(tiles):
+        for (to, at), (row, height) in this_cores_share(tiles, part):
             to, at = to + row * to_row, at + row * at_row
             tile_sb = in_sb = sbuf((height, loaded), dtype)
             if at_row < 0:
-                origin = _falling_rows(source, bases, at, at_row, [[-at_row, height], *load])
+                origin = _falling_rows(
+                    source,
+                    load_word(bases, 2 * part + 1, height),
+                    at,
+                    at_row,
+                    [[-at_row, height], *load],
+                )
             else:
                 origin = window(source, at_sb, at, [[at_row, height], *load])
             nisa.dma_copy(dst=in_sb, src=origin)
@@ -114,6 +120,21 @@ def strided(dst: Tensor, src: Tensor, bases: Tensor, unit: int, boxes: tuple[Box
                 nisa.tensor_copy(dst=tile_sb, src=picked, engine=nisa.engine.vector)
             store = [[to_row, height], *([step, count] for count, step, _ in free)]
             nisa.dma_copy(dst=window(target, to_sb, to, store), src=tile_sb)
+
+
+@nki.jit
+def strided(dst: Tensor, src: Tensor, bases: Tensor, unit: int, boxes: tuple[Box, ...]) -> Tensor:
+    """Copy one view."""
+    _copy_boxes(dst.view(_UNITS[unit]), src.view(_UNITS[unit]), bases, boxes)
+    return dst
+
+
+@nki.jit
+def joined(dst: Tensor, bases: Tensor, *rest: Any) -> Tensor:
+    """Copy several views. `rest` is the sources, the unit, and each view's source and boxes."""
+    *sources, unit, parts = rest
+    for part, (source, boxes) in enumerate(parts):
+        _copy_boxes(dst.view(_UNITS[unit]), sources[source].view(_UNITS[unit]), bases, boxes, part)
     return dst
 
 

@@ -20,10 +20,13 @@ def spans(total: int, step: int) -> Iterator[tuple[int, int]]:
     return ((start, min(step, total - start)) for start in range(0, total, step))
 
 
-def this_cores_share(items: Sequence[T]) -> Sequence[T]:
-    """Return the consecutive part of `items` that the core being traced works on."""
+def this_cores_share(items: Sequence[T], turn: int = 0) -> Sequence[T]:
+    """Return the consecutive part of `items` that the core being traced works on.
+
+    The first core gets the larger part, unless `turn` is odd.
+    """
     each = -(-len(items) // nl.num_programs(0))
-    return items[nl.program_id(0) * each :][:each]
+    return items[(nl.program_id(0) + turn) % nl.num_programs(0) * each :][:each]
 
 
 def sbuf(shape: Sequence[int], dtype: Any) -> Tensor:
