@@ -13,8 +13,10 @@ from faults import Faulty, in_child, installed
 from support import assert_same, device_only, resident
 
 import trnarray as xp
-from trnarray._core import memory
+from trnarray._core import memory, routes
 from trnarray._core.context import CONTEXT
+from trnarray._core.dispatch import apply
+from trnarray._core.op import Op, Plan
 from trnarray._runtime.base import DeviceError, OutOfMemory
 
 A = np.arange(128 * 64, dtype=np.float32).reshape(128, 64)
@@ -122,6 +124,24 @@ def test_a_failed_write_is_undone_when_the_host_has_the_old_values(chip):
         with pytest.raises(xp.PlacementError):
             x[:9] = xp.asarray(-A[:9])
         assert_same(copy(x), A)
+
+
+@pytest.mark.parametrize("make", [resident, device_only])
+def test_the_host_never_repeats_an_update_that_the_device_has_begun(chip, make, monkeypatch):
+    def plan(x, *, out):
+        def run():
+            routes.copy_into(out[:64], xp.asarray(-A[:64]))
+            raise OutOfMemory("half way")
+
+        return Plan(run, 0.0)
+
+    monkeypatch.setattr("trnarray._core.op.TABLE", {})
+    negate, x = Op("negate", np.negative, plan), make(A)
+    if make is resident:
+        assert_same(apply(negate, x, out=x), -A)
+    else:
+        with pytest.raises(RuntimeError, match=r"lost.*half way"):
+            apply(negate, x, out=x)
 
 
 def test_a_failed_write_to_the_only_copy_raises_until_it_is_replaced(chip):
