@@ -102,12 +102,16 @@ def test_a_write_through_an_export_counts_after_the_export_is_gone():
     assert p.bytes_to_device == 0
 
 
-def test_writes_through_two_exports_both_survive_a_download():
+@pytest.mark.parametrize("cause", ["read", "write"])
+def test_writes_through_two_exports_both_survive_a_download(cause):
     x, want = device_only(A), A.copy()
     first, second = np.asarray(x[0]), np.asarray(x[9])
+    seen_by_device(x)
     first[:], second[:], want[0], want[9] = -1, -2, -1, -2
     with xp.config(placement="host"):
-        x[100:] = want[100:] = 0
+        if cause == "write":
+            x[100:] = want[100:] = 0
+        assert x.tolist() == want.tolist()
     assert_same(seen_by_device(x), want)
 
 

@@ -85,14 +85,24 @@ def _on_cpu(op: Op, result: Any) -> Array:
     return _make(values, None, op.scalars and not values.ndim)
 
 
+def _mixed(name: str, first: Device, second: Device) -> ValueError:
+    return ValueError(
+        f"{name}: the arrays are on different devices, {first!r} and {second!r}. "
+        "Move one with x.to_device(...)."
+    )
+
+
 def common_device(name: str, arrays: Sequence[Array], device: str | None = None) -> Device:
-    """Return the device of `arrays`, which must be one; if there are none, the chosen device."""
+    """Return the device of `arrays`, which must be one; if there are none, the chosen device.
+
+    A 0-d array on the default device joins the others, like a number. SciPy makes constants so.
+    """
     devices = list(dict.fromkeys(x.device for x in arrays))
     if len(devices) > 1:
-        raise ValueError(
-            f"{name}: the arrays are on different devices, {devices[0]!r} and {devices[1]!r}. "
-            "Move one with x.to_device(...)."
-        )
+        default = chosen_device(None)
+        devices = list(dict.fromkeys(x.device for x in arrays if x.ndim or x.device != default))
+    if len(devices) > 1:
+        raise _mixed(name, *devices[:2])
     return devices[0] if devices else chosen_device(device)
 
 
@@ -112,6 +122,11 @@ class _Call:
         requested = params.pop("device", None)
         arrays = arrays_in([*operands, *params.values(), out])
         self.device = device = common_device(op.name, arrays, requested)
+        if any(x.device != device for x in arrays):
+            if isinstance(out, Array) and out.device != device:
+                raise _mixed(op.name, out.device, device)
+            operands = [x.to_device(device) if isinstance(x, Array) else x for x in operands]
+            params |= {k: x.to_device(device) for k, x in params.items() if isinstance(x, Array)}
         self.operands = [
             x if isinstance(x, Array) or type(x) in _AS_THEY_ARE else share(as_values(x), device)
             for x in operands
