@@ -1,0 +1,137 @@
+"""Matrix products of float64, complex128, integers and bool, from exact products of float16.
+
+`scheme` says how, `split` and `multiply` launch the kernels, and this module guards the accuracy.
+docs/precision.md states the promises.
+"""
+
+import math
+import operator
+
+import numpy as np
+
+from ..._core import routes
+from ..._core.array import Array
+from ..._core.errors import Declined
+from ..._core.op import Plan
+from ..._core.settings import setting
+from . import scheme
+from .multiply import Product
+from .split import Operand
+from .tiling import Estimate, combined
+
+__all__ = ["plan"]
+
+# Of |A||B|. With the last rounding, and the guard's own, that makes 8 eps, or 2 ** -33.
+_TOLERANCE = {"full": 7.4 * 2.0**-52, "fast": 7.4 * 2.0**-36}
+_SHORT_DEPTH = 512  # Shorter sums differ too much in size for the fewest digits to serve them all.
+_MAX_DEPTH = 1 << 22
+_MAX_BYTES = 1 << 31  # Of one buffer, so that every offset fits a word.
+_NOT_FINITE = -(2.0**40)  # A margin below this marks an infinity or a NaN.
+_BIT = 2.0**23  # One bit of margin.
+
+
+def plan(a: Array, b: Array, *, normwise: bool = False) -> Plan:
+    """Offer `a @ b`, for views [..., M, K] and [..., K, N] of one dtype and batch, none empty.
+
+    `normwise` drops the guard and its wait. An entry is then within a few eps of the product of
+    its row's and its column's norm, and is NaN if either holds an infinity or a NaN.
+    """
+    if a.shape[-1] > _MAX_DEPTH:
+        raise Declined(f"the inner size is above {_MAX_DEPTH}")
+    job = _Job(a, b, normwise)
+    seconds, launches = job.estimate()
+    return Plan(job.run, seconds, launches, waits=int(job.is_guarded))
+
+
+def _turned(x: Array) -> Array:
+    return routes.restride(x, lambda values: values.mT)
+
+
+class _Job:
+    """One product, computed as it stands or as its transpose, whichever is quicker."""
+
+    def __init__(self, a: Array, b: Array, normwise: bool) -> None:
+        self.a, self.b, self.normwise = a, b, normwise
+        self.shape = (*a.shape[:-1], b.shape[-1])
+        self.parts = 2 if a.dtype.kind == "c" else 1
+        self.is_guarded = a.dtype.kind in "fc" and not normwise
+        self.digits = scheme.NORMWISE_DIGITS
+        if self.is_guarded:
+            self.digits += 2 * (a.shape[-1] < _SHORT_DEPTH) - 2 * (setting("precision") == "fast")
+
+    def _product(self, digits: int, transposed: bool) -> Product:
+        first, second = (_turned(self.b), self.a) if transposed else (self.a, _turned(self.b))
+        left, right = Operand(first), Operand(second, copies=self.parts)
+        if left.is_float:
+            left_is_heavy = left.batch * left.rows <= right.batch * right.rows
+            chosen = scheme.for_floats(digits, self.is_guarded, left_is_heavy)
+        else:
+            chosen = scheme.for_integers(first.dtype)
+        return Product(left, right, math.prod(self.shape[:-2]), chosen)
+
+    def _best(self, digits: int) -> tuple[Estimate, Product, bool]:
+        options = []
+        for transposed in (False, True):
+            product = self._product(digits, transposed)
+            estimate = product.estimate()
+            if transposed and min(self.shape[-2:]) > 1:
+                turned = _turned(routes.placeholder(self.shape, self.a.dtype))
+                estimate = combined(estimate, Estimate(routes.copy_seconds(None, turned), 1))
+            options.append((estimate, product, transposed))
+        return min(options, key=lambda option: option[0].total * (1.1 if option[2] else 1))
+
+    def estimate(self) -> Estimate:
+        """Return the cost if the first number of digits is enough."""
+        return self._best(self.digits)[0]
+
+    def run(self) -> Array:
+        """Return the product, with as many digits as the guard asks for."""
+        digits = self.digits
+        while True:
+            _, product, transposed = self._best(digits)
+            sizes = (
+                product.left.nbytes(product.scheme.left),
+                product.right.nbytes(product.scheme.right),
+                math.prod(self.shape) * self.a.dtype.itemsize,
+            )
+            if max(sizes) > _MAX_BYTES:
+                return self._in_halves()
+            *batch, rows, columns = self.shape
+            out = routes.empty((*batch, columns, rows) if transposed else self.shape, self.a.dtype)
+            missing = self._fill(out, product, digits)
+            if not missing:
+                return self._untransposed(out) if transposed else out
+            # The margin is a rough logarithm, and the tail's sums change with the digits.
+            enough = [n for n in scheme.DIGITS if 8 * (n - digits) >= missing + 1]
+            if not enough:
+                raise Declined("the entries are spread too widely for the kernels' digits")
+            digits = enough[0]
+
+    def _fill(self, out: Array, product: Product, digits: int) -> float:
+        """Compute into `out`, and return how many bits its worst entry lacks."""
+        if not self.is_guarded:
+            product.run(out)
+            return 0.0
+        tolerance = _TOLERANCE[setting("precision")] / math.sqrt(self.parts)
+        guard = *scheme.needed_size(digits, product.left.depth, tolerance), self.parts
+        margin = float(routes.wait_for(product.run(out, guard), assume=0.0).min())
+        if margin < _NOT_FINITE:
+            raise Declined("an operand holds an infinity or a NaN")
+        return -margin / _BIT
+
+    def _untransposed(self, out: Array) -> Array:
+        if min(self.shape[-2:]) > 1:
+            return routes.copied(_turned(out))
+        return routes.restride(out, lambda values: values.reshape(self.shape))
+
+    def _in_halves(self) -> Array:
+        """Halve the result's longest axis, because the planes would not fit one buffer."""
+        out = routes.empty(self.shape, self.a.dtype)
+        axis = int(np.argmax(self.shape)) - len(self.shape)
+        middle = self.shape[axis] // 2
+        for half in (slice(middle), slice(middle, None)):
+            cut = operator.itemgetter((..., half, *[slice(None)] * (-1 - axis)))
+            a = self.a if axis == -1 else routes.restride(self.a, cut)
+            b = self.b if axis == -2 else routes.restride(self.b, cut)
+            routes.copy_into(routes.restride(out, cut), _Job(a, b, self.normwise).run())
+        return out

@@ -1,0 +1,170 @@
+"""Launch the products of two split operands."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._core import costs, routes
+from ..._core.array import Array
+from .scheme import BLOCK, Scheme
+from .split import Operand
+from .tiling import Estimate, combined, cover, lane_seconds, pieces
+
+_BANK = 512
+_LOAD_BYTES = 64 << 10  # Of each partition of SBUF; a second load runs beside the products.
+_INSTRUCTIONS = 20_000  # For each core of a launch.
+_UNROLLED_BLOCKS = 64
+_MARGINS = 2 * 128  # What the guard writes in each launch.
+_MATMUL_SECONDS_PER_COLUMN = 2 * 2 * 128 * 128 / costs.BFLOAT16_FLOPS
+
+
+class _Shape(NamedTuple):
+    """The constants of a launch; see `kernels/wide_product.py`."""
+
+    batch: int
+    rows: int
+    columns: int
+    left_step: int
+    right_step: int
+    out_step: int
+    out_pitch: int
+    blocks: int
+    block: int
+    left_planes: int
+    right_planes: int
+    items: int
+    blocks_per_load: int
+    is_stacked: bool
+    is_short: bool
+
+
+class Product:
+    """`left @ right.mT` for a stack of `batch` pairs, by one scheme."""
+
+    def __init__(self, left: Operand, right: Operand, batch: int, scheme: Scheme) -> None:
+        self.left, self.right, self.scheme = left, right, scheme
+        rows, columns = left.rows, right.rows
+        if right.is_shared and not left.is_shared:
+            batch, rows = 1, batch * rows
+        self.sizes = batch, rows, columns
+        self.shape = self._tiled()
+        extents = self.shape[:3]
+        self.corners = list(itertools.product(*map(cover, self.sizes, extents)))
+
+    def _lane_instructions(self, blocks: int, per_load: int, is_short: bool) -> float:
+        """Count the Vector instructions for one PSUM bank of results."""
+        scheme, digits = self.scheme, self.scheme.left.digits
+        sums = 1 + 2 * scheme.left.has_magnitudes
+        draining = 0 if is_short else blocks / per_load * (2 * scheme.drains(per_load) + sums)
+        return draining + (23 + 7 * digits if scheme.tail else 2 * digits)
+
+    def _tiled(self) -> _Shape:
+        left, right, scheme = self.left, self.right, self.scheme
+        batch, rows, columns = self.sizes
+        is_stacked = batch > 1 and rows <= BLOCK and columns <= _BANK
+        height, width = min(rows, BLOCK), min(columns, _BANK)
+        strips = math.ceil(columns / _BANK)
+        # The bytes of one block of each operand's planes, for one item.
+        sizes = 2 * height * scheme.left.planes, 2 * width * scheme.right.planes
+        moves = (not left.is_shared, not right.is_shared) if is_stacked else (True, False)
+        each = sum(size for size, move in zip(sizes, moves, strict=True) if move) or 1
+        fixed = sum(size for size, move in zip(sizes, moves, strict=True) if not move)
+
+        blocks = min(left.blocks, _UNROLLED_BLOCKS)
+        per_bank = _BANK // width
+        matmuls = blocks * scheme.products / (per_bank if is_stacked and left.is_shared else 1)
+        count = batch if is_stacked else math.ceil(rows / BLOCK)
+        share = count if not is_stacked and batch * strips > 1 else math.ceil(count / 2)
+        limits = 2 * per_bank, share, (_LOAD_BYTES - fixed) // each, _INSTRUCTIONS // 2 // matmuls
+        items = max(1, int(min(limits)))
+        per_load = max(1, min(left.blocks, 8, _LOAD_BYTES // (fixed + items * each)))
+        per_load = 1 << per_load.bit_length() - 1
+        is_short = bool(scheme.tail) and scheme.drains(left.blocks) == len(scheme.exact)
+        if is_short:
+            per_load = left.blocks
+
+        others = 1.6 * self._lane_instructions(blocks, per_load, is_short)
+        per_block = items * matmuls + math.ceil(items / per_bank) * others + 2 * blocks / per_load
+        most = 2 * items * max(1, int(_INSTRUCTIONS / per_block))  # Items in one launch.
+        if is_stacked:
+            extents = pieces(batch, most, items), rows, columns
+        elif count * strips <= most:
+            extents = pieces(batch, most // (count * strips)), rows, columns
+        elif count <= most:
+            extents = 1, rows, pieces(columns, most // count * _BANK, _BANK)
+        else:
+            extents = 1, pieces(rows, most * BLOCK, items * BLOCK), width
+        steps = (0 if x.is_shared or extents[0] == 1 else x.rows for x in (left, right))
+        left_step, right_step = steps
+        return _Shape(
+            *extents,
+            left_step=left_step,
+            right_step=right_step,
+            out_step=rows * columns if extents[0] > 1 else 0,
+            out_pitch=columns,
+            blocks=left.blocks,
+            block=left.block,
+            left_planes=scheme.left.planes,
+            right_planes=scheme.right.planes,
+            items=items,
+            blocks_per_load=per_load,
+            is_stacked=is_stacked,
+            is_short=is_short,
+        )
+
+    def estimate(self) -> Estimate:
+        """Return the cost of `run`, with the splits that it still needs."""
+        s, scheme = self.shape, self.scheme
+        height, width = min(s.rows, BLOCK), min(s.columns, _BANK)
+        count = s.batch if s.is_stacked else math.ceil(s.rows / BLOCK)
+        strips = 1 if s.is_stacked else s.batch * math.ceil(s.columns / _BANK)
+        rounds = math.ceil(strips * math.ceil(count / s.items) / 2)
+        per_bank = min(s.items, _BANK // width)
+        banks = math.ceil(s.items / per_bank)
+        columns = s.items * max(64, height, width)
+        if s.is_stacked and not s.left_step:
+            columns = banks * max(64, height, per_bank * width)
+        tensor = s.blocks * scheme.products * columns * _MATMUL_SECONDS_PER_COLUMN
+        lanes = self._lane_instructions(s.blocks, s.blocks_per_load, s.is_short)
+        vector = banks * lane_seconds(lanes, per_bank * width)
+        rows = height * (s.items if s.left_step or not s.is_stacked else 1)
+        loaded = rows * s.left_planes + width * s.right_planes * (s.items if s.is_stacked else 1)
+        loads = 2 * s.blocks * BLOCK * loaded / (0.45 * costs.HBM_BYTES_PER_SECOND)
+        last = lane_seconds(self._lane_instructions(0, 1, True), per_bank * width)
+        each = rounds * max(tensor, vector, loads) + last * (vector < tensor) + loads / s.blocks
+        launches = len(self.corners)
+        return combined(
+            self.left.estimate(scheme.left),
+            self.right.estimate(scheme.right),
+            Estimate(launches * (each + 1.5 * costs.KERNEL_SECONDS), launches),
+        )
+
+    def run(self, out: Array, guard: tuple[float, float, int] | None = None) -> Array:
+        """Fill the row-major `out`. Return the guard's margins, of which the least counts."""
+        s, scheme = self.shape, self.scheme
+        left, right = self.left.split(scheme.left), self.right.split(scheme.right)
+        _, rows, columns = self.sizes
+        margins = routes.empty((len(self.corners) * _MARGINS if guard else 1,), np.float32)
+        for position, (matrix, row, column) in enumerate(self.corners):
+            row_of_left = row + (0 if self.left.is_shared else matrix * rows)
+            row_of_right = column + (0 if self.right.is_shared else matrix * columns)
+            element = (matrix * rows + row) * columns + column
+            starts = [
+                element * (2 if scheme.tail else out.dtype.itemsize),
+                row_of_left * self.left.depth * s.left_planes,
+                row_of_right * self.right.depth * s.right_planes,
+                row_of_left,
+                row_of_right,
+                position * _MARGINS,
+            ]
+            bases = routes.constant(np.array(starts, np.int32))
+            if left.scales is None or right.scales is None:
+                planes = left.planes, right.planes, bases
+                routes.launch("wide_product.integers", [out], planes, tuple(s), scheme.exact)
+            else:
+                reads = left.planes, left.scales, right.planes, right.scales, bases
+                constants = tuple(s), scheme.exact, scheme.tail, guard
+                routes.launch("wide_product.floats", [out, margins], reads, *constants)
+        return margins

@@ -1,0 +1,198 @@
+"""Split an operand into planes on the device, and remember them while it is unchanged."""
+
+import itertools
+import math
+import threading
+import weakref
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..._core import costs, routes
+from ..._core.array import Array
+from ..._core.settings import setting
+from ..._core.storage import Storage
+from .scheme import BLOCK, Cut
+from .tiling import Estimate, cover, lane_seconds, pieces
+
+CACHE_BYTES = 1 << 30
+_CACHE_ENTRIES = 64
+_CHUNKS_PER_LAUNCH = 320  # Each takes under 150 instructions, and the cores share them.
+_UNROLLED_DEPTH = 8192
+
+
+class Planes(NamedTuple):
+    """A split operand. `scales` has an exponent for each row of floats."""
+
+    planes: Array
+    scales: Array | None
+
+
+class _Entry(NamedTuple):
+    planes: Planes
+    version: int
+    last_use: int
+
+
+class _Cache:
+    """The planes most recently used. They go when their storage does, or has changed."""
+
+    def __init__(self) -> None:
+        self._entries: weakref.WeakKeyDictionary[Storage, dict[Hashable, _Entry]]
+        self._entries = weakref.WeakKeyDictionary()
+        self._clock = itertools.count()
+        self._lock = threading.Lock()
+
+    def find(self, storage: Storage, key: Hashable) -> Planes | None:
+        with self._lock:
+            entries = self._entries.get(storage, {})
+            if key not in entries or entries[key].version != storage.version:
+                return None
+            entries[key] = entries[key]._replace(last_use=next(self._clock))
+            return entries[key].planes
+
+    def keep(self, storage: Storage, key: Hashable, planes: Planes) -> None:
+        with self._lock:
+            entry = _Entry(planes, storage.version, next(self._clock))
+            self._entries.setdefault(storage, {})[key] = entry
+            held = [(s, k, e) for s, entries in self._entries.items() for k, e in entries.items()]
+            room, places = CACHE_BYTES, _CACHE_ENTRIES
+            for owner, name, entry in sorted(held, key=lambda item: -item[2].last_use):
+                nbytes = 2 * entry.planes.planes.size
+                if entry.version == owner.version and nbytes <= room and places:
+                    room, places = room - nbytes, places - 1
+                    continue
+                del self._entries[owner][name]
+                if not self._entries[owner]:
+                    del self._entries[owner]
+
+
+_cache = _Cache()
+
+
+def _one_stride(shape: tuple[int, ...], strides: tuple[int, ...]) -> int | None:
+    """Return the stride that walks all these axes in order, if there is one."""
+    axes = [(count, stride) for count, stride in zip(shape, strides, strict=True) if count > 1]
+    if any(outer != count * inner for (_, outer), (count, inner) in itertools.pairwise(axes)):
+        return None
+    return axes[-1][1] if axes else 0
+
+
+class Operand:
+    """A stack [..., rows, depth], to be multiplied along its last axis.
+
+    A complex row counts as a real one of twice the length. With two `copies` it makes two rows,
+    for the real and the imaginary part of the product.
+    """
+
+    def __init__(self, x: Array, copies: int = 1) -> None:
+        self.is_shared = _one_stride(x.shape[:-2], x._view.strides[:-2]) == 0
+        if self.is_shared:
+            x = routes.restride(x, lambda values: values[(0,) * (x.ndim - 2)])
+        self.array, self.copies = x, copies
+        self.is_float = x.dtype.kind in "fc"
+        self.batch, self.rows = math.prod(x.shape[:-2]), x.shape[-2] * copies
+        depth = x.shape[-1] * (2 if x.dtype.kind == "c" else 1)
+        self.block = min(depth, BLOCK)
+        self.blocks = -(-depth // self.block)
+        self.depth = self.block * self.blocks
+
+    def nbytes(self, cut: Cut) -> int:
+        """Return the size of the planes."""
+        return 2 * self.batch * self.rows * self.depth * cut.planes
+
+    def _key(self, cut: Cut) -> Hashable:
+        return routes.layout(self.array), self.array.dtype, self.copies, cut, setting("values")
+
+    def _stack(self, x: Array) -> Array | None:
+        """Return `x` with three axes, if the kernel can read it where it lies."""
+        shape, strides, size = x.shape, x._view.strides, x.dtype.itemsize
+        rows, depth = shape[-2:]
+        outer, flat = (_one_stride(shape[:end], strides[:end]) for end in (-2, -1))
+        along_rows = depth == 1 or strides[-1] == size
+        if along_rows and flat is not None:
+            levels = (1, 0), (self.batch * rows, flat), (depth, size)
+        elif outer is None:
+            return None
+        elif along_rows and rows >= BLOCK:
+            levels = (self.batch, outer), (rows, strides[-2]), (depth, size)
+        elif not along_rows and self.is_float and (rows == 1 or strides[-2] == size):
+            levels = (self.batch, outer), (rows, size), (depth, strides[-1])
+        else:
+            return None
+        counts, steps = zip(*levels, strict=True)
+        if min(steps) < 0:
+            return None
+        return routes.restride(x, lambda values: as_strided(values, counts, steps))
+
+    def _tiling(self, cut: Cut, batch: int, rows: int) -> tuple[int, int, int, int]:
+        """Return a chunk's length, the rows in a partition, and a launch's matrices and rows."""
+        width = 1024 if cut.planes * self.copies <= 16 else 512
+        tiles = batch * rows / BLOCK
+        fold = max(1, min(width // self.depth, 64, int(tiles / 2)))
+        if batch > 1 and rows > BLOCK:
+            fold = min(fold, rows // BLOCK)
+        chunks = max(-(-min(self.depth, _UNROLLED_DEPTH) // width), fold // 8)
+        most = max(2, _CHUNKS_PER_LAUNCH // chunks) * fold * BLOCK
+        if rows > most:
+            return width, fold, 1, pieces(rows, most, BLOCK)
+        return width, fold, pieces(batch, most // (rows + BLOCK * (rows > BLOCK)) or 1), rows
+
+    def estimate(self, cut: Cut) -> Estimate:
+        """Return what `split` would cost now."""
+        if _cache.find(self.array._held, self._key(cut)):
+            return Estimate(0.0, 0)
+        stack = self._stack(self.array)
+        batch, rows = (1, self.batch * self.array.shape[-2]) if stack is None else stack.shape[:2]
+        width, fold, matrices, height = self._tiling(cut, batch, rows)
+        launches = len(cover(batch, matrices)) * len(cover(rows, height))
+        if matrices > 1 and height <= BLOCK:
+            tiles = math.ceil(matrices / (BLOCK // height * fold))
+        else:
+            tiles = matrices * math.ceil(height / (BLOCK * fold))
+        passes = 2.0 * cut.digits
+        if self.is_float:
+            passes = 9 + 3 * cut.digits + 2 * cut.rests + 2 * cut.has_magnitudes
+            passes += 6 * max(0, cut.digits // 2 - 2) + (self.copies - 1) * cut.planes / 2
+        length = min(fold * self.depth, width)
+        lanes = math.ceil(tiles / 2) * fold * self.depth / length * lane_seconds(passes, length)
+        moved = (self.nbytes(cut) + self.array._view.nbytes) / costs.HBM_BYTES_PER_SECOND
+        seconds = max(launches * lanes, moved) + launches * 2 * costs.KERNEL_SECONDS
+        if stack is None:
+            return Estimate(seconds + routes.copy_seconds(None, self.array), launches + 1)
+        return Estimate(seconds, launches)
+
+    def split(self, cut: Cut) -> Planes:
+        """Return the planes, from the cache if the array has not changed since they were made."""
+        storage, key = self.array._held, self._key(cut)
+        if not (planes := _cache.find(storage, key)):
+            planes = self._launch(cut)
+            _cache.keep(storage, key, planes)
+        return planes
+
+    def _launch(self, cut: Cut) -> Planes:
+        stack = self._stack(self.array)
+        if stack is None:
+            stack = self._stack(routes.copied(self.array))
+        assert stack is not None
+        offset, (batch, rows, depth), strides, itemsize = routes.layout(stack)
+        width, fold, matrices, height = self._tiling(cut, batch, rows)
+        unit = 4 if self.is_float else 1
+        steps = (strides[0] if matrices > 1 else 0, *strides[1:], itemsize)
+        layout = (matrices, height, depth, *(step // unit for step in steps))
+        planes = routes.empty((self.nbytes(cut) // 2,), np.float16)
+        scales = routes.empty((self.batch * self.rows,), np.float32) if self.is_float else None
+        for matrix, row in itertools.product(cover(batch, matrices), cover(rows, height)):
+            first = (matrix * rows + row) * self.copies
+            source = (offset + matrix * strides[0] + row * strides[1]) // unit
+            starts = np.array([source, first * self.depth * cut.planes, first], np.int32)
+            reads = stack, routes.constant(starts)
+            if scales is None:
+                is_bool = stack.dtype.kind == "b"
+                routes.launch("wide_split.integers", [planes], reads, layout, width, fold, is_bool)
+            else:
+                constants = layout, width, fold, cut.digits, cut.rests, cut.planes, self.copies
+                routes.launch("wide_split.floats", [planes, scales], reads, *constants)
+        return Planes(planes, scales)
