@@ -1,0 +1,202 @@
+"""`einsum` and `multi_einsum`."""
+
+import operator
+import string
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._api.creation import as_arrays, asarray
+from .._core import routes
+from .._core.array import Array
+from .._core.dispatch import apply, view
+from .._core.dtypes import DType, Values, as_dtype
+from .._core.op import Op, Plan, Sample, Sampler
+from .._ops.copy import ASSIGN
+from . import device, host
+from .contraction import Optimize, analyse, as_optimize, split_arguments
+from .labelled import select
+
+_OPERATIONS_PER_ELEMENT = 16  # What reading or writing an element costs the host, as arithmetic.
+
+
+def _work(*operands: Any, subscripts: str, dtype: DType, optimize: Optimize) -> float:
+    contraction = analyse(subscripts, tuple(x.shape for x in operands), optimize)
+    moved = sum(
+        contraction.size(x) for step in contraction.steps for x in (*step.inputs, step.output)
+    )
+    return contraction.flops + _OPERATIONS_PER_ELEMENT * moved
+
+
+def _sample(make: Sampler) -> Sample:
+    return (make(), make()), {"subscripts": "ij,kj->ki", "dtype": make.dtype, "optimize": "auto"}
+
+
+def _columns(operands: Sequence[Any], count: int) -> list[Sequence[Any]]:
+    """Return, for each operand of the expression, its array in each of `count` contractions."""
+    each = len(operands) // count
+    return [operands[at::each] for at in range(each)]
+
+
+def _many_on_host(*operands: Values, count: int, **params: Any) -> list[Any]:
+    return [host.contract(*row, **params) for row in zip(*_columns(operands, count), strict=True)]
+
+
+def _stacked(arrays: Sequence[Array]) -> Array | None:
+    """Return equally spaced views of one storage as one view, with a new first axis."""
+    first, layouts = arrays[0], [routes.layout(x) for x in arrays]
+    step = layouts[1].offset - layouts[0].offset
+    for at, (x, layout) in enumerate(zip(arrays, layouts, strict=True)):
+        expected = layouts[0]._replace(offset=layouts[0].offset + at * step)
+        if not routes.shares_buffer(x, first) or layout != expected:
+            return None
+    shape, strides = (len(arrays), *first.shape), (step, *first.strides)
+    return routes.restride(first, lambda v: np.lib.stride_tricks.as_strided(v, shape, strides))
+
+
+def _plan_many(*operands: Array, count: int, subscripts: str, **params: Any) -> Plan:
+    """Plan contractions of equal shapes as one, with a further label that counts them."""
+    columns = _columns(operands, count)
+    label = next(x for x in string.ascii_letters if x not in subscripts)
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    if not arrow:
+        once = sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1)
+        output = "..." + "".join(once)
+    batched = ",".join(label + term for term in inputs.split(",")) + f"->{label}{output}"
+    views = [_stacked(column) for column in columns]
+    stacks = {
+        at: routes.placeholder((count, *column[0].shape), column[0].dtype)
+        for at, column in enumerate(columns)
+        if views[at] is None
+    }
+    rows = [operator.itemgetter((row, ...)) for row in range(count)]
+    joins = {
+        at: routes.plan_join(stack, list(zip(rows, columns[at], strict=True)))
+        for at, stack in stacks.items()
+    }
+
+    def contraction(joined: dict[int, Array]) -> Plan:
+        arrays = [joined[at] if x is None else x for at, x in enumerate(views)]
+        return device.plan(*arrays, subscripts=batched, **params)
+
+    def run() -> list[Array]:
+        results = contraction({at: join.run() for at, join in joins.items()}).run()
+        return [routes.restride(results, row) for row in rows]
+
+    return routes.combined(run, [contraction(stacks), *joins.values()])
+
+
+def _many_work(*operands: Any, count: int, **params: Any) -> float:
+    return count * _work(*operands[: len(operands) // count], **params)
+
+
+def _many_sample(make: Sampler) -> Sample:
+    operands, params = _sample(make)
+    return (*operands, make(), make()), {**params, "count": 2}
+
+
+EINSUM = Op("einsum", host.contract, device.plan, work=_work, sample=_sample)
+MULTI_EINSUM = Op("multi_einsum", _many_on_host, _plan_many, work=_many_work, sample=_many_sample)
+RELABEL = Op("einsum without a sum", select, scalars=False, is_view=True)
+
+
+def result_dtype(
+    dtypes: Sequence[DType], dtype: DTypeLike | None = None, casting: Any = "safe"
+) -> DType:
+    """Return the dtype in which operands are contracted."""
+    if dtype is None:
+        return dtypes[0] if dtypes.count(dtypes[0]) == len(dtypes) else np.result_type(*dtypes)
+    chosen = as_dtype(dtype)
+    for given in dtypes:
+        if not np.can_cast(given, chosen, casting):
+            raise TypeError(
+                f"einsum: the rule {casting!r} does not let {given} be cast to {chosen}"
+            )
+    return chosen
+
+
+def einsum(
+    *arguments: Any,
+    out: Any = None,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    casting: str = "safe",
+    optimize: Any = False,
+) -> Array:
+    """Sum products of elements over the labels that the output lacks, as `numpy.einsum` does.
+
+    The order of contraction is always optimised; `optimize` may name one of opt_einsum's searches
+    or give a path. With one operand and nothing to sum, the result is a view.
+
+    >>> a = xp.asarray([[1, 2], [3, 4]])
+    >>> xp.einsum("ij,jk->ki", a, a).tolist()
+    [[7, 15], [10, 22]]
+    """
+    subscripts, operands = split_arguments(arguments)
+    if not operands:
+        raise ValueError("einsum: needs at least one operand")
+    if not all([type(x) is Array for x in operands]):
+        operands = as_arrays("einsum", *operands)
+    dtypes = [x.dtype for x in operands]
+    if out is not None and dtype is None:
+        dtypes.append(out.dtype)
+    dtype, optimize = result_dtype(dtypes, dtype, casting), as_optimize(optimize)
+    if len(operands) == 1 and out is None:
+        contraction = analyse(subscripts, (operands[0].shape,), optimize)
+        if dtype == dtypes[0] and contraction.output and not contraction.flops and operands[0].size:
+            return view(RELABEL, operands[0], contraction.inputs[0], contraction.output)
+    result: Array = apply(EINSUM, *operands, subscripts=subscripts, dtype=dtype, optimize=optimize)
+    if out is not None:
+        if out.shape != result.shape:
+            raise ValueError(f"einsum: out has the shape {out.shape}, not {result.shape}")
+        result_dtype([dtype], out.dtype, casting)
+        return apply(ASSIGN, result, out=out)
+    if order in ("C", "F") and result.ndim > 1 and not result._view.flags[order]:  # type: ignore[index]
+        result = result.copy(order=order)
+    return result
+
+
+def multi_einsum(*contractions: Sequence[Any]) -> list[Array]:
+    """Return the results of several `(subscripts, *operands)`, in order.
+
+    An operand that occurs several times is uploaded once, and contractions with the same
+    subscripts, shapes and dtypes run together.
+
+    >>> a, b = xp.eye(2), xp.ones((2, 2))
+    >>> [float(x) for x in xp.multi_einsum(("ij,ij", a, b), ("ij,ij", b, b), ("ii", a))]
+    [2.0, 4.0, 2.0]
+    """
+    if not all(isinstance(one, tuple | list) for one in contractions):
+        raise TypeError("multi_einsum: each argument must be a tuple of subscripts and operands")
+    calls = [split_arguments(one) for one in contractions]
+    given = {id(x): x for _, operands in calls for x in operands}
+    # An ndarray is copied, so that its one upload serves every contraction.
+    arrays = {
+        key: x
+        if isinstance(given[key], Array) or not x._storage
+        else asarray(given[key], device=x.device)
+        for key, x in zip(given, as_arrays("multi_einsum", *given.values()), strict=True)
+    }
+    groups: dict[tuple[Any, ...], dict[int, list[Array]]] = {}
+    for at, (subscripts, operands) in enumerate(calls):
+        row = [arrays[id(x)] for x in operands]
+        groups.setdefault((subscripts, *((x.shape, x.dtype) for x in row)), {})[at] = row
+    results: dict[int, Array] = {}
+    for (subscripts, *_), rows in groups.items():
+        first = next(iter(rows.values()))
+        if len(rows) == 1 or len(first) < 2:
+            results |= {at: einsum(subscripts, *row) for at, row in rows.items()}
+            continue
+        analyse(subscripts, tuple(x.shape for x in first), "auto")  # Errors name the user's labels.
+        together = apply(
+            MULTI_EINSUM,
+            *(x for row in rows.values() for x in row),
+            count=len(rows),
+            subscripts=subscripts,
+            dtype=result_dtype([x.dtype for x in first]),
+            optimize="auto",
+        )
+        results |= zip(rows, together, strict=True)
+    return [results[at] for at in range(len(calls))]

@@ -1,0 +1,85 @@
+"""Three-index integrals from the atomic to the molecular basis."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._api.creation import as_arrays
+from .._core import costs, routes
+from .._core.array import Array
+from .._core.dispatch import apply
+from .._core.op import Op, Plan, Sample, Sampler
+from .._einsum.functions import EINSUM, result_dtype
+
+_MAX_INSTRUCTIONS = 12_000
+_HALF_FLOATS = 24 << 10  # Per partition of SBUF, for the half-transformed integrals.
+_DESCRIPTOR_SECONDS = 108e-9
+
+
+def _as_einsum(*operands: Any) -> dict[str, Any]:
+    dtype = result_dtype([x.dtype for x in operands])
+    return {"subscripts": "mnP,mi,na->iaP", "dtype": dtype, "optimize": "auto"}
+
+
+def _plan(eri: Array, c_occ: Array, c_vir: Array) -> Plan:
+    operands = (eri, c_occ, c_vir)
+    (n_mu, n_nu, n_aux), n_occ, n_vir = eri.shape, c_occ.shape[1], c_vir.shape[1]
+    mu_tiles, nu_tiles, vir_tiles = (-(-n // 128) for n in (n_mu, n_nu, n_vir))
+    unfused = any(x.dtype != np.float32 or not x.size for x in operands)
+    if not unfused:
+        tiles = -(-n_aux // 256) * 2
+        width = -(-n_aux // tiles)
+        most = max(1, min(128, _HALF_FLOATS // (nu_tiles * width + mu_tiles)))
+        count = -(-n_occ // -(-n_occ // most))
+        groups = -(-count // (512 // width))
+        instructions = nu_tiles * (64 * mu_tiles + 220) + vir_tiles * (groups + 1) * (nu_tiles + 2)
+    # Past about 1,500 basis functions one tile is too long a program, and plain products take over.
+    if unfused or instructions > _MAX_INSTRUCTIONS:
+        return routes.plan(EINSUM, *operands, **_as_einsum(*operands))
+    length = 2 * width * (_MAX_INSTRUCTIONS // instructions)
+    starts = [(i, aux) for i in range(0, n_occ, count) for aux in range(0, n_aux, length)]
+
+    def run() -> Array:
+        result, inputs = (
+            routes.empty((n_occ, n_vir, n_aux), np.float32),
+            [*map(routes.dense, operands)],
+        )
+        for i, aux in starts:
+            bases = routes.constant(np.array([i * n_vir * n_aux + aux, aux, i, 0], np.int32))
+            part = (min(count, n_occ - i), min(length, n_aux - aux))
+            sizes = (n_mu, n_nu, n_occ, n_vir, n_aux)
+            routes.launch("chem.ao_to_mo", [result], [*inputs, bases], sizes, *part, width)
+        return result
+
+    # Runs along P are short, so the descriptors of the transfers set the pace.
+    descriptors = 8 * (n_nu * mu_tiles + count * vir_tiles) * -(-n_occ // count) * tiles / 2
+    copies = [routes.copy_seconds(None, x) for x in operands if not routes.is_dense(x)]
+    seconds = costs.KERNEL_SECONDS * len(starts) + descriptors * _DESCRIPTOR_SECONDS + sum(copies)
+    return Plan(run, seconds, len(starts) + len(copies))
+
+
+def _sample(make: Sampler) -> Sample:
+    n = 2 * math.ceil(make.n ** (2 / 3))
+    return (make(n, n, n), make(n, n // 2), make(n, n // 2)), {}
+
+
+AO_TO_MO = Op(
+    "chem.ao_to_mo_transform",
+    lambda *operands: EINSUM.host(*operands, **_as_einsum(*operands)),
+    _plan,
+    work=lambda *operands: EINSUM.work(*operands, **_as_einsum(*operands)),
+    sample=_sample,
+)
+
+
+def ao_to_mo_transform(eri: ArrayLike, c_occ: ArrayLike, c_vir: ArrayLike) -> Array:
+    """Return `b[i, a, P]`, the sum over mu and nu of `c_occ[mu, i] c_vir[nu, a] eri[mu, nu, P]`."""
+    eri, c_occ, c_vir = as_arrays("ao_to_mo_transform", eri, c_occ, c_vir)
+    if (eri.ndim, c_occ.ndim, c_vir.ndim) != (3, 2, 2) or eri.shape[:2] != (len(c_occ), len(c_vir)):
+        raise ValueError(
+            "ao_to_mo_transform: expected the shapes [mu, nu, P], [mu, i] and [nu, a], "
+            f"not {eri.shape}, {c_occ.shape} and {c_vir.shape}"
+        )
+    return apply(AO_TO_MO, eri, c_occ, c_vir)
