@@ -11,9 +11,9 @@ from .._core.dispatch import apply
 from .._core.dtypes import DType, Values, kind
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, squares
-from . import product
-from .copy import ASSIGN
-from .elementwise import ASTYPE
+from . import product, wide_product
+from .copy import ASSIGN, plan_cast
+from .fill import ZEROS
 
 
 def _are_narrow_floats(a: DType, b: DType) -> bool:
@@ -42,28 +42,39 @@ def _plan(a: Array, b: Array, out: Array | None = None, normwise: bool = False) 
     shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
     if out is not None and (out.shape != shape or not np.can_cast(dtype, out.dtype, "same_kind")):
         raise Invalid("out has the wrong shape or dtype")
-    if dtype not in product.DTYPES and a.size and b.size:
+    if dtype.char in "gG":
         raise Declined(f"no kernel multiplies {dtype} matrices")
     left = routes.restride(a, lambda values: values[None]) if a.ndim == 1 else a
     right = routes.restride(b, lambda values: values[:, None]) if b.ndim == 1 else b
     full = (*batch, left.shape[-2], right.shape[-1])
 
-    def multiply(x: Array, y: Array, result: Array) -> Plan:
+    def multiply(x: Array, y: Array) -> Plan:
         if not x.size or not y.size:
-            return Plan(lambda: apply(ASSIGN, 0, out=result) if result.size else result, 0.0)
-        return product.plan(result, x, y)
+            return routes.plan(ZEROS, shape=full, dtype=dtype)
+        if dtype in product.DTYPES:
+            estimate = product.plan(routes.placeholder(full, dtype), x, y)
+            return estimate._replace(
+                run=lambda: product.plan(routes.empty(full, dtype), x, y).run()
+            )
+        x, y = (_repeated(m, batch) for m in (x, y))
+        return wide_product.plan(x, y, normwise=normwise)
+
+    casts = [plan_cast(m, dtype) for m in (left, right)]
+    x, y = (m if m.dtype == dtype else routes.placeholder(m.shape, dtype) for m in (left, right))
+    steps = [*casts, multiply(x, y)]
+    if out is not None:
+        steps.append(routes.plan(ASSIGN, routes.placeholder(shape, dtype), out=out))
 
     def run() -> Array:
-        x, y = (m if m.dtype == dtype else apply(ASTYPE, m, dtype=dtype) for m in (left, right))
-        result = multiply(x, y, routes.empty(full, dtype)).run()
+        result = multiply(casts[0].run(), casts[1].run()).run()
         result = routes.restride(result, lambda values: values.reshape(shape))
         return result if out is None else apply(ASSIGN, result, out=out)
 
-    casts = [m for m in (left, right) if m.dtype != dtype]
-    x, y = (m if m.dtype == dtype else routes.placeholder(m.shape, dtype) for m in (left, right))
-    _, seconds, launches, waits = multiply(x, y, routes.placeholder(full, dtype))
-    seconds += sum(routes.copy_seconds(None, m) for m in casts)
-    return Plan(run, seconds, launches + len(casts) + (out is not None), waits)
+    return routes.combined(run, steps)
+
+
+def _repeated(x: Array, batch: tuple[int, ...]) -> Array:
+    return routes.restride(x, lambda values: np.broadcast_to(values, (*batch, *x.shape[-2:])))
 
 
 def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
