@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from types import FrameType
 
 _MODEL = os.path.dirname(__file__) + os.sep
@@ -17,7 +18,7 @@ class KernelError(Exception):
 
 def kernel_line() -> Location:
     """Return the innermost line on the stack that is not the model's own."""
-    frame: FrameType = sys._getframe(1)
+    frame: FrameType = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith(_MODEL):
         frame = frame.f_back
     return frame.f_code.co_filename, frame.f_lineno
@@ -27,3 +28,13 @@ def refusal(message: str, location: Location | None = None) -> KernelError:
     """Return the error for a broken rule, naming the kernel's file and line."""
     file, line = location or kernel_line()
     return KernelError(f"{file}:{line}: {message}")
+
+
+class _Missing(KernelError, AttributeError):
+    """Also an `AttributeError`, so that a kernel can probe for a name with `hasattr`."""
+
+
+def missing(module: str, name: str, reasons: Mapping[str, str]) -> Exception:
+    """Return the error for a name that the model lacks. `reasons` lists names under each reason."""
+    reason = next((why for why, names in reasons.items() if name in names.split()), None)
+    return _Missing(*refusal(f"{module}.{name} {reason or 'is not modelled'}").args)

@@ -6,21 +6,38 @@ import functools
 import inspect
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from . import _chip, _dtypes
+from ._clock import Span
 from ._dtypes import Data
 from ._errors import refusal
 from ._execute import Core, fresh_memory, steering
+from ._memory import Memory
 from ._program import RECORDER, Instruction, Recorder, walk
-from ._schedule import schedule
-from ._tensor import Memory, Tensor
+from ._races import Watcher
+from ._schedule import Block, Scheduler
+from ._tensor import Tensor
 
-_CACHED_INSTRUCTIONS = 500_000
+_CACHED_INSTRUCTIONS = 300_000
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What each engine did during one launch. Iterating yields (core, `Span`), in seconds."""
+
+    trails: Sequence[Sequence[tuple[float, Block]]]
+
+    def __iter__(self) -> Iterator[tuple[int, Span]]:
+        for core, trail in enumerate(self.trails):
+            for began, block in trail:
+                for engine, name, start, seconds, location in block.spans:
+                    start += began + _chip.KERNEL_SECONDS
+                    yield core, Span(engine, name, start, seconds, location)
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,7 @@ class Run:
     `outputs` is what the kernel returned, with ndarrays for tensors; without `values` their
     contents mean nothing. `seconds` is modelled time on the chip, `instructions` the number traced
     for the busier core, and `compile_seconds` an estimate of the real compiler's time.
+    `spilled_bytes` counts the tiles that had to leave SBUF while they were live.
     """
 
     __module__ = "trnarray.sim"
@@ -38,15 +56,17 @@ class Run:
     seconds: float
     instructions: int
     compile_seconds: float
+    spilled_bytes: int
+    _timeline: Timeline = field(repr=False)
 
 
 class Kernel:
     """A function under `nki.jit`. `kernel[2]` runs it on both cores of a logical core."""
 
     def __init__(self, function: Callable[..., Any], cores: int = 1) -> None:
-        self.function = function
+        functools.update_wrapper(self, function, updated=())
+        self.function: Callable[..., Any] = getattr(function, "function", function)
         self.cores = cores
-        functools.update_wrapper(self, function)
 
     def __getitem__(self, cores: int) -> Kernel:
         return Kernel(self.function, cores)
@@ -56,21 +76,22 @@ class Kernel:
             return self.function(*args, **kwargs)
         bound = inspect.signature(self.function).bind(*args, **kwargs)
         bound.apply_defaults()
-        return run(self, *bound.args, cores=self.cores).outputs
+        return _run(self, bound.args, bound.kwargs, self.cores, values=True).outputs
 
 
-def jit(function: Callable[..., Any] | None = None) -> Any:
+def jit(fn: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Mark a function as a kernel."""
-    return Kernel(function) if function else jit
+    if options:
+        raise refusal(f"nki.jit: the options {sorted(options)} are removed or not modelled")
+    return Kernel(fn) if fn else jit
 
 
 class _CoreProgram:
     """What one core runs."""
 
     def __init__(
-        self, function: Callable[..., Any], args: Sequence[Any], core: int, cores: int
+        self, function: Callable[..., Any], args: Sequence[Any], recorder: Recorder, may_spill: bool
     ) -> None:
-        recorder = Recorder(core, cores)
         traced = [
             recorder.allocate(arg.shape or (1,), _dtypes.from_numpy(arg.dtype), Memory.shared_hbm)
             if isinstance(arg, np.ndarray)
@@ -82,42 +103,56 @@ class _CoreProgram:
             self.result = function(*traced)
         finally:
             RECORDER.reset(token)
-        code = function.__code__
+        code = inspect.unwrap(function).__code__
         self.location = (code.co_filename, code.co_firstlineno)
         self.slots = len(recorder.allocations)
         self.shared = [a for a in recorder.allocations if a.memory is Memory.shared_hbm]
         self.private = [a for a in recorder.allocations if a.memory is Memory.private_hbm]
-        instructions = [item for item in walk(recorder.root) if isinstance(item, Instruction)]
+        self.constants = recorder.constants
+        instructions = [item for item in walk(recorder.root.items) if isinstance(item, Instruction)]
         self.instructions = len(instructions)
-        self.written = {t.allocation for item in instructions for t in item.writes}
-        self.schedule = schedule(recorder.root)
+        writes = [tensor for item in instructions for tensor in item.writes]
+        self.written = {tensor.allocation for tensor in writes}
+        self.scatters = any(t.indirection and t.indirection.per_row for t in writes)
+        scheduler = Scheduler(may_spill)
+        self.schedule = scheduler.schedule(recorder.root)
+        self.spilled_bytes = scheduler.spilled_bytes
         self.steering = steering(recorder.root)
+        # AWS's own tutorial returns private HBM, which only a lone core can mean.
+        self._returnable = self.shared + (self.private if recorder.cores == 1 else [])
 
     def start(self, shared: Sequence[Data], values: bool) -> Core:
         memory: list[Any] = [None] * self.slots
         for allocation, data in zip(self.shared, shared, strict=True):
             memory[allocation.slot] = data
         for allocation in self.private:
-            memory[allocation.slot] = fresh_memory(allocation.nbytes)
+            constant = self.constants.get(allocation)
+            fresh = fresh_memory(allocation.nbytes) if constant is None else constant.copy()
+            memory[allocation.slot] = fresh
         return Core(memory, None if values else self.steering)
 
     def outputs(self, core: Core, result: Any) -> Any:
         if isinstance(result, tuple | list):
-            return type(result)(self.outputs(core, item) for item in result)
+            items = [self.outputs(core, item) for item in result]
+            return items if isinstance(result, list) else tuple(items)
         if not isinstance(result, Tensor):
             return result
-        if result.buffer is not Memory.shared_hbm:
+        if result.allocation not in self._returnable:
             raise refusal(f"a kernel returns tensors in shared_hbm, not {result}", self.location)
-        return core.view(result, self.location)
+        return core.view(result)
 
 
 class Program:
     """A kernel traced for given constants, argument shapes and dtypes."""
 
-    def __init__(self, function: Callable[..., Any], args: Sequence[Any], cores: int) -> None:
+    def __init__(
+        self, function: Callable[..., Any], args: Sequence[Any], cores: int, may_spill: bool
+    ) -> None:
         if cores not in (1, 2):
             raise ValueError(f"a logical core has 1 or 2 physical cores, not {cores}")
-        self.cores = [_CoreProgram(function, args, core, cores) for core in range(cores)]
+        self.cores = [
+            _CoreProgram(function, args, Recorder(core, cores), may_spill) for core in range(cores)
+        ]
         first = self.cores[0]
         if len({tuple(a.nbytes for a in core.shared) for core in self.cores}) > 1:
             raise refusal("the cores allocate different shared_hbm tensors", first.location)
@@ -129,6 +164,8 @@ class Program:
             if allocation in core.written
         )
         """Positions, among the array arguments and then new HBM tensors, that are written."""
+        # Races are looked for in the first launch, and in every launch of a kernel that scatters.
+        self._may_race = cores == 2
 
     def launch(self, arrays: Sequence[Data], values: bool) -> Run:
         """Execute on C-contiguous `arrays`, which are changed in place where they are written."""
@@ -138,8 +175,13 @@ class Program:
             if any(np.may_share_memory(arrays[position], other) for other in others):
                 raise refusal("a buffer that is written is also another argument", first.location)
         shared = [array.reshape(-1).view(np.uint8) for array in arrays]
-        shared += [fresh_memory(allocation.nbytes) for allocation in first.shared[len(arrays) :]]
+        for allocation in first.shared[len(arrays) :]:
+            nbytes = allocation.nbytes
+            shared.append(fresh_memory(nbytes) if values else np.zeros(nbytes, np.uint8))
         cores = [program.start(shared, values) for program in self.cores]
+        watcher = Watcher(tuple(core.shared[at] for core in self.cores) for at in self.written)
+        if values and self._may_race:
+            cores[0].watch, cores[1].watch = watcher.mark, watcher.check
         running = [c.run(p.schedule) for c, p in zip(cores, self.cores, strict=True)]
         with np.errstate(all="ignore"):
             while True:
@@ -148,14 +190,19 @@ class Program:
                 if not barriers:
                     break
                 if len(barriers) < len(cores):
-                    raise refusal("only one core reaches this barrier", barriers[0])
+                    raise refusal("only one core reaches this barrier", barriers[0].location)
+                watcher.barrier()
                 for core in cores:
                     core.seconds = seconds
+        if values and not any(core.scatters for core in self.cores):
+            self._may_race = False
         return Run(
             first.outputs(cores[0], first.result),
             _chip.KERNEL_SECONDS + seconds,
             self.instructions,
             _chip.COMPILE_SECONDS + _chip.COMPILE_SECONDS_PER_INSTRUCTION * self.instructions,
+            sum(core.spilled_bytes for core in self.cores),
+            Timeline([core.trail for core in cores]),
         )
 
 
@@ -164,13 +211,16 @@ _lock = threading.Lock()
 
 
 def trace(kernel: Kernel, args: Sequence[Any], cores: int) -> Program:
-    """Return the program for these arguments, from a cache that is bounded by instructions."""
+    """Return one of our own programs, from a cache that is bounded by instructions.
+
+    Their tiles must fit in SBUF, since nothing is known of how well the compiler spills.
+    """
     # repr tells 0.0 from -0.0 and 1 from True, which are equal as keys.
     signature = [(a.shape, a.dtype) if isinstance(a, np.ndarray) else repr(a) for a in args]
     key = (kernel.function, cores, *signature)
     with _lock:
         if key not in _programs:
-            _programs[key] = Program(kernel.function, args, cores)
+            _programs[key] = Program(kernel.function, args, cores, may_spill=False)
             total = sum(program.instructions * len(program.cores) for program in _programs.values())
             while total > _CACHED_INSTRUCTIONS and len(_programs) > 1:
                 _, oldest = _programs.popitem(last=False)
@@ -187,14 +237,31 @@ def run(kernel: Kernel, *args: Any, cores: int = 1, values: bool = True) -> Run:
     """
     if not isinstance(kernel, Kernel):
         raise TypeError(f"run: expected an @nki.jit kernel from sim.load(), got {kernel!r}")
-    given = [arg for arg in args if isinstance(arg, np.ndarray)]
+    return _run(kernel, args, {}, kernel.cores if cores == 1 else cores, values)
+
+
+def _run(
+    kernel: Kernel, args: Sequence[Any], keywords: dict[str, Any], cores: int, values: bool
+) -> Run:
+    """Trace afresh: an outside kernel may take any object, or depend on a global."""
+
+    @functools.wraps(kernel.function)
+    def positional(*traced: Any) -> Any:
+        named = zip(keywords, traced[len(args) :], strict=True)
+        return kernel.function(*traced[: len(args)], **dict(named))
+
+    everything = [*args, *keywords.values()]
+    given = [arg for arg in everything if isinstance(arg, np.ndarray)]
     arrays = [np.asarray(arg, arg.dtype.newbyteorder("="), order="C") for arg in given]
+    name = kernel.function.__name__
+    if any(array.size == 0 for array in arrays):
+        raise ValueError(f"run: an argument of {name} is empty, and no tensor can be")
     native = iter(arrays)
-    args = tuple(next(native) if isinstance(arg, np.ndarray) else arg for arg in args)
-    program = trace(kernel, args, max(cores, kernel.cores))
+    everything = [next(native) if isinstance(arg, np.ndarray) else arg for arg in everything]
+    program = Program(positional, everything, cores, may_spill=True)
     written = program.written.intersection(range(len(arrays)))
     if any(not given[position].flags.writeable for position in written):
-        raise ValueError(f"run: {kernel.function.__name__} writes to a read-only array")
+        raise ValueError(f"run: {name} writes to a read-only array")
     result = program.launch(arrays, values)
     for position in written:
         if arrays[position] is not given[position]:

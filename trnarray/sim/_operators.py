@@ -11,43 +11,56 @@ from ._dtypes import Data
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Operator:
-    """An ALU operator. Arithmetic ones work on fp32, bitwise ones on raw unsigned bits."""
+class Named:
+    """A name of `nl` that is passed to an instruction, or called on tiles to make a new one."""
 
     name: str
-    function: Any
-    bitwise: bool = False
 
     def __repr__(self) -> str:
         return f"nl.{self.name}"
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        from ._language.arithmetic import call
+
+        return call(self, *args, **kwargs)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Function:
+class Operator(Named):
+    """An ALU operator: "arithmetic", "compare" or "extreme" on fp32, or "bitwise" on raw bits."""
+
+    function: Any
+    kind: str = "arithmetic"
+    reduces: bool = False
+
+    @property
+    def bitwise(self) -> bool:
+        return self.kind == "bitwise"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Function(Named):
     """A Scalar Engine function: `exact` within `ulps`, for inputs between `low` and `high`."""
 
-    name: str
     exact: Callable[[Data], Data]
     ulps: int = 0
     low: float = -math.inf
     high: float = math.inf
     table: str | None = None
 
-    def __repr__(self) -> str:
-        return f"nl.{self.name}"
-
-    def __call__(self, x: Data) -> Data:
+    def evaluate(self, x: Data) -> Data:
         """Evaluate on fp32. The polynomials are unpublished, so the error is a hash of `x`."""
         y = np.asarray(self.exact(x), np.float32)
         if not self.ulps:
             return y
         # Zero for inputs of zero, which the tables get right.
-        hashed = ((x.view(np.uint32) << 1) * np.uint32(0x9E3779B1)).view(np.int32)
-        y = y * (1 + hashed * (self.ulps * 2.0**-55))
+        hashed = (x.view(np.uint32) * np.uint32(0x9E3779B1 << 1 & 0xFFFFFFFF)).view(np.int32)
+        y = y + np.where(np.isinf(y), 0, y) * (hashed.astype(np.float32) * (self.ulps * 2.0**-55))
+        if self.high == math.inf:
+            return y
         magnitude = np.abs(x) if self.name == "reciprocal" else x
-        outside = (magnitude < self.low) | (magnitude > self.high)
         # Outside its range a table returns a wrong number, and nothing is reported.
-        return np.where(outside, 27.65, y).astype(np.float32)
+        return np.where((magnitude < self.low) | (magnitude > self.high), np.float32(27.65), y)
 
 
 def _erf(x: Data) -> Data:
@@ -56,33 +69,51 @@ def _erf(x: Data) -> Data:
     return np.asarray(erf(x))
 
 
+def _sigmoid(x: Data) -> Data:
+    return 1 / (1 + np.exp(-x))
+
+
+def _silu_dx(x: Data) -> Data:
+    return _sigmoid(x) * (1 + x * _sigmoid(-x))
+
+
+def _normal_cdf(x: Data) -> Data:
+    return (1 + _erf(x.astype(np.float64) / math.sqrt(2))) / 2
+
+
+def _gelu_dx(x: Data) -> Data:
+    return _normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+
+
+def _gelu_tanh(x: Data) -> Data:
+    return x * _sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+
+
 ALU = [
-    Operator("add", np.add),
-    Operator("subtract", np.subtract),
-    Operator("multiply", np.multiply),
-    Operator("maximum", np.maximum),
-    Operator("minimum", np.minimum),
+    Operator("add", np.add, reduces=True),
+    Operator("subtract", np.subtract, reduces=True),
+    Operator("multiply", np.multiply, reduces=True),
     Operator("power", np.power),
-    Operator("equal", np.equal),
-    Operator("not_equal", np.not_equal),
-    Operator("greater", np.greater),
-    Operator("greater_equal", np.greater_equal),
-    Operator("less", np.less),
-    Operator("less_equal", np.less_equal),
-    Operator("logical_and", np.logical_and),
-    Operator("logical_or", np.logical_or),
-    Operator("logical_xor", np.logical_xor),
-    Operator("bitwise_and", np.bitwise_and, bitwise=True),
-    Operator("bitwise_or", np.bitwise_or, bitwise=True),
-    Operator("bitwise_xor", np.bitwise_xor, bitwise=True),
-    Operator("left_shift", np.left_shift, bitwise=True),
-    Operator("right_shift", np.right_shift, bitwise=True),
-    # These exist in `nl`, but no engine has them.
-    Operator("divide", None),
-    Operator("mod", None),
-    Operator("fmod", None),
+    Operator("maximum", np.maximum, "extreme", reduces=True),
+    Operator("minimum", np.minimum, "extreme", reduces=True),
+    Operator("equal", np.equal, "compare"),
+    Operator("not_equal", np.not_equal, "compare"),
+    Operator("greater", np.greater, "compare"),
+    Operator("greater_equal", np.greater_equal, "compare"),
+    Operator("less", np.less, "compare"),
+    Operator("less_equal", np.less_equal, "compare"),
+    Operator("logical_and", np.logical_and, reduces=True),
+    Operator("logical_or", np.logical_or, reduces=True),
+    Operator("logical_xor", np.logical_xor, reduces=True),
+    Operator("bitwise_and", np.bitwise_and, "bitwise", reduces=True),
+    Operator("bitwise_or", np.bitwise_or, "bitwise", reduces=True),
+    Operator("bitwise_xor", np.bitwise_xor, "bitwise", reduces=True),
+    Operator("left_shift", np.left_shift, "bitwise"),
+    Operator("right_shift", np.right_shift, "bitwise"),
+    Operator("invert", np.invert, "bitwise"),
 ]
 
+# The error of the neural-network functions is not published: they get that of `exp`.
 FUNCTIONS = [
     Function("copy", np.positive),
     Function("abs", np.abs),
@@ -98,9 +129,21 @@ FUNCTIONS = [
     Function("arctan", np.arctan, 4, -math.pi / 2, math.pi / 2, table="trig"),
     Function("tanh", np.tanh, 4, table="tanh"),
     Function("erf", _erf, 4, table="erf"),
-    Function("sigmoid", lambda x: 1 / (1 + np.exp(-x)), 40, table="sigmoid"),
+    Function("erf_dx", lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x), 400, table="erf_dx"),
+    Function("sigmoid", _sigmoid, 40, table="sigmoid"),
     Function("softplus", lambda x: np.logaddexp(x, 0), 40, table="softplus"),
+    Function("mish", lambda x: x * np.tanh(np.logaddexp(x, 0)), 400, table="mish"),
+    Function("silu", lambda x: x * _sigmoid(x), 400, table="silu"),
+    Function("silu_dx", _silu_dx, 400, table="silu_dx"),
+    Function("gelu", lambda x: x * _normal_cdf(x), 400, table="gelu"),
+    Function("gelu_dx", _gelu_dx, 400, table="gelu_dx"),
+    Function("gelu_apprx_tanh", _gelu_tanh, 400, table="gelu_tanh"),
+    Function("gelu_apprx_sigmoid", lambda x: x * _sigmoid(1.702 * x), 400, table="gelu_sigmoid"),
+    Function("gelu_apprx_sigmoid_dx", lambda x: _silu_dx(1.702 * x), 400, table="gelu_sigmoid_dx"),
 ]
 
-BY_NAME: dict[str, Operator | Function] = {op.name: op for op in ALU}
-BY_NAME.update((function.name, function) for function in FUNCTIONS)
+# These exist in `nl`, but no trn2 engine has them as operators.
+_OTHERS = "divide mod fmod abs_max abs_min prelu bypass average negative logical_not cos tan"
+_OTHERS += " floor ceil trunc"
+
+BY_NAME: dict[str, Any] = {op.name: op for op in (*ALU, *FUNCTIONS, *map(Named, _OTHERS.split()))}

@@ -2,55 +2,56 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from . import _chip
-from ._dtypes import DType
+from ._dtypes import Data, DType
 from ._errors import Location, kernel_line, refusal
-from ._tensor import Allocation, Memory, Region, Tensor, dense_strides
+from ._layout import Shape
+from ._memory import PARTITION_BYTES, Allocation, Memory, Region
+from ._tensor import Tensor, dense
 
 
 class Cost(NamedTuple):
-    """How long an instruction holds each resource, in turn, and the wait for its result."""
+    """How long an instruction holds its engine, and how much later its result can be used."""
 
-    stages: tuple[tuple[str, float], ...]
+    engine: str
+    seconds: float
     latency: float = 0.0
     table: str | None = None  # The Scalar Engine's function table, where one is needed.
+    issue: tuple[str, float] | None = None  # What first makes a transfer's descriptors.
+    halves: tuple[bool, bool] = (True, True)  # A transfer's DMA engines: the lower or upper 8.
 
 
-def cycles(engine: str, count: float, table: str | None = None) -> Cost:
+def cycles(engine: str, count: float) -> Cost:
     """Return the cost of `count` cycles of a compute engine."""
-    return Cost(((engine, count / _chip.CLOCK_HZ[engine]),), table=table)
+    return Cost(engine, count / _chip.CLOCK_HZ[engine])
 
 
 @dataclass(eq=False, slots=True)
 class Instruction:
-    """`compute` takes NumPy views of `writes`, then of `reads`."""
+    """`compute` takes NumPy views of `operands`. `reads` includes run-time indices."""
 
     name: str
     cost: Cost
-    writes: tuple[Tensor, ...]
-    reads: tuple[Tensor, ...]
+    writes: Sequence[Tensor]
+    reads: Sequence[Tensor]
+    operands: Sequence[Tensor]
     compute: Callable[..., object]
     location: Location
-
-    def inputs(self) -> Iterator[Tensor]:
-        """Yield every tensor that is read, run-time indices included."""
-        yield from self.reads
-        for operand in (*self.writes, *self.reads):
-            if operand.indirection:
-                yield operand.indirection.source
+    skips: bool  # A run-time index that is out of range skips the instruction, and is no error.
 
 
 @dataclass(eq=False, slots=True)
 class Body:
     """The items of a kernel or of one device loop, and what was allocated there."""
 
-    items: list[Instruction | Loop | Barrier] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
     allocations: list[Allocation] = field(default_factory=list)
     is_open: bool = True
 
@@ -70,14 +71,18 @@ class Barrier:
     """A point that both cores must reach before either goes on."""
 
     location: Location
+    seconds: float = _chip.BARRIER_SECONDS
 
 
-def walk(body: Body) -> Iterator[Instruction | Loop | Barrier]:
-    """Yield the items of `body` and of the loops within it."""
-    for item in body.items:
+Item = Instruction | Loop | Barrier
+
+
+def walk(items: Sequence[Item]) -> Iterator[Item]:
+    """Yield `items`, and the items of the loops among them."""
+    for item in items:
         yield item
         if isinstance(item, Loop):
-            yield from walk(item.body)
+            yield from walk(item.body.items)
 
 
 class Recorder:
@@ -88,22 +93,26 @@ class Recorder:
         self.cores = cores
         self.root = self.body = Body()
         self.allocations: list[Allocation] = []
-        self.open_sums: dict[Allocation, list[Region]] = {}
+        self.open_sums: dict[Allocation, set[Region]] = {}
+        self.constants: dict[Allocation, Data] = {}
+        self.engine_state: dict[str, Tensor] = {}
 
-    def allocate(self, shape: Sequence[int], dtype: DType, memory: Memory) -> Tensor:
+    def allocate(
+        self, shape: Shape, dtype: DType, memory: Memory, address: tuple[int, int] | None = None
+    ) -> Tensor:
         """Return a new dense tensor. HBM lives for the whole launch."""
-        strides = dense_strides(shape)
-        on_chip = memory in (Memory.sbuf, Memory.psum)
+        on_chip = memory in PARTITION_BYTES
         partitions = shape[0] if on_chip else 1
-        pitch = shape[0] * strides[0] * dtype.itemsize // partitions
+        pitch = math.prod(shape) * dtype.itemsize // partitions
         scope = self.body if on_chip or memory is Memory.register else None
+        slot = len(self.allocations)
         allocation = Allocation(
-            memory, partitions, pitch, scope, kernel_line(), slot=len(self.allocations)
+            memory, on_chip, partitions, pitch, scope, kernel_line(), slot, address
         )
         self.allocations.append(allocation)
         if scope:
             scope.allocations.append(allocation)
-        return Tensor(allocation, dtype, shape, strides)
+        return dense(allocation, dtype, shape)
 
     def use(self, tensor: Tensor) -> None:
         """Keep `tensor` live up to the item that is being recorded."""
@@ -147,21 +156,34 @@ def emit(
     name: str,
     cost: Cost,
     writes: Sequence[Tensor],
-    reads: Sequence[Any],
+    reads: Sequence[Tensor],
     compute: Callable[..., object],
     partial: bool = False,
+    skips: bool = False,
 ) -> None:
-    """Record an instruction. `partial` says that it may leave elements of `writes` as they were."""
+    """Record an instruction, whose `compute` takes views of `writes` and then of `reads`.
+
+    `partial` says that it may leave elements of `writes` as they were.
+    """
     current = recorder()
-    instruction = Instruction(name, cost, tuple(writes), tuple(reads), compute, kernel_line())
-    for tensor in instruction.inputs():
+    operands = (*writes, *reads)
+    for tensor in operands:
+        if tensor.indirection:
+            reads = (*reads, tensor.indirection.source)
+    for tensor in reads:
         current.use(tensor)
     for tensor in writes:
         allocation = tensor.allocation
-        covered = tensor.size * tensor.dtype.itemsize == allocation.nbytes
-        if allocation.first < 0 and covered and not partial and allocation.scope is current.body:
-            allocation.needs_poison = False
-        if name != "nc_matmul":
-            current.open_sums.pop(allocation, None)
+        if allocation.first < 0 and not partial and allocation.scope is current.body:
+            allocation.needs_poison = tensor.layout.run * tensor.dtype.itemsize < allocation.nbytes
+        if allocation in current.open_sums and name != "nc_matmul":
+            opened = current.open_sums[allocation]
+            opened -= {region for region in opened if overlap(region, tensor.region)}
         current.use(tensor)
+    instruction = Instruction(name, cost, writes, reads, operands, compute, kernel_line(), skips)
     current.body.items.append(instruction)
+
+
+def overlap(a: Region, b: Region) -> bool:
+    """Return whether two boxes share a byte."""
+    return a[2] < b[3] and b[2] < a[3] and a[0] < b[1] and b[0] < a[1]

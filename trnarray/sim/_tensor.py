@@ -2,51 +2,18 @@
 
 from __future__ import annotations
 
-import enum
 import math
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
-from ._dtypes import DType
-from ._errors import Location, refusal
+from ._dtypes import ALL, DType
+from ._errors import refusal
+from ._layout import Shape, dense_strides, layout, reshaped
+from ._memory import Allocation, Memory, Region
 
-if TYPE_CHECKING:
-    from ._program import Body
-
-
-class Memory(enum.Enum):
-    """Where an allocation lives."""
-
-    sbuf = enum.auto()
-    psum = enum.auto()
-    private_hbm = enum.auto()
-    shared_hbm = enum.auto()
-    register = enum.auto()
-
-
-@dataclass(eq=False, slots=True)
-class Allocation:
-    """A block of memory. It is live from item `first` to item `last` of the body that made it."""
-
-    memory: Memory
-    partitions: int
-    pitch: int  # Bytes per partition. HBM counts as a single partition.
-    scope: Body | None
-    location: Location
-    slot: int
-    first: int = -1
-    last: int = -1
-    needs_poison: bool = True
-
-    @property
-    def nbytes(self) -> int:
-        return self.partitions * self.pitch
-
-    @property
-    def on_chip(self) -> bool:
-        return self.memory is Memory.sbuf or self.memory is Memory.psum
+_WHOLE = slice(None)
+Axes = Sequence[str | Sequence[str]]
 
 
 class Indirection(NamedTuple):
@@ -57,52 +24,65 @@ class Indirection(NamedTuple):
     per_row: bool
 
 
-Region = tuple[int, int, int, int]  # First and end partition, first and end byte within each.
+class DynamicSlice(NamedTuple):
+    """What `nl.ds` returns for a run-time start."""
 
-
-def dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
-    """Return the row-major strides of `shape`, in elements."""
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-
-
-def merged(shape: Sequence[int], strides: Sequence[int]) -> list[tuple[int, int]]:
-    """Return the fewest (count, stride) levels that visit the same elements in the same order."""
-    levels: list[tuple[int, int]] = []
-    for count, stride in zip(shape, strides, strict=True):
-        if count == 1:
-            continue
-        if levels and levels[-1][1] == count * stride:
-            levels[-1] = (levels[-1][0] * count, stride)
-        else:
-            levels.append((count, stride))
-    return levels
+    start: Tensor
+    size: int
 
 
 class Tensor:
-    """An `NkiTensor`. On chip, axis 0 runs over partitions."""
+    """An `NkiTensor`. On chip, axis 0 runs over partitions.
 
-    __slots__ = ("allocation", "dtype", "indirection", "offset", "sealed", "shape", "strides")
+    `region` is a box around the bytes that the view can touch.
+    """
+
+    __slots__ = (
+        "allocation",
+        "dtype",
+        "indirection",
+        "layout",
+        "offset",
+        "region",
+        "sealed",
+        "shape",
+        "strides",
+        "view_arguments",
+    )
+    name = ""
 
     def __init__(
         self,
         allocation: Allocation,
         dtype: DType,
-        shape: Sequence[int],
-        strides: Sequence[int],
+        shape: Shape,
+        strides: Shape,
         offset: int = 0,
         indirection: Indirection | None = None,
         sealed: bool = False,
     ) -> None:
         self.allocation = allocation
         self.dtype = dtype
-        self.shape = tuple(shape)
-        self.strides = tuple(strides)
+        self.shape = shape
+        self.strides = strides
         self.offset = offset
         self.indirection = indirection
         self.sealed = sealed
+        self.view_arguments: tuple[int, Shape] | None = None  # Cached by the executor.
+        self.layout = facts = layout(shape, strides)
+        if allocation.on_chip:
+            top, left = divmod(offset * dtype.itemsize, allocation.pitch)
+            bottom, reach = top + shape[0], facts.free_reach
+        else:
+            top, bottom, left, reach = 0, 1, offset * dtype.itemsize, facts.reach
+        self.region: Region = (
+            (top, bottom, 0, allocation.pitch)
+            if indirection
+            else (top, bottom, left, left + reach * dtype.itemsize)
+        )
 
     def __repr__(self) -> str:
-        return f"{self.dtype}{list(self.shape)} in {self.buffer.name}"
+        return f"{self.dtype}{list(self.shape)} in {self.buffer}"
 
     @property
     def buffer(self) -> Memory:
@@ -114,116 +94,125 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        return self.layout.size
 
-    @property
-    def free_size(self) -> int:
-        """Elements per partition."""
-        return math.prod(self.shape[1:])
+    def is_contiguous(self) -> bool:
+        return self.layout.run == self.size
 
-    @property
-    def free_levels(self) -> list[tuple[int, int]]:
-        """The access within one partition, as (count, stride) levels."""
-        return merged(self.shape[1:], self.strides[1:])
+    def is_indirect(self) -> bool:
+        return self.indirection is not None
 
-    @property
-    def region(self) -> Region:
-        """A box around the bytes that this view can touch."""
-        allocation, itemsize = self.allocation, self.dtype.itemsize
-        if allocation.on_chip:
-            first, start = divmod(self.offset * itemsize, allocation.pitch)
-            end, skip = first + self.shape[0], 1
-        else:
-            first, start, end, skip = 0, self.offset * itemsize, 1, 0
-        if self.indirection:
-            return first, end, 0, allocation.pitch
-        reach = sum(
-            (n - 1) * s for n, s in zip(self.shape[skip:], self.strides[skip:], strict=True)
-        )
-        return first, end, start, start + (reach + 1) * itemsize
+    def get_pattern(self) -> list[list[int]]:
+        return [[stride, count] for stride, count in zip(self.strides, self.shape, strict=True)]
 
-    def _derive(self, shape: Sequence[int], strides: Sequence[int], shift: int = 0) -> Tensor:
+    def _derive(
+        self,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        shift: int = 0,
+        indirection: Indirection | None = None,
+    ) -> Tensor:
         if self.sealed:
             raise refusal("the result of ap() takes no further views")
+        if indirection and self.indirection:
+            raise refusal("a view takes only one run-time index")
         return Tensor(
-            self.allocation, self.dtype, shape, strides, self.offset + shift, self.indirection
+            self.allocation,
+            self.dtype,
+            tuple(shape),
+            tuple(strides),
+            self.offset + shift,
+            indirection or self.indirection,
         )
 
     def _free_axis(self, name: str, dim: int) -> int:
-        dim = dim + self.ndim if dim < 0 else dim
+        dim = dim + len(self.shape) if dim < 0 else dim
         if dim == 0 and self.allocation.on_chip:
             raise refusal(f"{name} cannot change the partition axis")
         return dim
 
     def __getitem__(self, key: Any) -> Tensor:
-        keys = list(key) if isinstance(key, tuple) else [key]
-        if Ellipsis in keys:
-            at = keys.index(Ellipsis)
-            keys[at : at + 1] = [slice(None)] * (self.ndim - len(keys) + 1)
-        if len(keys) > self.ndim:
+        keys = key if type(key) is tuple else (key,)
+        missing = len(self.shape) - len(keys)
+        if ... in keys:
+            at = keys.index(...)
+            keys = (*keys[:at], *[_WHOLE] * (missing + 1), *keys[at + 1 :])
+        elif missing:
+            keys += (_WHOLE,) * missing
+        if len(keys) > len(self.shape):
             raise refusal(f"too many indices for {self}")
-        keys += [slice(None)] * (self.ndim - len(keys))
         on_chip = self.allocation.on_chip
-        shape, strides, shift = [], [], 0
-        for axis, (item, count, stride) in enumerate(
-            zip(keys, self.shape, self.strides, strict=True)
-        ):
-            partition_axis = on_chip and axis == 0
-            if isinstance(item, slice):
-                start, step = item.start or 0, 1 if item.step is None else item.step
-                stop = count if item.stop is None else item.stop
-                if step < 1 or (partition_axis and step != 1):
-                    raise refusal(
-                        f"step {step} on axis {axis}: not negative, nor across partitions"
-                    )
+        shape, strides, shift, indirection = [], [], 0, None
+        for axis, item in enumerate(keys):
+            count, stride = self.shape[axis], self.strides[axis]
+            if type(item) is slice:
+                start, stop, step = item.start or 0, item.stop, item.step
+                stop = count if stop is None else stop + count if stop < 0 else stop
+                start += count if start < 0 else 0
+                if step is None:
+                    step = 1
+                elif step < 1 or (on_chip and not axis and step != 1):
+                    raise refusal(f"step {step} on axis {axis}: not negative, nor over partitions")
                 length = len(range(start, stop, step))
                 if start < 0 or length < 1 or start + (length - 1) * step >= count:
                     raise refusal(f"slice {start}:{stop} is empty or outside axis {axis} of {self}")
                 shape.append(length)
                 strides.append(stride * step)
+                shift += start * stride
+            elif isinstance(item, Tensor | DynamicSlice):
+                if indirection or (on_chip and not axis):
+                    raise refusal("a view takes one run-time index, and none over partitions")
+                if isinstance(item, DynamicSlice):
+                    shape.append(item.size)
+                    strides.append(stride)
+                    item = item.start
+                indirection = _indirection(item, stride, rows=None)
             else:
                 start = operator.index(item)
                 if not -count <= start < count:
                     raise refusal(f"index {start} is outside axis {axis} of {self}")
-                start %= count
-                if partition_axis:
+                if on_chip and not axis:
                     shape.append(1)
                     strides.append(stride)
-            shift += start * stride
-        if len(shape) < (2 if on_chip else 1):
+                shift += start % count * stride
+        if len(shape) <= on_chip:
             shape.append(1)
             strides.append(1)
-        return self._derive(shape, strides, shift)
+        return self._derive(shape, strides, shift, indirection)
+
+    def __setitem__(self, key: Any, value: Tensor | float) -> None:
+        from ._language.movement import assign
+
+        assign(self[key], value)
 
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> Tensor:
-        return self[(*[slice(None)] * (dim % self.ndim), slice(start, end, step))]
+        return self[(*[_WHOLE] * (dim % self.ndim), slice(start, end, step))]
 
     def select(self, dim: int, index: int | Tensor) -> Tensor:
-        dim = self._free_axis("select", dim)
-        if not isinstance(index, Tensor):
-            return self[(*[slice(None)] * dim, index)]
-        if self.indirection:
-            raise refusal("a view takes only one run-time index")
-        view = self.select(dim, 0)
-        view.indirection = _indirection(index, self.strides[dim], rows=None)
-        return view
+        return self[(*[_WHOLE] * self._free_axis("select", dim), index)]
+
+    def vector_select(self, dim: int, vector_offset: Tensor) -> Tensor:
+        if dim or self.allocation.on_chip:
+            raise refusal("vector_select indexes axis 0 of an HBM tensor")
+        rows = vector_offset.size
+        indirection = _indirection(vector_offset, self.strides[0], rows)
+        return self._derive((rows, *self.shape[1:]), self.strides, 0, indirection)
+
+    def indirect(self, index: Tensor, num_elem: int | None = None) -> Tensor:
+        raise refusal("indirect() needs NeuronCore-v4, and trn2 is v3")
 
     def reshape(self, shape: Sequence[int]) -> Tensor:
         shape = tuple(shape)
+        if shape.count(-1) == 1:
+            shape = tuple(self.size // -math.prod(shape) if n == -1 else n for n in shape)
         if math.prod(shape) != self.size:
             raise refusal(f"cannot reshape {self} to {shape}")
-        keep = 1 if self.allocation.on_chip else 0
+        keep = int(self.allocation.on_chip or bool(self.indirection and self.indirection.per_row))
         if shape[:keep] != self.shape[:keep]:
             raise refusal("reshape cannot change the partition axis")
-        levels = merged(self.shape[keep:], self.strides[keep:])
-        strides: list[int] = []
-        for count in reversed(shape[keep:]):
-            available, stride = levels.pop() if levels else (1, 1)
-            if available % count:
-                raise refusal(f"the strided view {self} cannot be reshaped to {shape}")
-            strides.insert(0, stride)
-            if available > count:
-                levels.append((available // count, stride * count))
+        strides = reshaped(self.shape[keep:], self.strides[keep:], shape[keep:])
+        if strides is None:
+            raise refusal(f"the strided view {self} cannot be reshaped to {shape}")
         return self._derive(shape, (*self.strides[:keep], *strides))
 
     def reshape_dim(self, dim: int, shape: Sequence[int]) -> Tensor:
@@ -236,7 +225,7 @@ class Tensor:
         return self.reshape((*self.shape[:start], count, *self.shape[end:]))
 
     def expand_dim(self, dim: int) -> Tensor:
-        dim = self._free_axis("expand_dim", dim)
+        dim = self._free_axis("expand_dim", dim + self.ndim + 1 if dim < 0 else dim)
         return self.reshape((*self.shape[:dim], 1, *self.shape[dim:]))
 
     def squeeze_dim(self, dim: int) -> Tensor:
@@ -250,6 +239,21 @@ class Tensor:
             raise refusal("permute cannot change the partition axis")
         return self._derive([self.shape[d] for d in dims], [self.strides[d] for d in dims])
 
+    def rearrange(
+        self, src_pattern: Axes, dst_pattern: Axes, fixed_sizes: Mapping[str, int] | None = None
+    ) -> Tensor:
+        source, target = (
+            [[group] if isinstance(group, str) else group for group in pattern]
+            for pattern in (src_pattern, dst_pattern)
+        )
+        known, sizes = fixed_sizes or {}, {}
+        for group, count in zip(source, self.shape, strict=True):
+            rest = count // math.prod(known.get(name, 1) for name in group)
+            sizes.update({name: known.get(name, rest) for name in group})
+        order = [list(sizes).index(name) for group in target for name in group]
+        shape = [math.prod(sizes[name] for name in group) for group in target]
+        return self.reshape(list(sizes.values())).permute(order).reshape(shape)
+
     def broadcast(self, dim: int, size: int) -> Tensor:
         dim = self._free_axis("broadcast", dim)
         if self.shape[dim] != 1:
@@ -259,7 +263,7 @@ class Tensor:
         return self._derive(shape, strides)
 
     def view(self, dtype: DType) -> Tensor:
-        old, new = self.dtype.itemsize, dtype.itemsize
+        old, new = self.dtype.itemsize, check_dtype(dtype).itemsize
         if self.indirection or self.sealed:
             raise refusal("view() cannot follow ap() or a run-time index")
         if old == new:
@@ -270,6 +274,8 @@ class Tensor:
         offset, count, *strides = (n // new for n in in_bytes)
         return Tensor(self.allocation, dtype, (*self.shape[:-1], count), (*strides, 1), offset)
 
+    reinterpret_cast = view
+
     def ap(
         self,
         pattern: Sequence[Sequence[int]],
@@ -279,32 +285,54 @@ class Tensor:
         indirect_dim: int = 0,
         dtype: DType | None = None,
     ) -> Tensor:
-        if self.offset and not self.sealed:
+        if self.offset or self.indirection:
             raise refusal("ap() on a sliced view: the documents disagree on its offset")
-        dtype = dtype or self.dtype
-        strides, shape = [int(p[0]) for p in pattern], [int(p[1]) for p in pattern]
-        if min(strides) < 0 or min(shape) < 1 or (offset or 0) < 0:
+        dtype = check_dtype(dtype) if dtype else self.dtype
+        strides, shape = zip(*pattern, strict=True)
+        offset, allocation = offset or 0, self.allocation
+        if min(strides) < 0 or min(shape) < 1 or offset < 0:
             raise refusal(f"ap() needs counts above 0 and no negative stride or offset: {pattern}")
-        allocation = self.allocation
         if allocation.on_chip and shape[0] > 1 and strides[0] * dtype.itemsize != allocation.pitch:
             raise refusal("on chip, the first stride of ap() must be the tile's free size")
-        view = Tensor(allocation, dtype, shape, strides, offset or 0, sealed=True)
-        _, partitions, _, end = view.region
-        if partitions > allocation.partitions or end > allocation.pitch:
-            raise refusal(f"ap({pattern}, offset={offset}) reaches outside {self}")
         scale = self.strides[indirect_dim] * self.dtype.itemsize // dtype.itemsize
-        if scalar_offset is not None:
-            view.indirection = _indirection(scalar_offset, scale, rows=None)
+        indirection = None
         if vector_offset is not None:
             if allocation.on_chip or indirect_dim or scalar_offset is not None:
                 raise refusal("vector_offset indexes axis 0 of an HBM tensor, on its own")
-            view.indirection = _indirection(vector_offset, scale, rows=shape[0])
+            indirection = _indirection(vector_offset, scale, rows=shape[0])
+        elif scalar_offset is not None:
+            indirection = _indirection(scalar_offset, scale, rows=None)
+        view = Tensor(allocation, dtype, shape, strides, offset, indirection, sealed=True)
+        by_row = allocation.on_chip or vector_offset is not None
+        reach = offset + (view.layout.free_reach if by_row else view.layout.reach)
+        top, bottom, _, _ = view.region
+        if bottom > allocation.partitions or reach * dtype.itemsize > (top + 1) * allocation.pitch:
+            raise refusal(f"ap({pattern}, offset={offset}) reaches outside {self}")
         return view
 
 
+def dense(allocation: Allocation, dtype: DType, shape: Shape) -> Tensor:
+    """Return the whole of `allocation` as a row-major tensor."""
+    return Tensor(allocation, dtype, shape, dense_strides(shape))
+
+
+def check_dtype(dtype: DType) -> DType:
+    """Return `dtype` if a tensor can hold it."""
+    if not isinstance(dtype, DType):
+        raise refusal(f"expected an nl dtype, got {dtype!r}")
+    if dtype not in ALL:
+        raise refusal(f"tensors of nl.{dtype} are not modelled")
+    return dtype
+
+
 def _indirection(source: Tensor, scale: int, rows: int | None) -> Indirection:
-    if source.buffer not in (Memory.sbuf, Memory.register) or not source.dtype.is_integer:
+    if (
+        not isinstance(source, Tensor)
+        or source.buffer not in (Memory.sbuf, Memory.register)
+        or not source.dtype.is_integer
+    ):
         raise refusal(f"a run-time index is an integer in SBUF or a register, not {source}")
-    if source.size != (rows or 1) or source.shape[0] != (rows or 1):
+    # A gather may also take 128 partitions of several indices, which it reads column by column.
+    if source.size != (rows or 1) or source.shape[0] not in (rows or 1, 128):
         raise refusal(f"expected run-time indices of shape ({rows or 1}, 1), not {source}")
     return Indirection(source, scale, per_row=rows is not None)

@@ -31,3 +31,19 @@ class dge_mode(enum.Enum):
 class oob_mode(enum.Enum):
     error = 0
     skip = 1
+
+
+class dma_engine(enum.Enum):
+    dma = 1
+    gpsimd_dma = 2
+
+
+class matmul_perf_mode(enum.Enum):
+    none = "none"
+    double_row = "double_row"
+
+
+class nc_version(enum.IntEnum):
+    gen2 = 2
+    gen3 = 3
+    gen4 = 4

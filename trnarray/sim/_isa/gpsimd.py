@@ -9,17 +9,19 @@ import numpy as np
 from .. import _chip, _dtypes
 from .._dtypes import Data, move, store, widen
 from .._errors import kernel_line, refusal
-from .._operators import BY_NAME, Operator
-from .._program import emit
+from .._operators import BY_NAME
+from .._program import Cost, emit
 from .._tensor import Tensor
 from . import rules
-from .lanes import bits
+from .accumulator import reducing_operator
+from .lanes import bits, reduce, rows
 
 Pattern = Sequence[Sequence[int]]
+_GROUP = 16  # The partitions that one of the eight processors reaches.
 
 
 def _check_pattern(name: str, dst: Tensor, pattern: Pattern) -> None:
-    if len(pattern) > 4 or math.prod(count for _, count in pattern) != dst.free_size:
+    if len(pattern) > 4 or math.prod(count for _, count in pattern) != dst.layout.free_size:
         raise refusal(f"{name}: the pattern {pattern} does not describe {dst}")
 
 
@@ -67,6 +69,10 @@ def affine_select(
     emit("affine_select", rules.lane_cost("gpsimd", dst), [dst], [on_true_tile], compute)
 
 
+def _gather_cost(tile: Tensor) -> Cost:
+    return rules.lane_cost("gpsimd", tile, per_element=_chip.GATHER_CYCLES_PER_ELEMENT)
+
+
 def nc_n_gather(dst: Tensor, data: Tensor, indices: Tensor, name: str | None = None) -> None:
     rules.check_elementwise("nc_n_gather", "gpsimd", 4, dst, indices)
     rules.check_tile("nc_n_gather", data, "gpsimd", 4)
@@ -77,33 +83,99 @@ def nc_n_gather(dst: Tensor, data: Tensor, indices: Tensor, name: str | None = N
     location = kernel_line()
 
     def compute(out: Data, values: Data, positions: Data) -> None:
-        if positions.max() >= data.free_size:
+        if positions.max() >= data.layout.free_size:
             raise refusal(f"nc_n_gather: the index {positions.max()} is out of range", location)
-        rows = len(out)
-        move(out, np.take_along_axis(values.reshape(rows, -1), positions.reshape(rows, -1), 1))
+        shape = (len(out), -1)
+        move(out, np.take_along_axis(values.reshape(shape), positions.reshape(shape), 1))
 
-    cost = rules.lane_cost("gpsimd", dst, per_element=_chip.GATHER_CYCLES_PER_ELEMENT)
-    emit("nc_n_gather", cost, [dst], [data, indices], compute)
+    emit("nc_n_gather", _gather_cost(dst), [dst], [data, indices], compute)
 
 
-def tensor_partition_reduce(
-    dst: Tensor, op: Operator, data: Tensor, name: str | None = None
+def local_gather(
+    dst: Tensor,
+    src_buffer: Tensor,
+    index: Tensor,
+    num_elem_per_idx: int = 1,
+    num_valid_indices: int | None = None,
+    name: str | None = None,
 ) -> None:
-    op = rules.check_operator("tensor_partition_reduce", op)
+    for tile in (src_buffer, index):
+        rules.check_tile("local_gather", tile, "gpsimd", 4)
+    available = _GROUP * index.layout.free_size
+    count, run = num_valid_indices or available, num_elem_per_idx
+    rules.check_width("local_gather", dst, src_buffer, count * run, "gpsimd")
+    if index.shape[0] != dst.shape[0] or dst.shape[0] % _GROUP:
+        raise refusal("local_gather: all tiles have the same partitions, a multiple of 16")
+    if index.dtype is not _dtypes.uint16 or dst.dtype is not src_buffer.dtype:
+        raise refusal("local_gather needs uint16 indices, and data with the dtype of dst")
+    if run not in (1, 2, 4, 8, 16, 32) or count > min(available, 4096):
+        raise refusal("local_gather takes up to 4096 indices, each for 1, 2, 4, ... 32 elements")
+    location = kernel_line()
+
+    def compute(out: Data, values: Data, indices: Data) -> None:
+        starts = _snakes(indices)[:, :count, None].astype(np.intp)
+        positions = (starts + np.arange(run)).reshape(len(starts), -1).repeat(_GROUP, axis=0)
+        if positions.max() >= src_buffer.layout.free_size:
+            raise refusal(f"local_gather: the index {starts.max()} is out of range", location)
+        move(out, np.take_along_axis(values.reshape(len(out), -1), positions, 1))
+
+    emit("local_gather", _gather_cost(dst), [dst], [src_buffer, index], compute)
+
+
+def _snakes(tile: Data) -> Data:
+    """Return the elements of each group of 16 partitions, column by column."""
+    groups = len(tile) // _GROUP
+    return tile.reshape(groups, _GROUP, -1).swapaxes(1, 2).reshape(groups, -1)
+
+
+def tensor_partition_reduce(dst: Tensor, op: Any, data: Tensor, name: str | None = None) -> None:
+    label, mean = "tensor_partition_reduce", op is BY_NAME["average"]
+    allowed = ("add", "maximum", "bitwise_or", "bitwise_and", "bitwise_xor")
+    operator = reducing_operator(label, BY_NAME["add"] if mean else op, allowed)
     for tile in (dst, data):
-        rules.check_tile("tensor_partition_reduce", tile, "gpsimd", 4)
-    if op.name not in ("add", "maximum", "bitwise_or", "bitwise_and", "bitwise_xor"):
-        raise refusal(f"tensor_partition_reduce has no {op!r}")
-    if (dst.shape[0], dst.free_size) != (1, data.free_size):
-        raise refusal(f"tensor_partition_reduce: {dst} cannot hold one row of {data}")
-    if op.bitwise:
-        rules.check_bits("tensor_partition_reduce", dst, data)
+        rules.check_tile(label, tile, "gpsimd", 4)
+    if (dst.shape[0], dst.size) != (1, data.layout.free_size):
+        raise refusal(f"{label}: {dst} cannot hold one row of {data}")
+    if operator.bitwise:
+        rules.check_bits(label, dst, data)
 
     def compute(out: Data, values: Data) -> None:
-        if op.bitwise:
-            move(bits(out), op.function.reduce(bits(values), axis=0))
+        if operator.bitwise:
+            move(bits(out), reduce(operator, bits(values).reshape(len(values), -1).T))
         else:
-            move(out, op.function.reduce(widen(values), axis=0))
+            move(out, reduce(operator, rows(values).T) / (len(values) if mean else 1))
 
     cost = rules.lane_cost("gpsimd", data, per_element=_chip.PARTITION_REDUCE_CYCLES_PER_ELEMENT)
-    emit("tensor_partition_reduce", cost, [dst], [data], compute)
+    emit(label, cost, [dst], [data], compute)
+
+
+def nonzero_with_count(
+    dst: Tensor, src: Tensor, index_offset: int = 0, padding_val: int = -1, name: str | None = None
+) -> None:
+    rules.check_tile("nonzero_with_count", src, "gpsimd", 4)
+    rules.check_width("nonzero_with_count", dst, src, src.layout.free_size + 1, "gpsimd")
+    if dst.dtype is not _dtypes.int32 or src.dtype not in (_dtypes.int32, _dtypes.float32):
+        raise refusal("nonzero_with_count reads float32 or int32, and writes int32")
+
+    def compute(out: Data, values: Data) -> None:
+        for partition in range(0, len(out), _GROUP):
+            found = np.flatnonzero(values[partition])
+            padding = np.full(values[partition].size - len(found), padding_val)
+            out[partition].flat = np.hstack([found + index_offset, padding, len(found)])
+
+    emit("nonzero_with_count", _gather_cost(src), [dst], [src], compute, partial=True)
+
+
+def sequence_bounds(dst: Tensor, segment_ids: Tensor, name: str | None = None) -> None:
+    rules.check_tile("sequence_bounds", segment_ids, "gpsimd", 2)
+    rules.check_width("sequence_bounds", dst, segment_ids, 2 * segment_ids.size, "gpsimd")
+    if dst.shape[0] != 1 or {dst.dtype, segment_ids.dtype} - {_dtypes.int32, _dtypes.float32}:
+        raise refusal("sequence_bounds takes one partition of float32 or int32")
+
+    def compute(out: Data, values: Data) -> None:
+        ids = values.ravel()
+        edges = np.flatnonzero(np.r_[True, ids[1:] != ids[:-1], True])
+        starts, ends = (side.repeat(np.diff(edges)) for side in (edges[:-1], edges[1:]))
+        out.flat[:] = np.hstack([np.where(ids, starts, len(ids)), np.where(ids, ends, -1)])
+
+    emit("sequence_bounds", _gather_cost(dst), [dst], [segment_ids], compute)

@@ -1,28 +1,25 @@
-"""Elementwise instructions, reductions and scans. Most run on the Vector Engine."""
+"""Elementwise instructions. Most run on the Vector Engine."""
 
-import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import _chip, _dtypes
-from .._dtypes import Data, move, store, widen
+from .._dtypes import Data, flush, move, store, widen
 from .._errors import kernel_line, refusal
+from .._memory import Memory
 from .._operators import BY_NAME, Operator
 from .._program import emit
-from .._tensor import Memory, Tensor
+from .._tensor import Tensor
+from .._unknowns import flipped
 from . import enums, rules
-from .lanes import bits, column, combine, flush, tiles_among
+from .accumulator import Reduction, emit_reducing
+from .lanes import bits, column, combine, like, tiles_among
 
 _UNKNOWN = enums.engine.unknown
-_WORDS = (_dtypes.int32, _dtypes.uint32)
-_EXACT_ON_GPSIMD = ("add", "subtract", "multiply")
-
-
-def _operand(data: Data, dst: Data, bitwise: bool = False) -> Data:
-    data = data.reshape(dst.shape)
-    return bits(data) if bitwise else widen(data)
+_ON_GPSIMD = ("add", "subtract", "multiply")
+_AFFINE = (["multiply"], ["add"], ["multiply", "add"])
+_ABS = Operator("abs", lambda x, _, out=None: np.abs(x, out=out))
 
 
 def tensor_copy(
@@ -32,9 +29,9 @@ def tensor_copy(
     rules.check_elementwise("tensor_copy", unit, 4, dst, src)
     per_element = _chip.GPSIMD_CYCLES_PER_ELEMENT if unit == "gpsimd" else 1
     if src.indirection or dst.indirection:
-        per_element = max(per_element, 600 / dst.free_size)
+        per_element = max(per_element, 600 / dst.layout.free_size)
     cost = rules.lane_cost(unit, dst, src, per_element=per_element, narrow_speedup=4)
-    emit("tensor_copy", cost, [dst], [src], move)
+    emit("tensor_copy", cost, (dst,), (src,), move, partial=dst.indirection is not None)
 
 
 def memset(
@@ -42,11 +39,24 @@ def memset(
 ) -> None:
     unit = rules.pick_engine("memset", engine, "vector", "gpsimd")
     rules.check_tile("memset", dst, unit, 4)
-    if dst.dtype.is_integer:
-        limits = np.iinfo(dst.dtype.numpy)
-        if not isinstance(value, int) or not limits.min <= value <= limits.max:
-            raise refusal(f"memset: {value!r} is not an integer that fits {dst.dtype}")
-    emit("memset", rules.lane_cost(unit, dst), [dst], [], lambda out: out.fill(value))
+    rules.check_constant("memset", value, dst)
+    constant = int(value) if dst.dtype.is_integer else float(value)
+    emit("memset", rules.lane_cost(unit, dst), (dst,), (), lambda out: out.fill(constant))
+
+
+def _check_gpsimd_floats(name: str, dst: Tensor) -> None:
+    if dst.layout.free_size == 1:
+        raise refusal(f"{name}: float arithmetic on a single column fails on GpSimd at run time")
+
+
+def _on_words(op: Operator, out: Data, left: Data, right: Data) -> None:
+    """Do true 32-bit arithmetic. Only for addition is it known that overflow wraps."""
+    left, right = left.reshape(out.shape), right.reshape(out.shape)
+    if "saturate" in flipped and op.name != "add":
+        exact = op.function(left.astype(np.float64), right.astype(np.float64))
+        out[...] = np.clip(exact, *_dtypes.LIMITS[out.dtype])
+    else:
+        op.function(bits(left), bits(right), out=bits(out))
 
 
 def tensor_tensor(
@@ -57,36 +67,42 @@ def tensor_tensor(
     engine: enums.engine = _UNKNOWN,
     name: str | None = None,
 ) -> None:
-    op, tiles, location = (
-        rules.check_operator("tensor_tensor", op),
-        (dst, data1, data2),
-        kernel_line(),
+    op, location = rules.check_operator("tensor_tensor", op), kernel_line()
+    rules.check_elementwise("tensor_tensor", "vector", 3, dst, data1, data2)
+    tiles = (dst, data1, data2)
+    words = dst.dtype in rules.WORDS and all(
+        tile.dtype in rules.WORDS and tile.buffer is Memory.sbuf for tile in tiles
     )
-    words = op.name in _EXACT_ON_GPSIMD and all(
-        isinstance(t, Tensor) and t.dtype in _WORDS and t.buffer is Memory.sbuf for t in tiles
-    )
-    if op.name == "power":
-        engines = ["gpsimd"]
-    elif op.name in _EXACT_ON_GPSIMD:
-        engines = ["gpsimd", "vector"] if words else ["vector", "gpsimd"]
+    if op.name in _ON_GPSIMD:
+        engines = ("gpsimd", "vector") if words else ("vector", "gpsimd")
+    elif op.name == "invert":
+        raise refusal("tensor_tensor takes a binary operator, not nl.invert")
     else:
-        engines = ["vector"]
-    unit = rules.pick_engine(f"tensor_tensor with {op!r}", engine, *engines)
-    rules.check_elementwise("tensor_tensor", unit, 3, *tiles)
-    if op.bitwise:
+        engines = ("gpsimd", "gpsimd") if op.name == "power" else ("vector", "vector")
+    unit = rules.pick_engine(f"tensor_tensor with nl.{op.name}", engine, *engines)
+    bitwise, per_element = op.bitwise, 1.0
+    if bitwise:
         rules.check_bits("tensor_tensor", *tiles)
-    raw = op.bitwise or (words and unit == "gpsimd")
+    if unit == "gpsimd":
+        rules.check_elementwise("tensor_tensor", unit, 3, *tiles)
+        per_element = _chip.GPSIMD_CYCLES_PER_ELEMENT
+        if op.name == "power":
+            per_element, words = _chip.POWER_CYCLES_PER_ELEMENT, False
+        elif not words:
+            _check_gpsimd_floats("tensor_tensor", dst)
+    may_be_exact = words and engine is _UNKNOWN and op.kind in ("compare", "extreme")
 
     def compute(out: Data, left: Data, right: Data) -> None:
-        left, right = _operand(left, out, raw), _operand(right, out, raw)
-        if raw and not op.bitwise:
-            op.function(left, right, out=bits(out))
+        if words and unit == "gpsimd":
+            _on_words(op, out, left, right)
+        elif may_be_exact and "exact-compare" in flipped:
+            out[...] = op.function(left.reshape(out.shape), right.reshape(out.shape))
         else:
-            combine(op, left, right, location, out)
+            combine(op, like(left, out, bitwise), like(right, out, bitwise), location, out)
 
-    per_element = _chip.GPSIMD_CYCLES_PER_ELEMENT if unit == "gpsimd" else 1
-    cost = rules.lane_cost(unit, *tiles, per_element=per_element, narrow_speedup=2)
-    emit("tensor_tensor", cost, [dst], [data1, data2], compute)
+    speedup = 2 if data1.allocation.memory is data2.allocation.memory else 1
+    cost = rules.lane_cost(unit, *tiles, per_element=per_element, narrow_speedup=speedup)
+    emit("tensor_tensor", cost, (dst,), (data1, data2), compute)
 
 
 def tensor_scalar(
@@ -95,7 +111,7 @@ def tensor_scalar(
     op0: Any,
     operand0: float | Tensor | None,
     reverse0: bool = False,
-    op1: Operator | None = None,
+    op1: Any = None,
     operand1: float | Tensor | None = None,
     reverse1: bool = False,
     engine: enums.engine = _UNKNOWN,
@@ -104,36 +120,48 @@ def tensor_scalar(
     if op0 is BY_NAME["rsqrt"] and op1 is None:
         _rsqrt(dst, data, engine)
         return
-    unit = rules.pick_engine("tensor_scalar", engine, "vector", "scalar")
+    unit = rules.pick_engine("tensor_scalar", engine, "vector", "scalar", "gpsimd")
     rules.check_elementwise("tensor_scalar", unit, 3, dst, data)
-    steps = [(op0, operand0, reverse0)] + ([(op1, operand1, reverse1)] if op1 else [])
-    bitwise, location = rules.check_operator("tensor_scalar", op0).bitwise, kernel_line()
+    steps = [_step(op0, operand0, reverse0)] + ([_step(op1, operand1, reverse1)] if op1 else [])
+    bitwise, location = steps[0][0].bitwise, kernel_line()
     for op, operand, _ in steps:
-        if rules.check_operator("tensor_scalar", op).bitwise != bitwise:
+        if op.bitwise != bitwise:
             raise refusal("tensor_scalar cannot mix a bit operation with arithmetic")
         rules.check_column("tensor_scalar", operand, dst, bitwise)
     if bitwise:
         rules.check_bits("tensor_scalar", dst, data)
-    names = [op.name for op, _, _ in steps]
-    if unit == "scalar" and names not in (["multiply"], ["add"], ["multiply", "add"]):
-        raise refusal("tensor_scalar on the Scalar Engine multiplies, adds, or does both")
+    if unit != "vector" and [op.name for op, _, _ in steps] not in _AFFINE:
+        raise refusal(f"tensor_scalar on the {unit} engine multiplies, adds, or does both")
+    if unit == "gpsimd":
+        _check_gpsimd_floats("tensor_scalar", dst)
 
     def compute(out: Data, values: Data, *columns: Data) -> None:
-        values, tiles = _operand(values, out, bitwise), iter(columns)
+        values, tiles = like(values, out, bitwise), iter(columns)
+        if unit == "scalar":  # One rounding, and no subnormals.
+            values = values.astype(np.float64)
+            for op, operand, _ in steps:
+                values = op.function(values, column(operand, tiles, out))
+            store(out, flush(widen(values)))
+            return
         for step, (op, operand, reverse) in enumerate(steps, 1):
             other = column(operand, tiles, out, bitwise)
             left, right = (other, values) if reverse else (values, other)
             values = combine(op, left, right, location, out if step == len(steps) else None)
 
-    def compute_fused(out: Data, values: Data, *columns: Data) -> None:
-        values, tiles = _operand(values, out).astype(np.float64), iter(columns)
-        for op, operand, _ in steps:
-            values = op.function(values, column(operand, tiles, out))
-        store(out, flush(widen(values)))
+    per_element = _chip.GPSIMD_CYCLES_PER_ELEMENT if unit == "gpsimd" else 1
+    if any(op.name == "power" for op, _, _ in steps):
+        raise refusal("tensor_scalar with nl.power is not modelled; use tensor_tensor")
+    cost = rules.lane_cost(unit, dst, data, per_element=per_element, narrow_speedup=4)
+    emit("tensor_scalar", cost, (dst,), (data, *tiles_among(*[s[1] for s in steps])), compute)
 
-    cost = rules.lane_cost(unit, dst, data, narrow_speedup=4)
-    reads = [data, *tiles_among(*(operand for _, operand, _ in steps))]
-    emit("tensor_scalar", cost, [dst], reads, compute_fused if unit == "scalar" else compute)
+
+def _step(op: Any, operand: Any, reverse: bool) -> tuple[Operator, Any, bool]:
+    """Return one operator of `tensor_scalar`. A unary one ignores its operand."""
+    if op is BY_NAME["abs"]:
+        return _ABS, 0.0, False
+    if op is BY_NAME["invert"]:
+        return op, 0, False
+    return rules.check_operator("tensor_scalar", op), operand, reverse
 
 
 def _rsqrt(dst: Tensor, data: Tensor, engine: enums.engine) -> None:
@@ -141,7 +169,7 @@ def _rsqrt(dst: Tensor, data: Tensor, engine: enums.engine) -> None:
     rules.check_elementwise("tensor_scalar", unit, 3, dst, data)
 
     def compute(out: Data, values: Data) -> None:
-        store(out, 1 / np.sqrt(_operand(values, out)))
+        store(out, 1 / np.sqrt(like(values, out)))
 
     emit("tensor_scalar", rules.lane_cost(unit, dst, per_element=4), [dst], [data], compute)
 
@@ -155,113 +183,32 @@ def scalar_tensor_tensor(
     operand1: Tensor,
     reverse0: bool = False,
     reverse1: bool = False,
+    reduce_cmd: enums.reduce_cmd = enums.reduce_cmd.reset_reduce,
+    reduce_op: Any = None,
+    reduce_res: Tensor | None = None,
     name: str | None = None,
 ) -> None:
-    rules.check_elementwise("scalar_tensor_tensor", "vector", 2, dst, data, operand1)
-    rules.check_column("scalar_tensor_tensor", operand0, dst)
-    for op in (op0, op1):
-        rules.check_operator("scalar_tensor_tensor", op, allow_bitwise=False)
-    location = kernel_line()
+    label, location = "scalar_tensor_tensor", kernel_line()
+    rules.check_elementwise(label, "vector", 2, dst, data, operand1)
+    first = _ABS if op0 is BY_NAME["abs"] else rules.check_operator(label, op0, allow_bitwise=False)
+    rules.check_operator(label, op1, allow_bitwise=False)
+    rules.check_column(label, operand0, dst)
 
-    def compute(out: Data, values: Data, last: Data, *columns: Data) -> None:
-        pair = _operand(values, out), column(operand0, iter(columns), out)
-        pair = combine(op0, pair[reverse0], pair[not reverse0], location), _operand(last, out)
-        combine(op1, pair[reverse1], pair[not reverse1], location, out)
+    def evaluate(out: Data, values: Data, last: Data, *columns: Data, into: Any = None) -> Any:
+        pair = like(values, out), column(operand0, iter(columns), out)
+        pair = combine(first, pair[reverse0], pair[not reverse0], location), like(last, out)
+        return combine(op1, pair[reverse1], pair[not reverse1], location, into)
 
     cost = rules.lane_cost("vector", dst, data, operand1)
-    emit("scalar_tensor_tensor", cost, [dst], [data, operand1, *tiles_among(operand0)], compute)
+    reads = (data, operand1, *tiles_among(operand0))
+    if reduce_op is None and reduce_res is None:
+        emit(label, cost, (dst,), reads, lambda out, *views: evaluate(out, *views, into=out))
+    else:
+        reduction = Reduction(reduce_op, reduce_cmd, reduce_res, ["add"])
+        emit_reducing(label, cost, dst, reads, evaluate, reduction)
 
 
 def reciprocal(dst: Tensor, data: Tensor, name: str | None = None) -> None:
     rules.check_elementwise("reciprocal", "vector", 4, dst, data)
     cost = rules.lane_cost("vector", dst, data, per_element=8)
-    emit("reciprocal", cost, [dst], [data], lambda out, x: store(out, 1 / _operand(x, out)))
-
-
-def tensor_copy_predicated(
-    dst: Tensor,
-    src: Tensor | float,
-    predicate: Tensor,
-    reverse_pred: bool = False,
-    name: str | None = None,
-) -> None:
-    tiles = tiles_among(predicate, src)
-    rules.check_elementwise("tensor_copy_predicated", "vector", 3, dst, *tiles)
-    if predicate.dtype not in (_dtypes.uint8, _dtypes.uint16, _dtypes.uint32):
-        raise refusal(f"tensor_copy_predicated: the predicate must be unsigned, not {predicate}")
-    if isinstance(src, Tensor) and (src.dtype is not dst.dtype or reverse_pred):
-        raise refusal("tensor_copy_predicated: a tile needs dst's dtype, and no reverse_pred")
-
-    def compute(out: Data, mask: Data, *values: Data) -> None:
-        chosen = values[0].reshape(out.shape) if values else out.dtype.type(src)
-        out[...] = np.where((mask.reshape(out.shape) == 0) == reverse_pred, chosen, out)
-
-    cost = rules.lane_cost("vector", dst, *tiles)
-    emit("tensor_copy_predicated", cost, [dst], tiles, compute, partial=True)
-
-
-def tensor_reduce(
-    dst: Tensor,
-    op: Operator,
-    data: Tensor,
-    axis: int | Sequence[int],
-    negate: bool = False,
-    keepdims: bool = False,
-    name: str | None = None,
-) -> None:
-    op = rules.check_operator("tensor_reduce", op)
-    for tile in (dst, data):
-        rules.check_tile("tensor_reduce", tile, "vector", 4)
-    axes = sorted(a % data.ndim for a in ([axis] if isinstance(axis, int) else axis))
-    if axes[0] == 0 or axes != list(range(axes[0], data.ndim)):
-        raise refusal(f"tensor_reduce works on trailing free axes, not on {axis} of {data}")
-    kept = data.shape[: axes[0]]
-    if (dst.shape[0], dst.size) != (kept[0], math.prod(kept)):
-        raise refusal(f"tensor_reduce: the result has the shape {kept}, but dst is {dst}")
-    if op.bitwise:
-        rules.check_bits("tensor_reduce", dst, data)
-
-    def compute(out: Data, values: Data) -> None:
-        values = (bits(values) if op.bitwise else widen(values)).reshape(*kept, -1)
-        if op.name == "add":  # The order is unknown; one after another is the least accurate.
-            result = np.add.accumulate(values, axis=-1)[..., -1].reshape(out.shape)
-        else:
-            result = op.function.reduce(values, axis=-1).reshape(out.shape)
-        if op.bitwise:
-            bits(out)[...] = result
-        else:
-            store(out, -widen(result) if negate else result)
-
-    cost = rules.lane_cost("vector", data, narrow_speedup=2)
-    emit("tensor_reduce", cost, [dst], [data], compute)
-
-
-def tensor_tensor_scan(
-    dst: Tensor,
-    data0: Tensor,
-    data1: Tensor,
-    initial: float | Tensor,
-    op0: Operator,
-    op1: Operator,
-    reverse0: bool = False,
-    reverse1: bool = False,
-    name: str | None = None,
-) -> None:
-    rules.check_elementwise("tensor_tensor_scan", "vector", 2, dst, data0, data1)
-    rules.check_column("tensor_tensor_scan", initial, dst)
-    first, second = (
-        rules.check_operator("tensor_tensor_scan", op, allow_bitwise=False).function
-        for op in (op0, op1)
-    )
-
-    def compute(out: Data, left: Data, right: Data, *columns: Data) -> None:
-        left, right = (widen(x).reshape(len(out), -1).T for x in (left, right))
-        carry = np.ravel(column(initial, iter(columns), out))
-        result = np.empty(left.shape, np.float32)
-        for a, b, y in zip(left, right, result, strict=True):
-            carry = widen(first(carry, a) if reverse0 else first(a, carry))
-            carry = second(b, carry, out=y) if reverse1 else second(carry, b, out=y)
-        store(out, result.T.reshape(out.shape))
-
-    cost = rules.lane_cost("vector", dst, data0, data1, per_element=2)
-    emit("tensor_tensor_scan", cost, [dst], [data0, data1, *tiles_among(initial)], compute)
+    emit("reciprocal", cost, [dst], [data], lambda out, x: store(out, 1 / like(x, out)))
