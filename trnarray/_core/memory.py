@@ -240,6 +240,7 @@ def launch(
         raise
     for buffer, handle in zip(writes, launched.written, strict=True):
         buffer.handle, buffer.blank = handle, blank
+    profile.note_launch(kernel, launched)
     profile.charge(
         launches=1,
         kernel_seconds=launched.seconds,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections import Counter
@@ -11,6 +12,8 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Literal
 
+from .._runtime.base import Launched
+from ..sim._timeline import Launch, chrome_events
 from .context import CONTEXT, changed
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -48,6 +51,7 @@ class Profile:
     kernel_seconds: float = 0.0
     modelled_seconds: float = 0.0
     _programs: dict[Hashable, float] = field(default_factory=dict)
+    _launches: list[Launch] = field(default_factory=list)
 
     @property
     def programs(self) -> int:
@@ -58,6 +62,11 @@ class Profile:
     def compile_seconds(self) -> float:
         """An estimate of the time to compile those programs, on `sim`."""
         return sum(self._programs.values())
+
+    def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write the launches on `sim` as JSON for Perfetto, with a row for each engine."""
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump({"traceEvents": list(chrome_events(self._launches))}, file)
 
     def __repr__(self) -> str:
         return (
@@ -102,6 +111,13 @@ def charge(**amounts: float) -> None:
     for collected in CONTEXT.get().profiles:
         for name, amount in amounts.items():
             setattr(collected, name, getattr(collected, name) + amount)
+
+
+def note_launch(kernel: str, launched: Launched) -> None:
+    """Tell every open profile what the model's engines did, before the launch is charged."""
+    for collected in CONTEXT.get().profiles if launched.timeline else ():
+        start = collected.modelled_seconds
+        collected._launches.append(Launch(kernel, start, launched.seconds, launched.timeline))
 
 
 def note_program(key: Hashable, compile_seconds: float) -> None:

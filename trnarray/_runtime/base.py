@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..sim._timeline import Timeline
+
 Bytes = NDArray[np.uint8]
 Handle = Any  # A flat array of 32-bit words in the device's memory.
 
@@ -32,6 +34,7 @@ class Launched(NamedTuple):
     written: Sequence[Handle]
     seconds: float = 0.0
     compile_seconds: float = 0.0
+    timeline: Timeline = ()
 
 
 class Runtime(Protocol):

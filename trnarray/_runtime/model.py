@@ -72,7 +72,7 @@ class ModelRuntime:
         outputs = run.outputs if isinstance(run.outputs, tuple) else (run.outputs,)
         if [np.shape(output) for output in outputs] != [handle.shape for handle in written]:
             raise KernelError(f"{kernel} must return the buffers that its launch writes")
-        return Launched(outputs, run.seconds, run.compile_seconds)
+        return Launched(outputs, run.seconds, run.compile_seconds, run._timeline)
 
     def synchronize(self) -> None:
         """Nothing is ever pending."""

@@ -8,12 +8,12 @@ import heapq
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from . import _chip
 from ._errors import Location
 from ._memory import Allocation, Memory, Region
 from ._program import Cost, Instruction
+from ._timeline import Spans
 
 _LOOK_BACK = 64  # How many busy spans an instruction may be moved ahead of.
 _ROUNDING = 1e-13
@@ -21,18 +21,8 @@ _ROUNDING = 1e-13
 Accesses = dict[Region, tuple[float, str]]  # When the last access to a region ends, and its engine.
 
 
-class Span(NamedTuple):
-    """A time in which an engine works on one instruction."""
-
-    engine: str
-    name: str
-    start: float
-    seconds: float
-    location: Location
-
-
-class _Timeline:
-    """The spans in which one resource is busy."""
+class _Resource:
+    """The times in which an engine or a descriptor generator is busy."""
 
     def __init__(self) -> None:
         self.starts: list[float] = []
@@ -89,11 +79,11 @@ class Clock:
     """Schedules one block, starting with idle engines and `free` memory."""
 
     def __init__(self, free: Mapping[Memory, int]) -> None:
-        self.spans: list[tuple[str, str, float, float, Location]] = []
+        self.spans: Spans = []
         self.end = 0.0
-        self._timelines: dict[str, _Timeline] = defaultdict(_Timeline)
+        self._resources: dict[str, _Resource] = defaultdict(_Resource)
         # On trn2 a Vector instruction waits out a running GpSimd one.
-        self._timelines["gpsimd"] = self._timelines["vector"]
+        self._resources["gpsimd"] = self._resources["vector"]
         self._histories: dict[Allocation, _History] = defaultdict(_History)
         self._pools = {memory: [(0.0, size)] for memory, size in free.items()}
         self._saved: dict[Allocation, float] = {}
@@ -149,20 +139,20 @@ class Clock:
 
     def _run(self, cost: Cost, time: float, name: str, location: Location) -> float:
         engine, seconds, latency, table, issue, (lower, upper) = cost
-        timelines = self._timelines
+        resources = self._resources
         if table and table != self._table:
             issue, self._table = (engine, _chip.TABLE_SWITCH_SECONDS), table
         if issue:
-            time = timelines[issue[0]].claim(time, issue[1])
+            time = resources[issue[0]].claim(time, issue[1])
             step = "load table" if table else f"issue {name}"
             self.spans.append((issue[0], step, time - issue[1], issue[1], location))
         if engine != "dma":
-            end = timelines[engine].claim(time, seconds)
+            end = resources[engine].claim(time, seconds)
         else:
             # Until a transfer uses the upper engines alone, the lower ones are the bound.
-            end = timelines["dma"].claim(time, seconds, divisible=True) if lower else time
-            if upper and (not lower or "dma upper" in timelines):
-                end = max(end, timelines["dma upper"].claim(time, seconds, divisible=True))
+            end = resources["dma"].claim(time, seconds, divisible=True) if lower else time
+            if upper and (not lower or "dma upper" in resources):
+                end = max(end, resources["dma upper"].claim(time, seconds, divisible=True))
             engine = "dma" if lower else "dma upper"
         self.spans.append((engine, name, end - seconds, seconds, location))
         end += latency

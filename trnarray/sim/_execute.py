@@ -14,6 +14,7 @@ from ._memory import PARTITION_BYTES, Allocation, Memory
 from ._program import Barrier, Body, Instruction, Loop, walk
 from ._schedule import Block, Repeat, Schedule
 from ._tensor import Tensor
+from ._timeline import Spans
 
 POISON = 0x7FFF7FFF  # NaN in every float format, and a large number in every integer one.
 
@@ -67,7 +68,7 @@ class Core:
         self.memory = memory
         self.only = only
         self.seconds = 0.0
-        self.trail: list[tuple[float, Block]] = []
+        self.trail: list[tuple[float, Spans]] = []
         self.watch: Callable[[Core, Instruction, list[Any]], None] | None = None
         self._spare: dict[int, list[Data]] = defaultdict(list)
         self._addressed: dict[Memory, Data] = {}
@@ -76,7 +77,7 @@ class Core:
         """Execute `schedule`, pausing at each barrier."""
         for item in schedule:
             if isinstance(item, Block):
-                self.trail.append((self.seconds, item))
+                self.trail.append((self.seconds, item.spans))
                 self.seconds += item.seconds
                 if self.only is None or self.only:
                     self._run_block(item)

@@ -6,38 +6,24 @@ import functools
 import inspect
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from . import _chip, _dtypes
-from ._clock import Span
 from ._dtypes import Data
 from ._errors import refusal
 from ._execute import Core, fresh_memory, steering
 from ._memory import Memory
 from ._program import RECORDER, Instruction, Recorder, walk
 from ._races import Watcher
-from ._schedule import Block, Scheduler
+from ._schedule import Scheduler
 from ._tensor import Tensor
+from ._timeline import Timeline
 
 _CACHED_INSTRUCTIONS = 300_000
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """What each engine did during one launch. Iterating yields (core, `Span`), in seconds."""
-
-    trails: Sequence[Sequence[tuple[float, Block]]]
-
-    def __iter__(self) -> Iterator[tuple[int, Span]]:
-        for core, trail in enumerate(self.trails):
-            for began, block in trail:
-                for engine, name, start, seconds, location in block.spans:
-                    start += began + _chip.KERNEL_SECONDS
-                    yield core, Span(engine, name, start, seconds, location)
 
 
 @dataclass(frozen=True)
@@ -202,7 +188,7 @@ class Program:
             self.instructions,
             _chip.COMPILE_SECONDS + _chip.COMPILE_SECONDS_PER_INSTRUCTION * self.instructions,
             sum(core.spilled_bytes for core in self.cores),
-            Timeline([core.trail for core in cores]),
+            [core.trail for core in cores],
         )
 
 

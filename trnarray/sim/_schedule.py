@@ -13,6 +13,7 @@ from ._errors import Location, refusal
 from ._memory import Allocation, Memory
 from ._program import Barrier, Body, Instruction, Loop
 from ._spill import Spiller
+from ._timeline import Spans
 
 _CAPACITY = {Memory.sbuf: _chip.SBUF_BYTES, Memory.psum: _chip.PSUM_BANKS}
 _UNITS = {Memory.sbuf: "bytes per partition", Memory.psum: "banks"}
@@ -24,7 +25,7 @@ Tiles = list[Allocation] | tuple[()]
 class Block:
     """Straight-line instructions, with the tiles that each is the first and the last to use."""
 
-    spans: list[tuple[str, str, float, float, Location]]
+    spans: Spans
     steps: list[tuple[Instruction, Tiles, Tiles]] = field(default_factory=list)
     seconds: float = 0.0
 
