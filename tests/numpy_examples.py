@@ -33,7 +33,7 @@ DIFFERENCES = {
     "atleast_3d": r"\.base is",
     "ndarray.base": r"\.base is",
     "ndarray": r"np\.ndarray\(",
-    "fromfile": r"np\.load",  # The file of records was never written.
+    "fromfile": r"np\.(load|fromfile)",  # The file of records was never written.
     "unique_values": r"",  # Ours are sorted.
     "linalg.eig": r"",  # Ours are always complex.
     "linalg.eigvals": r"",

@@ -46,7 +46,7 @@ def as_arrays(name: str, *objects: Any) -> list[Array]:
     """Return the arguments of the function `name` as arrays of one device."""
     device = common_device(name, arrays_in(objects))
     return [
-        obj
+        obj.to_device(device)
         if isinstance(obj, Array)
         else (adopt if isinstance(obj, list | tuple | int | float) else share)(
             as_values(obj), device

@@ -30,7 +30,7 @@ def as_dtype(dtype: DTypeLike | None) -> DType:
     native = given if given.isnative else given.newbyteorder("=")
     if native not in SUPPORTED:
         raise UnsupportedDType(
-            f"trnarray holds numbers and booleans, not dtype {given.name!r} ({given.str}). "
+            f"Unsupported dtype {given.name!r} ({given.str}): trnarray holds numbers and booleans. "
             "Keep such data in NumPy."
         )
     return native

@@ -26,7 +26,7 @@ def _storable(tree: Any) -> Any:
 
 
 def _loaded(result: Any, device: str | None) -> Any:
-    if isinstance(result, np.memmap):
+    if isinstance(result, np.memmap) and (result.dtype.isnative or result.mode == "r+"):
         return asarray(result, device=device, copy=False)
     if isinstance(result, list):  # From `unpack=True` with a record dtype.
         return [_loaded(column, device) for column in result]

@@ -14,7 +14,7 @@ from .._api.hosted import Function, accepts, answer, map_leaves
 from .._api.ufuncs import OURS
 from .._core.array import Array
 from .._core.convert import arrays_in
-from .._core.dtypes import UnsupportedDType
+from .._core.dtypes import UnsupportedDType, as_dtype
 from .._core.late import api
 from .._core.settings import config
 
@@ -22,11 +22,10 @@ _UFUNC_OPTIONS = frozenset(["out", "where", "dtype", "casting", "axis", "keepdim
 
 
 def _our_function(function: Function) -> Function | None:
-    package, _, submodule = function.__module__.partition(".")
-    if package != "numpy" or submodule not in ("", "fft", "linalg"):
-        return None
-    namespace = getattr(api.namespace, submodule) if submodule else api.namespace
-    ours = getattr(namespace, function.__name__, None)
+    package, *path = function.__module__.split(".")
+    ours = api.namespace if package == "numpy" else None
+    for name in (*path, function.__name__):
+        ours = getattr(ours, name, None)
     return None if ours is function else ours
 
 
@@ -83,6 +82,8 @@ def array_function(
     """Answer a function of NumPy that found `x` among its arguments."""
     if function is np.atleast_1d:  # SciPy's solvers call it to get an ndarray for compiled code.
         return function(*map_leaves(lambda a: np.asarray(a) if isinstance(a, Array) else a, args))
+    if function is np.empty_like and isinstance(kwargs.get("dtype"), list):
+        as_dtype(kwargs["dtype"])  # Dask tries records, and keeps our type if they are refused.
     if arrays_in(args):
         return _call(_our_function(function), function, types, args, kwargs)
     with config(device=x.device):  # `x` may have come as `like=`, which is not passed on.

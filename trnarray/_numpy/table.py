@@ -107,6 +107,7 @@ unwrap = hosted(np.unwrap)
 apply_along_axis = hosted(np.apply_along_axis)
 apply_over_axes = hosted(np.apply_over_axes)
 array_equiv = hosted(np.array_equiv)
+einsum_path = hosted(np.einsum_path)
 min_scalar_type = hosted(np.min_scalar_type)
 real_if_close = hosted(np.real_if_close)
 

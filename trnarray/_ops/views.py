@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core.dtypes import Values
 from .._core.op import Op
@@ -22,5 +23,9 @@ BROADCAST_TO = _view("broadcast_to", np.broadcast_to)
 FLIP = _view("flip", lambda x, axis: np.flip(x, axis) if x.ndim or axis else x[...])
 DIAGONAL = _view("diagonal", np.ndarray.diagonal)
 REINTERPRET = _view("view as another dtype", np.ndarray.view)
+WINDOWS = _view(
+    "sliding_window_view",
+    lambda x, shape, axis, writeable: sliding_window_view(x, shape, axis, writeable=writeable),
+)
 REAL = _view("real", lambda x: x.real)
 IMAG = _view("imag", lambda x: x.imag)

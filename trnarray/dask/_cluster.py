@@ -15,9 +15,9 @@ _LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 def _visible_cores() -> list[int]:
     """Return the machine's numbers for the logical cores that this process may use."""
-    visible = os.environ.get("NEURON_RT_VISIBLE_CORES")
-    if not visible:
-        return list(range(discover().cores))
+    count, visible = discover().cores, os.environ.get("NEURON_RT_VISIBLE_CORES")
+    if not visible or not count:
+        return list(range(count))
     ranges = [[int(end) for end in part.split("-")] for part in visible.split(",")]
     return [core for ends in ranges for core in range(ends[0], ends[-1] + 1)]
 
