@@ -161,7 +161,7 @@ def test_questions_about_an_array_move_no_data(strict):
     x = device_only(np.ones((300, 300)))
     with xp.profile() as p:
         assert (np.shape(x), np.ndim(x), np.size(x, 0)) == ((300, 300), 2, 300)
-        assert np.isrealobj(x) and np.shares_memory(x, x.T) and np.result_type(x, 1j) == complex
+        assert np.isrealobj(x) and np.shares_memory(x, x.T) and np.result_type(x, 1j) == "c16"
     assert (p.records, p.bytes_to_host) == ([], 0)
 
 
