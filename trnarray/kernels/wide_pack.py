@@ -5,6 +5,8 @@ Sums come as {level: tile}. A level's unit is 256 ** level, and its tile holds w
 
 from __future__ import annotations
 
+from collections.abc import Generator
+
 import nki.language as nl
 
 from .tiles import Tensor, sbuf
@@ -77,9 +79,13 @@ def not_finite(least: Tensor) -> Tensor:
 
 def floats(
     levels: dict[int, Tensor], tail: Tensor, tail_unit: float, bound: float, least: Tensor
-) -> Tensor:
-    """Return the total rounded to float64, as pairs of words, with overflow and subnormals."""
+) -> Generator[None, None, Tensor]:
+    """Return the total rounded to float64, as pairs of words, with overflow and subnormals.
+
+    It pauses twice, for a `Backlog`.
+    """
     high, middle, low = _triple(levels, tail, tail_unit, bound)
+    yield
     sign = mapped(high, op=nl.sign)
     high = mapped(high, op=nl.abs)
     middle, low = pair(middle, nl.multiply, sign), pair(low, nl.multiply, sign)
@@ -96,6 +102,7 @@ def floats(
     middle = fused(middle, nl.multiply, 65536.0, nl.multiply, scale)
     low = fused(low, nl.multiply, 65536.0, nl.multiply, scale)
     first = mapped(high, into=nl.int32)
+    yield
     high = pair(high, nl.subtract, first)
     second = plus(high, 65536.0, middle, nl.int32)
     rest = fused(high, nl.multiply, 65536.0, nl.subtract, second)

@@ -17,11 +17,12 @@ import nki.language as nl
 
 from . import wide_pack
 from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, this_cores_share, window
-from .wide_steps import filled, folded, fused, mapped, pair, part, plus, step, sweep
+from .wide_steps import Backlog, filled, folded, fused, mapped, pair, part, plus, step, sweep
 
 Pairs = tuple[tuple[int, int], ...]  # Planes of the left and the right operand.
 Exact = tuple[tuple[int, Pairs, int], ...]  # Level, products, and how many PSUM sums exactly.
 _STRETCH = 32  # Blocks of the inner axis in one trip of the device loop.
+_STAGES = 4  # In which a group of floats is finished.
 _TAIL_GAIN = 256.0  # The remainders' planes are scaled up, and their products by this much.
 
 
@@ -156,13 +157,20 @@ def _sums(
     levels: Sequence[int],
     exact: Exact,
     rough: dict[str, Pairs],
-) -> Iterator[_Group]:
-    """Yield the finished sums of each group. `rough` ones are left to float32's rounding."""
+    backlog: Backlog,
+) -> list[_Group]:
+    """Return the sums of each group. `rough` ones are left to float32's rounding.
+
+    The `backlog` is worked off meanwhile, if SBUF has room for that and there is no device loop.
+    """
     groups = [
         _Group(work.some(first, number), first, levels, s)
         for first, number in spans(work.number, BANK // work.width)
     ]
     is_long = s.blocks > 2 * _STRETCH
+    if is_long or len(exact) > 6:
+        backlog.advance()
+    stages = len(groups) * _STAGES // -(-s.blocks // s.blocks_per_load) or 1
     if is_long:
         for group in groups:
             group.start_at_zero([*rough, *(["swing"] if "size" in rough else [])])
@@ -187,13 +195,15 @@ def _sums(
                     _add(group.rough, name, sum_ps)
                     if name == "tail" and "size" in rough:
                         _add(group.rough, "swing", mapped(sum_ps, op=nl.abs))
+            backlog.advance(stages)
         if is_long:
             for group in groups:
                 group.make_room()
 
     moves = s.left_planes * s.block, s.right_planes * s.block
     sweep(s.blocks, _STRETCH, list(zip(bases, moves, strict=True)), advance)
-    yield from groups
+    backlog.advance()
+    return groups
 
 
 def _store(
@@ -249,20 +259,30 @@ def floats(
         rough["size"] = ((s.left_planes - 1, s.right_planes - 1),)
         worst_sb = filled((PARTITIONS, 1), 0.0)
     levels, bound = range(1 - digits, 3), s.blocks * PARTITIONS * 128.0**2
+
+    def finish(group: _Group) -> Iterator[None]:
+        number, height, width, starts, steps = items = group.items
+        rows = _scales(left_scales, rows_sb, starts[0], [[1, height], [steps[0], number]])
+        pattern = [[0, height], [steps[1], number], [1, width]]
+        columns = _scales(right_scales, columns_sb, starts[1], pattern)
+        least = wide_pack.least_exponent(rows, columns)
+        if guard:
+            worst = worst_sb[:height, :]
+            pair(worst, nl.minimum, _margin(group, least, *guard), worst)
+        yield
+        unit = 256.0**-digits / _TAIL_GAIN
+        words_sb = yield from wide_pack.floats(
+            group.levels, group.rough["tail"], unit, bound, least
+        )
+        _store(out, out_sb, s, items, 2, words_sb)
+
+    backlog = Backlog()
     for work in this_cores_share(list(_work(s))):
-        for group in _sums(left, right, (left_sb, right_sb), s, work, levels, exact, rough):
-            number, height, width, starts, steps = items = group.items
-            rows = _scales(left_scales, rows_sb, starts[0], [[1, height], [steps[0], number]])
-            pattern = [[0, height], [steps[1], number], [1, width]]
-            least = wide_pack.least_exponent(
-                rows, _scales(right_scales, columns_sb, starts[1], pattern)
-            )
-            if guard:
-                worst = worst_sb[:height, :]
-                pair(worst, nl.minimum, _margin(group, least, *guard), worst)
-            tail_unit = 256.0**-digits / _TAIL_GAIN
-            words_sb = wide_pack.floats(group.levels, group.rough["tail"], tail_unit, bound, least)
-            _store(out, out_sb, s, items, 2, words_sb)
+        for group in _sums(
+            left, right, (left_sb, right_sb), s, work, levels, exact, rough, backlog
+        ):
+            backlog.add(finish(group))
+    backlog.advance()
     if guard:
         slot, pattern = nl.program_id(0) * PARTITIONS, [[1, PARTITIONS], [1, 1]]
         target = window(margins.view(nl.float32), load_word(bases, 5), slot, pattern)
@@ -279,7 +299,7 @@ def integers(
     out_sb, *at = (load_word(bases, position) for position in range(3))
     rough: dict[str, Pairs] = {} if exact else {"any": ((0, 0),)}
     for work in this_cores_share(list(_work(s))):
-        for group in _sums(left, right, at, s, work, range(len(exact)), exact, rough):
+        for group in _sums(left, right, at, s, work, range(len(exact)), exact, rough, Backlog()):
             if exact:
                 bytes_sb = wide_pack.integers(group.levels)
             else:

@@ -27,6 +27,10 @@ _NOT_FINITE = 20_000.0  # Added to the scale of a row that holds an infinity or 
 _ONE = float(1 << 23)  # One step of a float32's exponent field.
 
 
+_Pass = Callable[..., Callable[[], object] | None]
+"""Works on one chunk of a tile. It may return more work, to follow the other chunks'."""
+
+
 class _Source(NamedTuple):
     """A stack of matrices. Strides and `size`, an element's, are in units of the loaded dtype."""
 
@@ -131,11 +135,11 @@ class _Fields:
         words_sb = raw_sb.reshape((self.height, count, 2))
         halves_sb = words_sb.view(nl.uint16)
         self.high, self.low = words_sb[:, :, 1], words_sb.view(nl.uint32)[:, :, 0]
-        self.middle_half, self.low_half = halves_sb[:, :, 1], halves_sb[:, :, 0]
+        self.low_half, self.middle_half, self.top_half = (halves_sb[:, :, at] for at in (0, 1, 3))
 
     @functools.cached_property
     def exponent(self) -> Tensor:
-        return step(self.high, nl.right_shift, 20, nl.bitwise_and, 0x7FF, into=nl.int32)
+        return step(self.top_half, nl.right_shift, 4, nl.bitwise_and, 0x7FF, into=nl.uint16)
 
     @functools.cached_property
     def magnitude(self) -> Tensor:
@@ -148,7 +152,7 @@ class _Fields:
         return per_row_sb.reshape((self.height, self.fold, 1)).broadcast(2, self.length)
 
 
-def _scales(visit: Callable[[Callable[..., None]], None], tile: _Tile, block: int) -> Tensor:
+def _scales(visit: Callable[[_Pass], None], tile: _Tile, block: int) -> Tensor:
     """Return the biased exponent of the unit of each row's leading digits.
 
     It is the finest at which no block's leading digits have a root mean square above 119.
@@ -159,13 +163,17 @@ def _scales(visit: Callable[[Callable[..., None]], None], tile: _Tile, block: in
     def find_top(x: _Fields, *_: Any) -> None:
         pair(top_sb, nl.maximum, folded(x.by_row(x.exponent), nl.maximum), top_sb)
 
-    def find_norm(x: _Fields, *_: Any) -> None:
+    def find_norm(x: _Fields, *_: Any) -> Callable[[], object]:
         # Moved 3 bits up, a high word is the float32 of the same value, over the row's top power.
         below = fused(x.along(top_sb), nl.multiply, -(2.0**20), nl.add, x.by_row(x.magnitude))
         ratio = mapped(below, 8.0, 127 * _ONE, nl.uint32).view(nl.float32)
         squares = mapped(ratio, op=nl.square).reshape((x.height, x.fold * x.length // block, block))
-        norms = folded(squares, nl.add).reshape((*shape, x.length // block))
-        pair(norm_sb, nl.maximum, folded(norms, nl.maximum), norm_sb)
+
+        def add_up() -> None:
+            norms = folded(squares, nl.add).reshape((*shape, x.length // block))
+            pair(norm_sb, nl.maximum, folded(norms, nl.maximum), norm_sb)
+
+        return add_up
 
     visit(find_top)
     visit(find_norm)
@@ -177,52 +185,54 @@ def _scales(visit: Callable[[Callable[..., None]], None], tile: _Tile, block: in
     return pair(pair(top_sb, nl.subtract, shift), nl.add, flag)
 
 
-def _pieces(x: _Fields, scales_sb: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Return the leading 21 bits as an integer, and three floats that sum to the scaled value."""
-    leading = step(x.high, nl.bitwise_and, 0xFFFFF, nl.bitwise_or, 1 << 20, into=nl.int32)
-    leading = pair(leading, nl.minimum, x.magnitude)  # A subnormal has no implicit bit.
-    power = fused(x.by_row(x.exponent), nl.maximum, 1.0, nl.subtract, x.along(scales_sb))
-    weight = mapped(power, _ONE, (127 - 20) * _ONE, nl.uint32).view(nl.float32)
-    weight = pair(weight, nl.multiply, mapped(x.high, bias=0.5, op=nl.sign))
-    return (
-        leading,
-        pair(leading, nl.multiply, weight),
-        fused(x.middle_half, nl.multiply, 2.0**-16, nl.multiply, weight),
-        fused(x.low_half, nl.multiply, 2.0**-32, nl.multiply, weight),
-    )
-
-
 def _float_planes(
     x: _Fields, scales_sb: Tensor, planes: Sequence[Tensor], digits: int, rests: int
 ) -> None:
-    """Write the digits, the last `rests` remainders in two planes each, and any magnitudes."""
-    leading, high, middle, low = _pieces(x, scales_sb)
+    """Write the digits, the last `rests` remainders in two planes each, and any magnitudes.
+
+    The order gives the Vector Engine other work while it waits for each `mapped`.
+    """
+    sign = mapped(x.high, bias=0.5, op=nl.sign)
+    power = fused(x.by_row(x.exponent), nl.maximum, 1.0, nl.subtract, x.along(scales_sb))
+    weight = mapped(power, _ONE, (127 - 20) * _ONE, nl.uint32).view(nl.float32)
+    leading = step(x.high, nl.bitwise_and, 0xFFFFF, nl.bitwise_or, 1 << 20, into=nl.int32)
+    leading = pair(leading, nl.minimum, x.magnitude)  # A subnormal has no implicit bit.
+    weight = pair(weight, nl.multiply, sign)
+    # The scaled value is high + middle + low, of 21, 16 and 16 bits.
+    high = pair(leading, nl.multiply, weight)
+    middle = fused(x.middle_half, nl.multiply, 2.0**-16, nl.multiply, weight)
+    both = mapped(pair(high, nl.add, middle), 256.0, into=nl.int32)
+    low = fused(x.low_half, nl.multiply, 2.0**-32, nl.multiply, weight)
     if len(planes) > digits + 2 * rests:
         # The floor tells a sum of no terms from a sum of tiny ones.
-        floored = mapped(mapped(high, op=nl.abs), bias=2.0**-55)
-        any_bits = pair(leading, nl.add, x.low)
-        fused(any_bits, nl.greater, 0.0, nl.multiply, floored, planes[-1].view(nl.bfloat16))
+        any_bits, size = pair(leading, nl.add, x.low), mapped(high, op=nl.abs)
+        fused(any_bits, nl.minimum, 2.0**-55, nl.maximum, size, planes[-1].view(nl.bfloat16))
+
     for digit in range(0, digits, 2):
-        if digit >= 4:
-            high, middle = two_sum(high, middle)
-            middle, low = two_sum(middle, low)
-        near = pair(high, nl.add, middle)
-        if digit == 2:
-            near = pair(near, nl.add, low)
-        unit = 256.0 ** -(digit + 1)
-        both = mapped(near, 1 / unit, into=nl.int32)
-        high = plus(both, -unit, high)
-        upper = mapped(both, 1 / 256, into=nl.int32)
+        current, upper = both, mapped(both, 1 / 256, into=nl.int32)
+        high = plus(current, -(256.0 ** -(digit + 1)), high)
+        if digit == digits - 2:
+            rest = pair(pair(high, nl.add, middle), nl.add, low)
+        else:
+            if digit:
+                high, middle = two_sum(high, middle)
+                middle, low = two_sum(middle, low)
+            near = pair(high, nl.add, middle)
+            if not digit and digits > 4:  # A remainder has room for `low`; a later digit has not.
+                near = pair(near, nl.add, low)
+            both = mapped(near, 256.0 ** (digit + 3), into=nl.int32)
         mapped(upper, into=planes[digit])
-        plus(upper, -256.0, both, planes[digit + 1])
-    rest = pair(pair(high, nl.add, middle), nl.add, low)
+        plus(upper, -256.0, current, planes[digit + 1])
+
+    remainders = []
     for index in range(rests):
         digit = digits - index
         if index:
             rest = plus(planes[digit], 256.0**-digit, rest)
         # Scaled up, so that float16's subnormals never matter.
         scale = 256.0**digit * (256 if digit and rests > 1 else 16)
-        upper = mapped(rest, scale, into=planes[digits + 2 * index])
+        remainders.append((rest, scale, mapped(rest, scale, into=planes[digits + 2 * index])))
+    for index, (rest, scale, upper) in enumerate(remainders):
         fused(rest, nl.multiply, scale, nl.subtract, upper, planes[digits + 2 * index + 1])
 
 
@@ -280,8 +290,9 @@ def floats(
     def split(tile: _Tile) -> None:
         kept: dict[int, _Fields] = {}
 
-        def visit(action: Callable[..., None]) -> None:
+        def visit(action: _Pass) -> None:
             def chunks(at: Sequence[Tensor], first: int, length: int) -> None:
+                later = []
                 for start, valid in spans(length, width // reals):
                     start += first
                     padded = -(-valid * reals // block) * block // reals
@@ -290,7 +301,9 @@ def floats(
                     )
                     if depth <= _RESIDENT:
                         kept[start] = x
-                    action(x, at[1], start * reals)
+                    later.append(action(x, at[1], start * reals))
+                for work in filter(None, later):
+                    work()
 
             sweep(source.depth, _RESIDENT // reals, cursors, chunks)
 

@@ -6,7 +6,8 @@ Each function writes to `into`: a tile, or the dtype of a new one with a single 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import nki.isa as nisa
@@ -88,6 +89,27 @@ def two_sum(large: Tensor, small: Tensor, scale: float = 1.0) -> tuple[Tensor, T
     """
     total = plus(small, scale, large)
     return total, plus(small, scale, pair(large, nl.subtract, total))
+
+
+class Backlog:
+    """Work that is issued a stage at a time, between other work, so that no engine waits for it.
+
+    Each job is a generator that yields between its stages. Jobs take turns.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: deque[Iterator[None]] = deque()
+
+    def add(self, job: Iterator[None]) -> None:
+        self._jobs.append(job)
+
+    def advance(self, stages: float = math.inf) -> None:
+        """Issue this many stages, or all that are left."""
+        while self._jobs and stages > 0:
+            job, stages = self._jobs.popleft(), stages - 1
+            for _ in job:
+                self._jobs.append(job)
+                break
 
 
 def sweep(
