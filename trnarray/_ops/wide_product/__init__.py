@@ -27,6 +27,7 @@ _SHORT_DEPTH = 512  # Shorter sums differ too much in size for the fewest digits
 _MAX_DEPTH = 1 << 22
 _MAX_BYTES = 1 << 31  # Of one buffer, so that every offset fits a word.
 _NOT_FINITE = -(2.0**40)  # A margin below this marks an infinity or a NaN.
+_SPARE_BITS = 6  # The tail's sums change with the digits, and a third attempt would be dear.
 _BIT = 2.0**23  # One bit of margin.
 
 
@@ -101,11 +102,10 @@ class _Job:
             missing = self._fill(out, product, digits)
             if not missing:
                 return self._untransposed(out) if transposed else out
-            # The margin is a rough logarithm, and the tail's sums change with the digits.
-            enough = [n for n in scheme.DIGITS if 8 * (n - digits) >= missing + 1]
-            if not enough:
+            if missing > 8 * (scheme.DIGITS[-1] - digits):
                 raise Declined("the entries are spread too widely for the kernels' digits")
-            digits = enough[0]
+            enough = (n for n in scheme.DIGITS if 8 * (n - digits) >= missing + _SPARE_BITS)
+            digits = next(enough, scheme.DIGITS[-1])
 
     def _fill(self, out: Array, product: Product, digits: int) -> float:
         """Compute into `out`, and return how many bits its worst entry lacks."""
