@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.errors import Declined
-from ...kernels.lanes import complexes, float32, float64, integers
+from ...kernels.lanes import complexes, elementary32, elementary64, float32, float64, integers
 from ...kernels.lanes.complexes import Complex
-from ...kernels.lanes.graph import Flag, select
+from ...kernels.lanes.graph import Flag, Float, select
 
 Function = Callable[..., Any]
 
@@ -30,7 +29,8 @@ def define(name: str, ufunc: np.ufunc | None = None, **by_family: Function) -> N
 
 def whole_power(x: Any, count: int) -> Any:
     """Return a float to a constant power, with one rounding at the end."""
-    raise Declined("no kernel for this power")
+    module: Any = elementary32 if isinstance(x, Float) else elementary64
+    return module.whole_power(x, count)
 
 
 def _for(families: str, **functions: Function) -> None:
@@ -81,6 +81,11 @@ def _integer_sign(x: Any, signed: bool) -> Any:
     return select(integers.is_negative(x), -1, size) if signed else size
 
 
+def _logaddexp(a: Float, b: Float) -> Float:
+    """It takes float64's digits to keep float32's where the two terms nearly sum to 1."""
+    return float64.to_float32(elementary64.logaddexp(*map(float64.from_float32, (a, b))))
+
+
 _INTEGERS = "short int32 uint32 int64 uint64"
 _REALS, _COMPLEX = "float32 float64", "complex64 complex128"
 _NUMBERS = f"{_INTEGERS} {_REALS} {_COMPLEX}"
@@ -113,9 +118,13 @@ for _family, _module in (("float32", float32), ("float64", float64)):
     _for(_family, **_from(_module, "divide reciprocal sqrt maximum minimum sign signbit copysign"))
     _for(_family, **_from(_module, "isnan isinf isfinite floor ceil trunc rint nextafter"))
     _for(_family, hypot=lambda x, y: complexes.absolute(Complex(x, y)))
+_for("float64", **_from(elementary64, "exp expm1 log log1p sin cos tanh logaddexp"))
+_for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin cos tan"))
+_for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
+_for("float32", logaddexp=_logaddexp)
 for _family in ("float16", "bfloat16"):
     _for(_family, nextafter=functools.partial(float32.nextafter, dtype=_family))
 
-_for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign equal"))
+_for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign equal exp"))
 _for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"), abs=complexes.absolute)
 _for(_COMPLEX, not_equal=lambda a, b: ~complexes.equal(a, b))

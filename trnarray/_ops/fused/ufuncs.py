@@ -13,10 +13,9 @@ from ..._core.errors import Declined, Invalid
 from ..._core.op import Plan
 from ..._core.settings import setting
 from . import launch
-from .values import Value, call, loop_dtypes, promoted, scalar, where
+from .values import CONSTANT_POWERS, Value, call, loop_dtypes, promoted, scalar, where
 
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
-_SMALL_POWERS = range(-16, 17)  # These are taken by products, and are part of the program.
 
 
 def _dtype_or_scalar(x: Any) -> Any:
@@ -62,7 +61,7 @@ def plan_ufunc(
         operands, dtypes = tuple(beyond), (np.dtype(np.float32),) * 2 + dtypes[2:]
     inputs, formula, constants = _operands(operands, dtypes), _applied, (name, dtypes)
     exponent = operands[-1] if name == "pow" else None
-    if isinstance(exponent, int | float) and (exponent == 0.5 or exponent in _SMALL_POWERS):
+    if isinstance(exponent, int | float) and exponent in CONSTANT_POWERS:
         inputs, formula, constants = inputs[:1], _power, (exponent, dtypes[0])  # type: ignore[assignment]
     if mask is True:
         return launch.plan(formula, *inputs, out=out, constants=constants)

@@ -14,6 +14,9 @@ from ...kernels.lanes.complexes import Complex
 from ...kernels.lanes.graph import select
 from . import casts, functions, storage
 
+CONSTANT_POWERS = frozenset([0.5, *range(-16, 17)])
+"""Exponents that take a shorter way than `pow`, and so are part of the program."""
+
 
 def promoted(*operands: Any) -> DType:
     """Return `numpy.result_type`, except that Python's real numbers leave bfloat16 as it is."""
@@ -125,11 +128,11 @@ class Value:
         return Value(dtype, Complex(self.astype(part).lanes, as_value(imag, part).lanes))
 
     def __pow__(self, exponent: Any) -> Value:
-        """A constant that is a whole number or 0.5 takes a shorter way than `pow`."""
-        if isinstance(exponent, Value) or exponent % 1:
-            is_root = not isinstance(exponent, Value) and exponent == 0.5
-            return call("sqrt", self) if is_root else call("pow", self, exponent)
+        if isinstance(exponent, Value) or exponent not in CONSTANT_POWERS:
+            return call("pow", self, exponent)
         base, count = self.astype(promoted(self.dtype, exponent)), int(exponent)
+        if exponent == 0.5:
+            return call("sqrt", base)
         if count < 0 and kind(base.dtype) in "iu":
             raise Invalid("an integer is raised to a negative power")
         if count in (0, 1, 2):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from . import float32, float64
+from . import elementary32, elementary64, float32, float64
 from .graph import Flag, Float, Small, select
 
 
@@ -126,3 +126,16 @@ def sqrt(z: Complex) -> Complex:
     real, imag = select(reals.signbit(z.real), Complex(small, large), Complex(large, small))
     real, imag = (select(reals.isinf(z.imag), math.inf, part) for part in (real, imag))
     return Complex(real, reals.copysign(imag, z.imag))
+
+
+def exp(z: Complex) -> Complex:
+    (x, y), reals = z, _reals(z.real)
+    functions: Any = elementary32 if reals is float32 else elementary64
+    # exp(x) may overflow where its product with a sine does not: then it is taken in two halves.
+    large = reals.less(reals.constant(reals.MAX_EXPONENT * math.log(2)), x)
+    size = functions.exp(select(large, x * 0.5, x))
+    again = select(large, size, 1.0)
+    real, imag = (size * part * again for part in (functions.cos(y), functions.sin(y)))
+    limit = select(reals.signbit(x), Complex(*[reals.constant(0)] * 2), Complex(x, imag))
+    real, imag = select(reals.isinf(x) > reals.isfinite(y), limit, Complex(real, imag))
+    return Complex(real, select(reals.is_zero(y), y, imag))
