@@ -6,6 +6,9 @@ Its arguments are the written buffers, the read ones, a table, and two constants
 The table holds the scalars, then the offset of every view in every tile. So offsets are data, and
 one device loop serves any number of axes. Offsets and strides are in units of a view's tile dtype,
 of which an element has `parts`.
+
+A `checked` formula has a last output that is not stored. Each partition of each core reports in the
+last written buffer whether it was ever set.
 """
 
 from __future__ import annotations
@@ -13,41 +16,16 @@ from __future__ import annotations
 import functools
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import nki
 import nki.isa as nisa
 import nki.language as nl
 
 from .compute import DTYPES, run_prologue, run_steps
+from .lanes.launches import MAX_GAP, Box, View
 from .lanes.program import Program, Step
 from .tiles import PARTITIONS, Tensor, sbuf, window
-
-_MAX_WASTE = 4  # Reading gaps too is quicker than a descriptor for each element, up to this factor.
-
-
-class View(NamedTuple):
-    """An operand. Its parts fill the program's inputs from `slot` on; outputs have no slot."""
-
-    buffer: int
-    dtype: str
-    parts: int
-    slot: int | None
-
-
-class Box(NamedTuple):
-    """Tiles of one shape: partitions, rows in a partition, and elements in a row.
-
-    `strides` has those three for each view. Each core loops `trips` times over `group` tiles, and
-    then does its `rest`. `starts` says where each core's offsets begin in the table.
-    """
-
-    shape: Sequence[int]
-    strides: Sequence[Sequence[int]]
-    trips: int
-    group: int
-    rest: Sequence[int]
-    starts: Sequence[int]
 
 
 def _load(
@@ -56,13 +34,13 @@ def _load(
     """Return a tile for each part of a view. What is broadcast along a free axis is read once."""
     (height, rows, width), (down, across, step) = shape, strides
     distinct_rows, distinct = rows if across else 1, width if step else 1
-    if step <= _MAX_WASTE * parts:
+    if step <= MAX_GAP * parts:
         span = (distinct - 1) * step + parts
         levels = [[1, span]]
     else:
         levels, span, step = [[step, distinct], [1, parts]], distinct * parts, parts
     pitch = span
-    if distinct_rows > 1 and len(levels) == 1 and span <= across <= _MAX_WASTE * distinct * parts:
+    if distinct_rows > 1 and len(levels) == 1 and span <= across <= MAX_GAP * distinct * parts:
         pitch, levels = across, [[1, (rows - 1) * across + span]]
     elif distinct_rows > 1:
         levels.insert(0, [across, rows])
@@ -96,7 +74,9 @@ class _Tiles:
         program: Program,
         views: Sequence[View],
         columns: dict[int, Tensor],
+        failed_sb: Tensor | None,
     ) -> None:
+        self.failed_sb = failed_sb
         self.table, self.program, self.views, self.columns = buffers[-1], program, views, columns
         self.flats = [buffers[view.buffer].view(DTYPES[view.dtype]) for view in views]
 
@@ -130,9 +110,17 @@ class _Tiles:
                 row = [[1, width * view.parts]] if step == view.parts else row
                 levels = [[down, height], *([[across, rows]] if rows > 1 else []), *row]
                 stores.append((window(flat, base_sb, 0, levels), out_sb))
+        if self.failed_sb is not None:
+            outputs.append(sbuf((height, rows * width), nl.int32))
         run_steps(self.program, (height, rows * width), self.columns, inputs, outputs)
         for dst, out_sb in stores:
             nisa.dma_copy(dst=dst, src=out_sb)
+        if self.failed_sb is not None:
+            any_sb, failed_sb = sbuf((height, 1), nl.float32), self.failed_sb[:height, :]
+            nisa.tensor_reduce(dst=any_sb, op=nl.maximum, data=outputs[-1], axis=(1,))
+            nisa.tensor_tensor(
+                dst=failed_sb, data1=failed_sb, data2=any_sb, op=nl.add, engine=nisa.engine.vector
+            )
 
     def _each(self, box: Box, bases: Sequence[Tensor]) -> Any:
         return zip(self.views, self.flats, bases, box.strides, strict=True)
@@ -156,19 +144,26 @@ def _uniform_inputs(buffers: Sequence[Tensor], views: Sequence[View]) -> dict[in
 def evaluate(*arguments: Any) -> tuple[Tensor, ...]:
     """Compute a formula: `evaluate(*written, *read, table, formula, tiling)`."""
     *buffers, formula, tiling = arguments
-    written, uniform, views, boxes = json.loads(tiling)
+    written, checked, head, uniform, views, boxes = json.loads(tiling)
     boxes, core = [Box(*box) for box in boxes], nl.program_id(0)
+    failed_sb = sbuf((PARTITIONS, 1), nl.float32) if checked else None
+    if checked:
+        nisa.memset(dst=failed_sb, value=0.0, engine=nisa.engine.vector)
     if any(box.trips or box.rest[core] for box in boxes):
         prologue, steps, outputs = json.loads(formula)
         program = Program([Step(*s) for s in prologue], [Step(*s) for s in steps], outputs)
         inputs = _uniform_inputs(buffers, [View(*view) for view in uniform])
         columns = run_prologue(program, PARTITIONS, inputs)
-        tiles = _Tiles(buffers, program, [View(*view) for view in views], columns)
+        tiles = _Tiles(buffers, program, [View(*view) for view in views], columns, failed_sb)
         for box in boxes:
-            stride, start = box.group * len(views), box.starts[core]
+            stride, start = box.group * len(views), head + box.firsts[core] * len(views)
             if box.trips:
                 body = functools.partial(tiles.run, box, start, box.group)
                 nl.fori_loop(0, box.trips * stride, body, step=stride)
             if box.rest[core]:
                 tiles.run(box, start + box.trips * stride, box.rest[core])
+    if checked:
+        report = buffers[written - 1].view(nl.float32)
+        share = report.ap(pattern=[[1, PARTITIONS], [1, 1]], offset=core * PARTITIONS)
+        nisa.dma_copy(dst=share, src=failed_sb)
     return tuple(buffers[:written])

@@ -10,8 +10,8 @@ A formula is a function of `Value`s, which have NumPy's dtypes, operators and pr
 `call("exp", x)` applies any function by its name in the standard, and `define` adds one.
 """
 
+from .evaluation import evaluate, plan, seconds
 from .functions import define
-from .launch import evaluate, plan, seconds
 from .ufuncs import plan_ufunc
 from .values import Value, call, where
 

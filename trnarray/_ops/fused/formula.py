@@ -5,8 +5,6 @@ import json
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..._core.dtypes import DType
 from ...kernels.lanes import program
 from ...kernels.lanes.graph import argument
@@ -19,7 +17,7 @@ _MAX_WIDTH = 2048
 
 
 class Recorded(NamedTuple):
-    """A formula as instructions. If it is `checked`, a last result marks where it fails."""
+    """A formula as instructions. If it is `checked`, a last output marks where it fails."""
 
     text: str
     dtypes: tuple[DType, ...]
@@ -57,11 +55,11 @@ def record(
     lanes = [lane for x in results for lane in to_tiles(x.dtype, x.lanes)]
     outside = program.outside(lanes)
     if outside is not None:
-        lanes += to_tiles(np.dtype(bool), outside)
+        lanes.append(outside)
     assembled = program.assemble(lanes, slots)
     return Recorded(
         json.dumps(assembled, separators=(",", ":")),
-        (*(x.dtype for x in results), *[np.dtype(bool)] * (outside is not None)),
+        tuple(x.dtype for x in results),
         isinstance(returned, tuple),
         outside is not None,
         len(assembled.prologue),

@@ -12,7 +12,7 @@ from ..._core.dtypes import DType, kind
 from ..._core.errors import Declined, Invalid
 from ..._core.op import Plan
 from ..._core.settings import setting
-from . import launch
+from . import evaluation
 from .values import CONSTANT_POWERS, Value, call, loop_dtypes, promoted, scalar, where
 
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
@@ -64,17 +64,17 @@ def plan_ufunc(
     if isinstance(exponent, int | float) and exponent in CONSTANT_POWERS:
         inputs, formula, constants = inputs[:1], _power, (exponent, dtypes[0])  # type: ignore[assignment]
     if mask is True:
-        return launch.plan(formula, *inputs, out=out, constants=constants)
+        return evaluation.plan(formula, *inputs, out=out, constants=constants)
     if out is None:
         raise Declined("`where` is given without `out`")
     mask = mask if isinstance(mask, Array) else adopt(np.array(mask), setting("device"))
     if mask.dtype != np.bool_:
         raise Invalid("`where` is not boolean")
-    return launch.plan(_masked, mask, out, *inputs, out=out, constants=(formula, constants))
+    return evaluation.plan(_masked, mask, out, *inputs, out=out, constants=(formula, constants))
 
 
 def plan_astype(x: Array, *, dtype: DType, out: Array | None = None) -> Plan:
-    plan = launch.plan(Value.astype, x, out=out, constants=(np.dtype(dtype),))
+    plan = evaluation.plan(Value.astype, x, out=out, constants=(np.dtype(dtype),))
     if kind(x.dtype) != "c" or kind(np.dtype(dtype)) in "bc":
         return plan
 
@@ -88,7 +88,7 @@ def plan_astype(x: Array, *, dtype: DType, out: Array | None = None) -> Plan:
 
 def plan_where(condition: Any, a: Any, b: Any) -> Plan:
     dtype = promoted(_dtype_or_scalar(a), _dtype_or_scalar(b))
-    return launch.plan(where, *_operands((condition, a, b), (np.dtype(bool), dtype, dtype)))
+    return evaluation.plan(where, *_operands((condition, a, b), (np.dtype(bool), dtype, dtype)))
 
 
 def _check_output(dtype: DType, out: Array | None) -> None:
@@ -115,7 +115,7 @@ def plan_clip(x: Any, low: Any, high: Any, out: Array | None = None) -> Plan:
     _check_output(common, out)
     dtype = x.dtype if out is None and kind(x.dtype) == kind(common) == "f" else common
     inputs = _operands(bounds.values(), (common, common))
-    return launch.plan(_clipped, x, *inputs, out=out, constants=(tuple(bounds), dtype))
+    return evaluation.plan(_clipped, x, *inputs, out=out, constants=(tuple(bounds), dtype))
 
 
 def _rounded(x: Value, factor: Value, direction: int) -> Value:
@@ -136,4 +136,4 @@ def plan_round(x: Any, *, decimals: int, out: Array | None = None) -> Plan:
     _check_output(x.dtype, out)
     real = np.finfo(x.dtype).dtype if kind(x.dtype) == "c" else x.dtype
     factor = scalar(10.0 ** abs(decimals), real if kind(real) == "f" else np.dtype(float))
-    return launch.plan(_rounded, x, factor, out=out, constants=(int(np.sign(decimals)),))
+    return evaluation.plan(_rounded, x, factor, out=out, constants=(int(np.sign(decimals)),))

@@ -238,7 +238,9 @@ def _circular(x: Float) -> tuple[Small, Float, Float]:
     r = many * -_HALF_PI[1] + (many * -_HALF_PI[0] + x)
     counter = (many * -_HALF_PI[2] + r) * (2 / math.pi) + _MAGIC
     few = counter - _MAGIC
-    first, second, third, *rest = (many * -_HALF_PI[n + 1] + few * -_HALF_PI[n] for n in range(1, 6))
+    first, second, third, *rest = (
+        many * -_HALF_PI[n + 1] + few * -_HALF_PI[n] for n in range(1, 6)
+    )
     r, low = fast_two_sum(few * -_HALF_PI[0] + r + first, second)
     r, lower = fast_two_sum(r, third)
     r, low = fast_two_sum(r, low + lower + (rest[0] + rest[1]))

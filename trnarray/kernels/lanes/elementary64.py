@@ -90,11 +90,12 @@ def log1p(x: Double) -> Double:
 
 
 def logaddexp(a: Double, b: Double) -> Double:
-    """Unlike the others, it has an absolute error of 2**-53 where the result is near 0."""
+    """Unlike the others, it has an absolute error of 2**-60 where the result is near 0."""
     value, power = float64.fraction(a - b)
     smaller, _ = _exponential(Extended(-value, power))
     larger = float64.maximum(a, b)
-    return select(isfinite(larger), larger + _log1p(smaller.normal(-2)).to_double(), larger)
+    total = Extended.from_double(larger) + _log1p(smaller.normal(-2))
+    return select(isfinite(a) & isfinite(b), total.normal(-66).to_double(), larger)
 
 
 def _series(power: int) -> Fraction:

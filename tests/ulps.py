@@ -1,4 +1,4 @@
-"""The errors of the elementwise kernels, in ulps. `python -m benchmarks.accuracy` prints them.
+"""The errors of the elementwise kernels, in ulps. `python tests/ulps.py` prints them.
 
 NumPy's long double screens many arguments for the worst ones, and mpmath judges those.
 """
@@ -8,7 +8,6 @@ import mpmath
 import numpy as np
 
 import trnarray as xp
-from benchmarks.harness import accelerator
 
 REFERENCES = {
     **{name: getattr(mpmath, name) for name in ("exp", "expm1", "log", "log1p", "log10")},
@@ -56,7 +55,7 @@ def arguments(name, dtype, size, seed=0):
 
 
 def worst_ulps(name, arrays):
-    """Return the largest error on the current device. A wrong NaN or infinity counts as infinite."""
+    """Return the largest error on the current device: infinite for a wrong NaN or infinity."""
     info = ml_dtypes.finfo(arrays[0].dtype)
     got = np.asarray(getattr(xp, name)(*map(xp.asarray, arrays)))
     assert got.dtype == arrays[0].dtype
@@ -82,7 +81,7 @@ def worst_ulps(name, arrays):
 def main():
     dtypes = [np.dtype(t) for t in (ml_dtypes.bfloat16, np.float16, np.float32, np.float64)]
     print("| Function |", " | ".join(map(str, dtypes)), "|\n|---|" + "---:|" * len(dtypes))
-    with xp.config(device=accelerator(), placement="strict"):
+    with xp.config(device="sim", placement="strict"):
         for name in sorted(REFERENCES):
             cells = [
                 f"{worst_ulps(name, arguments(name, dtype, 200_000)):.2f}"

@@ -1,0 +1,144 @@
+"""The elementwise functions that are rounded more than once: their errors and special cases."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+import ulps
+from elementwise_support import COMPLEXES, FLOATS, assert_identical, edges, on_both, operands, pairs
+from support import assert_same, device_only, resident
+
+import trnarray as xp
+
+pytestmark = pytest.mark.usefixtures("strict")
+
+FUNCTIONS = [
+    (dtype, name)
+    for dtype in FLOATS
+    for name in (ulps.FLOAT64 if dtype == "d" else ulps.REFERENCES)
+]
+
+
+@pytest.mark.parametrize("size", [2000, pytest.param(100_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize(("dtype", "name"), FUNCTIONS, ids=str)
+def test_error_in_ulps(dtype, name, size):
+    allowed = {2: 1, 4: 4, 8: 2}[dtype.itemsize]
+    assert ulps.worst_ulps(name, ulps.arguments(name, dtype, size, seed=1)) <= allowed
+
+
+def assert_same_special_values(got, want, *arguments):
+    """NaN, infinities and zeros agree, with their signs, and so does the sign of anything else."""
+
+    def classes(x):
+        if x.dtype.kind == "c":
+            return np.stack([classes(x.real), classes(x.imag)], -1).view(complex)[..., 0]
+        x = x.astype(float)
+        return np.where(np.isfinite(x) & (x != 0), np.sign(x), x)
+
+    assert_identical(classes(got), classes(want), *arguments)
+
+
+@pytest.mark.parametrize(("dtype", "name"), [f for f in FUNCTIONS if f[0].itemsize > 2], ids=str)
+def test_special_cases(dtype, name):
+    values = edges(dtype)
+    if name in ("sin", "cos", "tan"):
+        values = values[~np.isfinite(values) | (abs(values) < ulps.MAX_ANGLE[dtype.itemsize])]
+    arrays = pairs(values) if getattr(np, name).nin == 2 else [values]
+    assert_same_special_values(*on_both(name, *arrays), *arrays)
+    assert ulps.worst_ulps(name, arrays) <= (4 if dtype == "f" else 2)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("exponent", [-16, -3, -2, -1, 0, 0.5, 1, 2, 3, 4.0, 5, 16])
+def test_small_powers_are_rounded_once(dtype, exponent):
+    (a,) = operands(dtype, 1, 500)
+    with np.errstate(all="ignore"):
+        wide = a.astype(float).astype(np.longdouble)
+        exact = np.sqrt(wide) if exponent == 0.5 else wide**exponent
+        got = np.asarray(xp.asarray(a) ** exponent)
+        if exponent in (-1, 0, 0.5, 1, 2):
+            assert_identical(got, (a.astype(float) ** exponent).astype(dtype), a)
+        assert_same_special_values(got, exact.astype(float).astype(dtype), a)
+        info, finite = ml_dtypes.finfo(dtype), np.isfinite(got)
+        ulp = np.ldexp(1.0, np.frexp(np.maximum(abs(exact), float(info.tiny)))[1] - 1 - info.nmant)
+        normal = abs(exact) >= float(info.tiny)
+        assert np.all((abs(got.astype(float) - exact) / ulp <= np.where(normal, 0.51, 1))[finite])
+
+
+def test_results_that_are_whole_numbers_are_exact():
+    n = np.arange(11, dtype=np.float32)
+    tens = (10.0 ** n.astype(float)).astype(np.float32)
+    assert_same(10.0 ** xp.asarray(n), tens)
+    assert_same(xp.log10(xp.asarray(tens)), n)
+    assert_same(xp.log2(2.0 ** xp.asarray(-14 * n)), -14 * n)
+    assert_same(xp.hypot(xp.asarray(3 * n), xp.asarray(4 * n)), 5 * n)
+    for dtype in (np.int8, np.int64, np.complex64):
+        a = np.arange(-20, 20).astype(dtype)
+        assert_same(xp.asarray(a) ** 5, a**5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_a_huge_angle_goes_to_the_host_and_spoils_nothing(dtype):
+    name, a = "exp" if dtype == "complex64" else "sin", np.linspace(0, 9, 70_000).astype(dtype)
+    a[-2] = 1e30j if dtype == "complex64" else 1e30
+    for part in (slice(None), slice(3, None)):
+        x, want = device_only(a), a.copy()
+        with xp.config(placement="device"), xp.profile() as p:
+            getattr(xp, name)(x[part], out=x[part])
+        getattr(np, name)(a[part], out=want[part])
+        assert [record.route for record in p.records] == ["host"]
+        assert_same(x, want)
+
+
+def test_arithmetic_never_waits():
+    x = resident(np.linspace(1, 2, 100))
+    with xp.profile() as p:
+        xp.log(xp.sqrt(xp.exp(x) / x + 1j * x).real ** 3)
+    assert p.bytes_to_host == 0
+
+
+def complex_operands(dtype, count):
+    """Parts of any size: independent, and close to each other."""
+    rng, info = np.random.default_rng(6), np.finfo(dtype)
+    powers = rng.integers(info.minexp - info.nmant, info.maxexp, (count, 6000, 2))
+    powers[:, 2000:, 1] = powers[:, 2000:, 0]
+    powers[:, 4000:] = rng.integers(-6, 6, (count, 2000, 2))
+    powers[:, :100] = rng.choice([info.maxexp - 1, info.minexp - 10], (count, 100, 1))
+    parts = np.ldexp(rng.uniform(-2, 2, powers.shape), powers).astype(info.dtype)
+    return list(parts.view(dtype)[..., 0])
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+@pytest.mark.parametrize(
+    "name", ["multiply", "square", "divide", "reciprocal", "abs", "sign", "sqrt", "exp"]
+)
+def test_complex_functions_do_not_overflow_on_the_way(dtype, name):
+    arrays, info = complex_operands(dtype, getattr(np, name).nin), np.finfo(dtype)
+    with np.errstate(all="ignore"):
+        if name == "exp":
+            edge = np.log(info.max) + np.linspace(-1, 0.3, 50) + 1j * np.pi / 4
+            arrays = [np.r_[arrays[0][abs(arrays[0].imag) < 1e6], edge].astype(dtype)]
+        want = getattr(np, name)(*(z.astype(np.clongdouble) for z in arrays))
+        got = np.asarray(getattr(xp, name)(*map(xp.asarray, arrays)))
+        fits = np.maximum(abs(want.real), abs(want.imag)) < info.max
+        if name in ("multiply", "square"):
+            fits = abs(want) < info.max
+        error = abs(got - want) / np.maximum(abs(want), info.tiny)
+    assert fits.sum() > 2000
+    assert error[fits].max() <= 3 * info.eps
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+@pytest.mark.parametrize("name", ["divide", "abs", "sign", "sqrt", "exp"])
+def test_complex_special_cases(dtype, name):
+    arrays = pairs(edges(dtype)) if name == "divide" else [edges(dtype)]
+    got, want = on_both(name, *arrays)
+    if name in ("divide", "exp"):  # The standard leaves the signs of these open.
+        z = arrays[-1]
+        free = name == "divide" or (np.isinf(z.real) & ~np.isfinite(z.imag))
+        for x in (got, want):
+            for part in (x.real, x.imag):
+                np.abs(part, out=part, where=free & ((part == 0) | (name == "exp")))
+    if name == "sqrt":
+        for x in (got, want):
+            np.abs(x.imag, out=x.imag, where=np.isnan(arrays[0].imag))
+    assert_same_special_values(got, want, *arrays)

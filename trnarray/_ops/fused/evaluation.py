@@ -1,0 +1,189 @@
+"""Plan the evaluation of a formula on arrays: broadcasting, outputs and overlap."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..._core import routes
+from ..._core.array import Array
+from ..._core.errors import Declined, Invalid
+from ..._core.op import Plan
+from ...kernels.lanes.launches import MAX_GAP
+from . import launch, tiling
+from .formula import Formula, Recorded, record
+from .launch import is_uniform
+from .tiling import Axis
+from .values import promoted, scalar
+
+_MIN_COPIED = 1 << 12  # Smaller views are read element by element, sooner than copied first.
+
+
+def evaluate(
+    formula: Formula,
+    *operands: Any,
+    out: Array | Sequence[Array] | None = None,
+    constants: tuple[Hashable, ...] = (),
+) -> Any:
+    """Run `plan` at once, inside a device route."""
+    return plan(formula, *operands, out=out, constants=constants).run()
+
+
+def plan(
+    formula: Formula,
+    *operands: Any,
+    out: Array | Sequence[Array] | None = None,
+    constants: tuple[Hashable, ...] = (),
+) -> Plan:
+    """Offer to compute `formula(*values, *constants)`, which returns a `Value` or a tuple of them.
+
+    Operands broadcast. They are arrays or scalars, and scalars are data: NumPy's keep their dtype,
+    and Python's take that of the arrays. Results are cast to `out`, which may be any views, also
+    of the operands. The formula is recorded once for its dtypes, so it should be no new lambda.
+    """
+    outs = [out] if isinstance(out, Array) else list(out or ())
+    arrays = [x for x in operands if isinstance(x, Array)]
+    shapes = {x.shape for x in (*arrays, *outs)}
+    try:
+        shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise Invalid("the shapes do not broadcast") from None
+    if any(x.shape != shape for x in outs):
+        raise Invalid("the output has the wrong shape")
+    if any(
+        x.size and n > 1 and not at for x in outs for n, at in zip(shape, x.strides, strict=True)
+    ):
+        raise Declined("the output repeats an element")
+    inputs = [
+        x
+        if isinstance(x, Array | np.generic)
+        else scalar(x, promoted(*(a.dtype for a in arrays), x))
+        for x in operands
+    ]
+    size = math.prod(shape)
+    signature = tuple((x.dtype, is_uniform(x, size)) for x in inputs)
+    recorded = record(formula, constants, signature, tuple(x.dtype for x in outs) or None)
+    return _Evaluation(recorded, shape, inputs, outs).plan()
+
+
+def seconds(
+    formula: Formula,
+    dtypes: Sequence[DTypeLike],
+    size: int,
+    constants: tuple[Hashable, ...] = (),
+) -> float:
+    """Estimate the kernel time of `evaluate` on dense arrays that do not exist yet."""
+    inputs = tuple((np.dtype(dtype), False) for dtype in dtypes)
+    recorded = record(formula, constants, inputs, None)
+    itemsizes = tuple(dtype.itemsize for dtype in (*recorded.dtypes, *(d for d, _ in inputs)))
+    return launch.seconds(recorded, (Axis(max(1, size), itemsizes),), itemsizes)
+
+
+def _overlaps(out: Array, x: Array) -> bool:
+    """Return whether writing `out` could change an element of `x` before that is read."""
+    if not routes.shares_buffer(out, x):
+        return False
+    if routes.layout(x) == routes.layout(out):
+        return False
+    try:
+        return np.shares_memory(out._view, x._view, max_work=1000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _row_major(shape: tuple[int, ...], own: tuple[int, ...], itemsize: int) -> list[int]:
+    """Return the strides of a new array of the shape `own`, broadcast to `shape`."""
+    steps = [itemsize * math.prod(own[at + 1 :]) * (n > 1) for at, n in enumerate(own)]
+    return [0] * (len(shape) - len(own)) + steps
+
+
+def _needs_copy(x: Array, inner: int | None) -> bool:
+    """Return whether `x` runs backwards, or is large and lies across the result's rows."""
+    if any(step < 0 and n > 1 for n, step in zip(x.shape, x.strides, strict=True)):
+        return True
+    if inner is None or x.size < _MIN_COPIED or x.ndim < -inner or x.shape[inner] == 1:
+        return False
+    nearest = min(step for n, step in zip(x.shape, x.strides, strict=True) if n > 1)
+    return nearest == x.itemsize and x.strides[inner] > MAX_GAP * x.itemsize
+
+
+class _Evaluation:
+    """One call. It settles which operands the kernel can reach where they lie."""
+
+    def __init__(
+        self, recorded: Recorded, shape: tuple[int, ...], inputs: list[Any], outs: list[Array]
+    ) -> None:
+        self.recorded, self.shape, self.inputs, self.outs = recorded, shape, inputs, outs
+        self.size = math.prod(shape)
+        arrays = [x for x in inputs if isinstance(x, Array)]
+        # A whole row-major output gets a new buffer, which no overlap or decline can disturb.
+        self.renewed = [
+            launch.is_whole(x)
+            and x._view.flags.c_contiguous
+            and (recorded.checked or any(routes.shares_buffer(x, y) for y in arrays))
+            for x in outs
+        ]
+        self.direct = [
+            not (new or recorded.checked or _needs_copy(x, None))
+            for x, new in zip(outs, self.renewed, strict=True)
+        ]
+        written = [x for x, direct in zip(outs, self.direct, strict=True) if direct]
+        long_axes = [axis for axis in range(-len(shape), 0) if shape[axis] > 1]
+        if outs and self.direct[0]:
+            long_axes.sort(key=lambda axis: -outs[0].strides[axis])
+        self.copied = [
+            isinstance(x, Array)
+            and (
+                _needs_copy(x, long_axes[-1] if long_axes else None)
+                or any(_overlaps(y, x) for y in written)
+            )
+            for x in inputs
+        ]
+
+    def plan(self) -> Plan:
+        if not self.size:
+            return Plan(self.run, 0.0, launches=0)
+        recorded, shape = self.recorded, self.shape
+        views: list[tuple[int, Sequence[int]]] = []
+        copies: list[Array] = []
+        for at, dtype in enumerate(recorded.dtypes):
+            if at < len(self.outs) and self.direct[at]:
+                views.append((dtype.itemsize, self.outs[at].strides))
+                continue
+            views.append((dtype.itemsize, _row_major(shape, shape, dtype.itemsize)))
+            if at < len(self.outs) and not self.renewed[at]:
+                copies.append(self.outs[at])
+        for x, copied in zip(self.inputs, self.copied, strict=True):
+            if copied:
+                copies.append(x)
+            if not is_uniform(x, self.size):
+                steps = (
+                    _row_major(shape, x.shape, x.itemsize) if copied else launch.strides(x, shape)
+                )
+                views.append((x.itemsize, steps))
+        itemsizes, strides = zip(*views, strict=True)
+        axes = tiling.simplified(shape, strides) or (Axis(1, itemsizes),)
+        total = launch.seconds(recorded, axes, itemsizes)
+        total += sum(routes.copy_seconds(None, x) for x in copies)
+        return Plan(self.run, total, 1 + len(copies), waits=int(recorded.checked))
+
+    def run(self) -> Any:
+        recorded, outs = self.recorded, self.outs
+        results = [
+            outs[at] if at < len(outs) and self.direct[at] else routes.empty(self.shape, dtype)
+            for at, dtype in enumerate(recorded.dtypes)
+        ]
+        if self.size:
+            pairs = zip(self.inputs, self.copied, strict=True)
+            inputs = [routes.copied(x) if copied else x for x, copied in pairs]
+            if not launch.launch(recorded, results, inputs):
+                raise Declined("an argument is too large for the kernel's range reduction")
+        for out, result, renewed in zip(outs, results, self.renewed, strict=False):
+            if renewed:
+                out._held.written_on_device(result._held.on_device())
+            elif result is not out:
+                routes.copy_into(out, result)
+        results = outs or results
+        return tuple(results) if recorded.is_tuple else results[0]

@@ -1,0 +1,30 @@
+"""How the host describes operands and tiles to the elementwise kernel."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+MAX_GAP = 4  # Reading gaps too is quicker than a descriptor for each element, up to this factor.
+
+
+class View(NamedTuple):
+    """An operand. Its parts fill the program's inputs from `slot` on; outputs have no slot."""
+
+    buffer: int
+    dtype: str
+    parts: int
+    slot: int | None
+
+
+class Box(NamedTuple):
+    """Tiles of one shape: partitions, rows in a partition, and elements in a row.
+
+    `strides` has those three for each view. Each core loops `trips` times over `group` tiles, and
+    then does its `rest`. `firsts` numbers each core's first tile among those of the launch.
+    """
+
+    shape: Sequence[int]
+    strides: Sequence[Sequence[int]]
+    trips: int
+    group: int
+    rest: Sequence[int]
+    firsts: Sequence[int]
