@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from .._core.array import Array
 from .._core.dispatch import apply
 from .._ops import matmul as ops
+from .._ops.reduce import VECDOT
 from .creation import as_array, as_arrays
 from .manipulation import moveaxis, permute_dims, reshape
 
@@ -68,4 +69,4 @@ def tensordot(x1: ArrayLike, x2: ArrayLike, /, axes: int | Sequence[Any] = 2) ->
 
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
     """Return the sums of `conj(x1) * x2` along `axis`. The other axes broadcast."""
-    return apply(ops.VECDOT, x1, x2, axis=axis)
+    return apply(VECDOT, x1, x2, axis=axis)

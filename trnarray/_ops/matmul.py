@@ -85,4 +85,3 @@ def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
 
 
 MATMUL = Op("matmul", _on_host, _plan, work=_multiply_adds, sample=squares(2))
-VECDOT = Op("vecdot", np.vecdot, sample=squares(2, axis=-1))

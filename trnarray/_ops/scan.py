@@ -1,10 +1,82 @@
 """Running sums and products."""
 
-import numpy as np
+from typing import Any
 
-from .._core.op import Op, squares
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from .._core import routes
+from .._core.array import Array
+from .._core.dtypes import DType
+from .._core.errors import Declined, Invalid
+from .._core.op import Op, Plan, squares
+from . import folding, runs
+from .copy import as_operand, checked, reshaped
+from .reduce import in_float32, plan_into, sum_dtype, summable
+
+_PASSES = 4.5  # The work of a scan, as a multiple of that of a sum.
+
+
+def _plan_scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Plan:
+    folding.require_kernel_dtype(x.dtype, dtype)
+    groups = tuple(range(axis)), (axis,), tuple(range(axis + 1, x.ndim))
+    in_place = folding.form_of([x], *groups)
+    form = in_place or folding.form_of([routes.placeholder(x.shape, x.dtype)], *groups)
+    assert form
+    (outer, length, inner), (strides,) = form
+    initial = shape[axis] - length
+
+    def run() -> Array:
+        result = routes.empty(shape, dtype)
+        if initial:
+            runs.fill(result, np.zeros((), dtype))
+        if not x.size:
+            return result
+        source, space = x if in_place else runs.copied(x), [outer, length, inner]
+        steps = (shape[axis] * inner * (outer > 1), inner, 1)
+        if folding.is_whole(source):  # Padding follows, and does no harm to the sums before it.
+            lead = int(outer == 1)
+            space[lead] = min(
+                runs.rounded_up(space[lead]),
+                folding.most_that_fit(source, form.shape, strides, lead),
+                folding.most_that_fit(result, (outer, shape[axis], inner), steps, lead)
+                - lead * initial,
+            )
+        start = initial * inner * runs.units(result)[1]
+        params = routes.constant(np.array([0, start, runs.units(source)[2], 0, 0, 0], np.int32))
+        constants = (x.dtype.name, dtype.name), tuple(space), (strides, steps)
+        routes.launch("reduce.scan", [result], [source, params], *constants)
+        return result
+
+    if not x.size:
+        return Plan(run, 0.0, launches=initial)
+    seconds = folding.seconds("sum", form, x.dtype, dtype, _PASSES)
+    seconds += (not in_place) * routes.copy_seconds(None, x)
+    seconds += initial * runs.stream_seconds(x.size * dtype.itemsize)
+    return Plan(run, seconds, 1 + initial + (not in_place))
+
+
+def _plan_sum(
+    x: Any, *, axis: Any, dtype: DType | None, include_initial: bool, out: Array | None = None
+) -> Plan:
+    x = as_operand(x)
+    x = x if x.ndim else reshaped(x, (1,))
+    if axis is None and x.ndim > 1:
+        raise Invalid("an axis is needed")
+    with checked():
+        at = normalize_axis_index(axis or 0, x.ndim)
+    result = sum_dtype(x.dtype, dtype)
+    if result.kind == "b":
+        raise Declined("no kernel accumulates in bool")
+    shape = tuple(n + (bool(include_initial) and one == at) for one, n in enumerate(x.shape))
+
+    def build(step: folding.Step) -> Array:
+        return step(_plan_scan(summable(step, x, result), at, shape, result), shape, result)
+
+    return plan_into(out, build)
+
 
 _SAMPLE = squares(1, axis=1, dtype=None, include_initial=False)
 
-CUMULATIVE_SUM = Op("cumulative_sum", np.cumulative_sum, sample=_SAMPLE)
-CUMULATIVE_PROD = Op("cumulative_prod", np.cumulative_prod, sample=_SAMPLE)
+CUMULATIVE_SUM = Op("cumulative_sum", in_float32(np.cumulative_sum), _plan_sum, sample=_SAMPLE)
+CUMULATIVE_PROD = Op("cumulative_prod", in_float32(np.cumulative_prod), sample=_SAMPLE)

@@ -114,6 +114,19 @@ def _pieces(length: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield length - rest, rest, 1
 
 
+Visit = Callable[[Tile], Callable[[], None] | None]
+"""It may only start its loads and return the rest, which then follows the next tile's loads."""
+
+
+def _visit(tiles: Sequence[Tile], body: Visit) -> None:
+    pending = None
+    for tile in (*tiles, None):
+        following = body(tile) if tile else None
+        if pending:
+            pending()
+        pending = following
+
+
 def _loop(tile: Tile, axis: int, step: int, trips: int, batch: int, body: Visit) -> None:
     cores, core = nl.num_programs(0), nl.program_id(0)
     bases_sb, steps_sb = (sbuf(tile.bases_sb.shape, nl.int32) for _ in range(2))
@@ -123,15 +136,14 @@ def _loop(tile: Tile, axis: int, step: int, trips: int, batch: int, body: Visit)
         nisa.memset(dst=steps_sb[:, stream : stream + 1], value=value, engine=nisa.engine.vector)
 
     def trip(_: Tensor) -> None:
-        for position in range(core, cores * batch, cores):
-            start = [i + position * step * (at == axis) for at, i in enumerate(tile.start)]
-            body(tile._replace(start=tuple(start), bases_sb=bases_sb, in_loop=True))
+        starts = (
+            tuple(i + position * step * (at == axis) for at, i in enumerate(tile.start))
+            for position in range(core, cores * batch, cores)
+        )
+        _visit([tile._replace(start=s, bases_sb=bases_sb, in_loop=True) for s in starts], body)
         add_words(bases_sb, bases_sb, steps_sb)
 
     nl.fori_loop(0, trips, trip)
-
-
-Visit = Callable[[Tile], None]
 
 
 def sweep(
@@ -170,6 +182,5 @@ def sweep(
                 for start in itertools.product(*others) if trips else ():
                     _loop(tile._replace(start=start), longest, line.step, trips, batch, body)
                 starts[longest] = line[trips * cores * batch :]
-            for start in itertools.product(*starts):
-                if next(turns) == core:
-                    body(tile._replace(start=start))
+            mine = [start for start in itertools.product(*starts) if next(turns) == core]
+            _visit([tile._replace(start=start) for start in mine], body)
