@@ -170,6 +170,7 @@ def test_layouts(anywhere):
     assert xp.isfortran(x) and xp.asfortranarray(x) is x
     assert xp.ascontiguousarray(x).flags.c_contiguous and x.copy().flags.c_contiguous
     assert xp.isfortran(x.copy("A")) and xp.isfortran(xp.ones((2, 3)).astype(int, "F"))
+    assert xp.isfortran(xp.require(x.copy(), requirements="F"))
     assert xp.array([1]).base is None and xp.shares_memory(x[1].base, x)
     with pytest.raises(ValueError, match="order"):
         xp.zeros(2, order="Z")

@@ -149,7 +149,7 @@ def answer(
 
 def _adopted(result: Any, device: Device) -> Array:
     values = as_values(result)
-    x = adopt(values if device is CPU else np.array(values, order="C"), device)
+    x = adopt(values if device is CPU else np.array(values), device)
     x._scalar = isinstance(result, np.generic)
     return x
 

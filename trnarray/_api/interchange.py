@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.array import Array
 from .._core.convert import adopt, as_values, share
+from .._core.device import ACCELERATORS, CPU, SIM
 from .._core.dtypes import BFLOAT16, Values
 from .._core.settings import chosen_device
 from .creation import asarray
@@ -64,14 +65,12 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
 
 
 def restore(values: Values, device: str, scalar: bool) -> Array:
-    """Rebuild a pickled array; on the default device, if this machine lacks its own.
+    """Rebuild a pickled array: on the default device, if its own is a core that is not in use here.
 
-    Stored pickles call this as `trnarray._restore`, so that name and these arguments must stay.
+    A core belongs to one process, so opening a pickle must not claim one. Stored pickles call this
+    as `trnarray._restore`, so that name and these arguments must stay.
     """
-    try:
-        target = chosen_device(device)
-    except RuntimeError:
-        target = chosen_device(None)
+    target = chosen_device(device if device in (CPU, SIM) or device in ACCELERATORS else None)
     # Out-of-band buffers would otherwise be shared with whoever holds them.
     x = adopt(as_values(np.require(values, requirements=("O", "W"))), target)
     return Array._make(x._view, x._storage, scalar)

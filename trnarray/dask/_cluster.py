@@ -6,8 +6,8 @@ from typing import Any
 
 from distributed import Nanny, Scheduler, SpecCluster
 
-from .._core.device import CPU, SIM
-from .._core.settings import chosen_device, setting
+from .._core.device import ACCELERATORS, CPU, SIM
+from .._core.settings import chosen_device, set_config, setting
 from .._runtime.discover import discover
 
 _LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -26,14 +26,17 @@ def worker_environments(workers: int | None, device: str | None) -> list[dict[st
     """Return the environment variables of each worker."""
     if workers is not None and workers < 1:
         raise ValueError(f"local_cluster: workers must be at least 1, not {workers}")
-    # A core belongs to one process, so this one must not connect to any just to learn the default.
-    device = device or os.environ.get("TRNARRAY_DEVICE")
     device = device or ("neuron" if discover().cores else chosen_device(None))
     shared = {"TRNARRAY_PLACEMENT": setting("placement")}
     if device in (CPU, SIM):
         return [{**shared, "TRNARRAY_DEVICE": str(device)}] * (workers or os.cpu_count() or 1)
     if device != "neuron":
         raise ValueError(f"local_cluster: device must be 'neuron', 'sim' or 'cpu', not {device!r}")
+    if held := [name for name in ACCELERATORS if name != SIM]:
+        raise RuntimeError(
+            f"local_cluster: this process holds {held[0]!r}, and a core belongs to one process. "
+            "Start the cluster before making any array."
+        )
     cores = _visible_cores()
     if len(cores) < (workers or 1):
         raise RuntimeError(
@@ -51,9 +54,12 @@ def local_cluster(workers: int | None = None, *, device: str | None = None, **op
 
     `device` is "neuron" where there is a chip, and otherwise the default device. For "sim" and
     "cpu", `workers` defaults to the number of CPUs. A worker that dies is restarted on its core.
+    The cores go to the workers, so the default device of this process becomes `cpu`.
     `options` go to each `distributed.Nanny`. Use the result in `with`, and call `get_client()`.
     """
     environments = worker_environments(workers, device)
+    if environments[0]["TRNARRAY_DEVICE"] == "neuron":
+        set_config(device=CPU)
     extra = options.pop("env", {})
     common = {
         **_LOOPBACK,

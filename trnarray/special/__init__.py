@@ -3,9 +3,12 @@
 The arguments are SciPy's, and a result is on the device of its inputs.
 """
 
+import inspect
+
 import scipy.special
 
 from .._api.hosted import Function, hosted
+from ._kernels import erf, erfc, expit, logit, ndtr, ndtri, xlogy
 
 # ruff: noqa: RUF022
 __all__ = [
@@ -23,7 +26,8 @@ __all__ = [
 
 
 def _scipy(name: str) -> Function:
-    return hosted(getattr(scipy.special, name), __name__, "scipy.special")
+    function = inspect.unwrap(getattr(scipy.special, name))  # SCIPY_ARRAY_API=1 wraps it.
+    return hosted(function, __name__, "scipy.special")
 
 
 bdtr = _scipy("bdtr")
@@ -47,8 +51,6 @@ cotdg = _scipy("cotdg")
 ellipk = _scipy("ellipk")
 ellipkm1 = _scipy("ellipkm1")
 entr = _scipy("entr")
-erf = _scipy("erf")
-erfc = _scipy("erfc")
 erfcinv = _scipy("erfcinv")
 erfcx = _scipy("erfcx")
 erfinv = _scipy("erfinv")
@@ -56,7 +58,6 @@ exp1 = _scipy("exp1")
 exp10 = _scipy("exp10")
 exp2 = _scipy("exp2")
 expi = _scipy("expi")
-expit = _scipy("expit")
 expn = _scipy("expn")
 exprel = _scipy("exprel")
 fdtr = _scipy("fdtr")
@@ -92,14 +93,11 @@ kv = _scipy("kv")
 log_expit = _scipy("log_expit")
 log_ndtr = _scipy("log_ndtr")
 loggamma = _scipy("loggamma")
-logit = _scipy("logit")
 lpmv = _scipy("lpmv")
 multigammaln = _scipy("multigammaln")
 nbdtr = _scipy("nbdtr")
 nbdtrc = _scipy("nbdtrc")
 nbdtri = _scipy("nbdtri")
-ndtr = _scipy("ndtr")
-ndtri = _scipy("ndtri")
 pdtr = _scipy("pdtr")
 pdtrc = _scipy("pdtrc")
 pdtri = _scipy("pdtri")
@@ -117,7 +115,6 @@ stdtr = _scipy("stdtr")
 stdtrit = _scipy("stdtrit")
 tandg = _scipy("tandg")
 xlog1py = _scipy("xlog1py")
-xlogy = _scipy("xlogy")
 y0 = _scipy("y0")
 y1 = _scipy("y1")
 yn = _scipy("yn")
