@@ -30,7 +30,7 @@ def _fitted(
     series = np.polynomial.Chebyshev.interpolate(
         lambda t: function(t + middle), degree, [low - middle, high - middle]
     )
-    coefficients = series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    coefficients = [float(c.real) for c in series.convert(kind=np.polynomial.Polynomial).coef]
     return lambda x: horner(x - middle, coefficients)
 
 
