@@ -11,6 +11,7 @@ from .._core.array import Array
 from .._core.dispatch import apply
 from .._core.dtypes import Values
 from ._common import EighResult, EigResult, QRResult, SVDResult, definite, operation, scipy_linalg
+from ._device import plans
 
 _UNSET: Any = object()
 
@@ -54,30 +55,35 @@ def _polar(a: Values, *, side: str) -> Any:
     return scipy_linalg().polar(a, side)
 
 
-QR = operation("qr", np.linalg.qr, None, definite(mode="reduced"))
+QR = operation("qr", np.linalg.qr, plans.plan_qr, definite(mode="reduced"))
 EIG = operation("eig", lambda x: tuple(map(_as_complex, np.linalg.eig(x))), None, definite())
 EIGVALS = operation("eigvals", lambda x: _as_complex(np.linalg.eigvals(x)), None, definite())
-EIGH = operation("eigh", np.linalg.eigh, None, definite(UPLO="L"))
-EIGVALSH = operation("eigvalsh", np.linalg.eigvalsh, None, definite(UPLO="L"))
+EIGH = operation("eigh", np.linalg.eigh, plans.plan_eigh, definite(UPLO="L"))
+EIGVALSH = operation("eigvalsh", np.linalg.eigvalsh, plans.plan_eigvalsh, definite(UPLO="L"))
 GENERALIZED_EIGH = operation(
     "generalized_eigh",
     _scipy_eigh,
-    None,
+    plans.plan_generalized_eigh,
     lambda make: ((make.definite(), make.definite()), {"lower": True, "type": 1}),
 )
-SVD = operation("svd", _svd, None, definite(full_matrices=False, hermitian=False))
-SVDVALS = operation("svdvals", _svdvals, None, definite(hermitian=False))
-PINV = operation("pinv", _pinv, None, lambda make: ((make.definite(), None), {"hermitian": False}))
+SVD = operation("svd", _svd, plans.plan_svd, definite(full_matrices=False, hermitian=False))
+SVDVALS = operation("svdvals", _svdvals, plans.plan_svdvals, definite(hermitian=False))
+PINV = operation(
+    "pinv", _pinv, plans.plan_pinv, lambda make: ((make.definite(), None), {"hermitian": False})
+)
 MATRIX_RANK = operation(
     "matrix_rank",
     _matrix_rank,
-    None,
+    plans.plan_matrix_rank,
     lambda make: ((make.definite(), None, None), {"hermitian": False}),
 )
 LSTSQ = operation(
-    "lstsq", _lstsq, None, lambda make: ((make.definite(), make(make.n)), {"rcond": None})
+    "lstsq",
+    _lstsq,
+    plans.plan_lstsq,
+    lambda make: ((make.definite(), make(make.n)), {"rcond": None}),
 )
-POLAR = operation("polar", _polar, None, definite(side="right"))
+POLAR = operation("polar", _polar, plans.plan_polar, definite(side="right"))
 
 
 def qr(x: ArrayLike, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduced") -> Any:

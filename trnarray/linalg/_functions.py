@@ -13,6 +13,7 @@ from .._core.array import Array
 from .._core.dispatch import apply
 from .._core.dtypes import Values
 from ._common import definite, operation, scipy_linalg
+from ._device import plans
 from ._solve import inv
 
 
@@ -28,8 +29,10 @@ def _inv_sqrt_spd(a: Values) -> Any:
     return half @ half.mT.conj()
 
 
-EXPM = operation("expm", _expm, None, lambda make: ((np.asarray(make() / make.n, make.dtype),), {}))
-INV_SQRT_SPD = operation("inv_sqrt_spd", _inv_sqrt_spd, None, definite())
+EXPM = operation(
+    "expm", _expm, plans.plan_expm, lambda make: ((np.asarray(make() / make.n, make.dtype),), {})
+)
+INV_SQRT_SPD = operation("inv_sqrt_spd", _inv_sqrt_spd, plans.plan_inv_sqrt_spd, definite())
 
 
 def expm(A: ArrayLike) -> Array:

@@ -9,13 +9,18 @@ from .._core.dispatch import apply
 from .._core.op import elements, squares
 from .._ops import reduce
 from ._common import definite, operation
+from ._device import plans
 
 Order = float | str | None
 
 NORM = operation(
-    "norm", np.linalg.norm, None, squares(1, ord=None, axis=None, keepdims=False), elements
+    "norm",
+    np.linalg.norm,
+    plans.plan_norm,
+    squares(1, ord=None, axis=None, keepdims=False),
+    elements,
 )
-COND = operation("cond", np.linalg.cond, None, definite(p=None))
+COND = operation("cond", np.linalg.cond, plans.plan_cond, definite(p=None))
 
 
 def norm(x: ArrayLike, ord: Order = None, axis: Axis = None, keepdims: bool = False) -> Array:

@@ -1,0 +1,294 @@
+"""The steps that the algorithms are made of: workspaces, products, scaling and host panels."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..._api import creation, data_types, elementwise, manipulation
+from ..._core import costs, profile, routes
+from ..._core.array import Array
+from ..._core.convert import adopt
+from ..._core.dispatch import apply
+from ..._core.dtypes import DType, Values
+from ..._core.errors import Declined, Invalid
+from ..._core.settings import setting
+from ..._ops import reduce
+from ..._ops.matmul import MATMUL
+from ..._ops.product import multiply_into
+from .._common import scipy_linalg
+from . import cost
+from .cost import Cost, is_wide
+
+T = TypeVar("T")
+
+_SAFE_EXPONENT = 16  # Sizes within 2^-16 to 2^16 can be squared twice in float32,
+_SAFE_SPREAD = 6  # and a float64 product loses little to rows that differ by 2^6.
+
+
+def working_dtype(*operands: Any) -> DType:
+    """Return the dtype that NumPy and SciPy answer in, for operands that a kernel can take."""
+    if not all(isinstance(x, Array) and x.ndim for x in operands):
+        raise Invalid("an operand is a scalar")
+    if not all(x.size for x in operands):
+        raise Invalid("an operand is empty")
+    for x in operands:
+        if x.dtype.char not in "fdFD" and not (x.dtype.kind in "iu" and x.itemsize >= 4):
+            raise Declined(f"no kernel for {x.dtype}")
+    return np.result_type(*(x.dtype if x.dtype.kind in "fc" else np.float64 for x in operands))
+
+
+def real_dtype(dtype: DType) -> DType:
+    """Return the dtype of the real parts."""
+    return np.dtype(dtype.char.lower())
+
+
+def epsilon(dtype: DType) -> float:
+    """Return the distance from 1 to the next number."""
+    return float(np.finfo(dtype).eps)
+
+
+def sizes(x: Array, square: bool = False) -> tuple[int, int, int]:
+    """Return the number of matrices in `x`, and their rows and columns."""
+    if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
+        raise Invalid("the operand is no matrix of the right shape")
+    return math.prod(x.shape[:-2]), x.shape[-2], x.shape[-1]
+
+
+def stacked(x: Array, dtype: DType, batch: tuple[int, ...] | None = None) -> Array:
+    """Return `x` in `dtype`, broadcast to `batch`, with exactly one leading axis."""
+    x = data_types.astype(x, dtype, copy=False)
+    if batch is not None:
+        x = manipulation.broadcast_to(x, (*batch, *x.shape[-2:]))
+    return manipulation.reshape(x, (-1, *x.shape[-2:]))
+
+
+def result(x: Array | Values, shape: tuple[int, ...]) -> Array:
+    """Return a workspace, or values that the host has, as a row-major result."""
+    if isinstance(x, np.ndarray):
+        return upload(x.reshape(shape))
+    whole = x._held.is_covered_by(x._view) and routes.is_dense(x)
+    return manipulation.reshape(x if whole else routes.copied(x), shape)
+
+
+def upload(values: Values) -> Array:
+    """Return an array over `values`, which are transferred when a kernel needs them."""
+    return adopt(np.asarray(values, order="C"), setting("device"))
+
+
+def fetch(x: Array, assume: Any = 1) -> Values:
+    """Return the values of `x`. Under `values=False`, pay the same and return `assume`."""
+    if not x._held.host_is_current and not x._held.is_covered_by(x._view):
+        x = routes.copied(x)
+    if (buffer := x._held.buffer) and buffer.blank:
+        nbytes = 4 * buffer.words
+        profile.charge(bytes_to_host=nbytes, modelled_seconds=costs.transfer_seconds(nbytes))
+    return routes.wait_for(x, assume)
+
+
+def on_host(name: str, function: Callable[[], T], estimate: Cost) -> T:
+    """Do a panel on the host, under a record of its own."""
+    with np.errstate(all="ignore"):
+        answer: T = routes.host_step(f"linalg: {name}", function, seconds=estimate.seconds)
+    return answer
+
+
+def lapack(name: str, dtype: DType) -> Any:
+    """Return the LAPACK routine for `dtype`."""
+    return scipy_linalg().get_lapack_funcs(name, dtype=dtype)
+
+
+def zeros(shape: tuple[int, ...], dtype: DType) -> Array:
+    """Return a new workspace of zeros."""
+    return creation.zeros(shape, dtype)
+
+
+def padded(x: Array, *shape: int) -> Array:
+    """Return a new workspace with `x` in its first corner, and zeros around that."""
+    shape = (*x.shape[: x.ndim - len(shape)], *shape)
+    if shape == x.shape:
+        return routes.copied(x)
+    space = zeros(shape, x.dtype)
+    routes.copy_into(space[tuple(map(slice, x.shape))], x)
+    return space
+
+
+def diagonal_blocks(x: Array, count: int, side: int) -> Array:
+    """Return a view (count, matrices, side, side) of the first blocks along the diagonal."""
+
+    def blocks(values: Values) -> Values:
+        strides = (side * sum(values.strides[1:]), *values.strides)
+        return np.lib.stride_tricks.as_strided(values, (count, len(values), side, side), strides)
+
+    return routes.restride(x, blocks)
+
+
+def diagonal(x: Array) -> Array:
+    """Return a view of the diagonals."""
+    return routes.restride(x, lambda values: values.diagonal(0, -2, -1))
+
+
+def conjugated(x: Array) -> Array:
+    """Return the complex conjugate, or `x` itself if it is real."""
+    return elementwise.conj(x) if x.dtype.kind == "c" else x
+
+
+def hermitian(x: Array, lower: bool) -> Array:
+    """Return the Hermitian matrices that one triangle of `x` describes."""
+    strict = creation.tril(x, -1) if lower else creation.triu(x, 1)
+    full = strict + conjugated(routes.copied(strict.mT))
+    target = diagonal_blocks(elementwise.real(full), x.shape[-1], 1)
+    routes.copy_into(target, diagonal_blocks(elementwise.real(x), x.shape[-1], 1))
+    return full
+
+
+def symmetrised(x: Array) -> Array:
+    """Return the Hermitian part of `x`."""
+    return (x + conjugated(routes.copied(x.mT))) * 0.5
+
+
+def multiply(
+    out: Array, a: Array, b: Array, scale: float = 1.0, add: bool = False, adjoint: bool = False
+) -> Array:
+    """Set `out` to `scale * a @ b`, or `add` that. `adjoint` takes `a` conjugate-transposed."""
+    a, conjugate = (a.mT, a.dtype.kind == "c") if adjoint else (a, False)
+    if not is_wide(out.dtype):
+        multiply_into(out, a, b, scale=scale, accumulate=add, conjugate_a=conjugate)
+        return out
+    value = apply(MATMUL, conjugated(a) if conjugate else a, b) * scale
+    routes.copy_into(out, out + value if add else value)
+    return out
+
+
+def product(a: Array, b: Array, scale: float = 1.0, adjoint: bool = False) -> Array:
+    """Return a new product, as in `multiply`."""
+    shape = (max(len(a), len(b)), a.shape[-1 if adjoint else -2], b.shape[-1])
+    return multiply(routes.empty(shape, a.dtype), a, b, scale, adjoint=adjoint)
+
+
+def subtract_product(out: Array, a: Array, b: Array, adjoint: bool = False) -> Array:
+    """Subtract `a @ b` from `out`."""
+    return multiply(out, a, b, -1.0, add=True, adjoint=adjoint)
+
+
+def _norms(x: Array, axis: int, order: float, assume: Any) -> Values:
+    norms = apply(reduce.VECTOR_NORM, x, axis=axis, keepdims=True, ord=order)
+    return fetch(norms, assume).astype(np.float64)
+
+
+def largest(x: Array, axis: int, assume: Any = 1) -> Values:
+    """Return the largest magnitudes along `axis`, which is kept. Decline NaN and Inf."""
+    found = _norms(x, axis, math.inf, assume)
+    if not np.isfinite(found).all():
+        raise Declined("the matrix holds NaN or Inf")
+    return found
+
+
+def row_squares(x: Array, assume: Any = 1) -> Values:
+    """Return the squared length of each row, for entries that are safe to square."""
+    return np.square(_norms(x, -1, 2, assume)[..., 0])
+
+
+def reciprocal_powers(found: Values, dtype: DType) -> Values:
+    """Return the powers of two that bring these magnitudes to between 1/2 and 1."""
+    limit = np.finfo(dtype).maxexp - 2
+    return np.ldexp(1.0, -np.frexp(found)[1].clip(-limit, limit))
+
+
+def balancing(found: Values, dtype: DType) -> Values:
+    """Return `reciprocal_powers`, or ones if the magnitudes are safe as they are."""
+    powers = reciprocal_powers(found, dtype)
+    exponents = np.log2(powers[found > 0])
+    if exponents.size and (
+        abs(exponents).max() > _SAFE_EXPONENT or np.ptp(exponents) > _SAFE_SPREAD
+    ):
+        return powers
+    return np.ones_like(powers)
+
+
+def scaled(x: Array, factors: Values) -> Array:
+    """Return `x` times real factors that the host has, or `x` itself if they are all 1."""
+    if (factors == 1).all():
+        return x
+    return x * upload(factors.astype(real_dtype(x.dtype)))
+
+
+def normalised(x: Array) -> tuple[Array, Values]:
+    """Return finite matrices scaled into a safe range, and the factor of each, (count, 1, 1)."""
+    factors = balancing(largest(x, -1).max(-2, keepdims=True), x.dtype)
+    return scaled(x, factors), factors
+
+
+def identity(n: int, dtype: DType) -> Array:
+    """Return a stack of one identity matrix."""
+    return creation.eye(n, dtype=dtype)[None]
+
+
+def noise(n: int, dtype: DType) -> Array:
+    """Return a fixed n x n matrix in general position, with entries from -1 to 1."""
+
+    def build() -> Values:
+        raw = np.frombuffer(np.random.default_rng(n).bytes(n * n), np.int8)
+        return raw.reshape(1, n, n).astype(dtype) * (1 / 128) + 1 / 256
+
+    estimate = cost.host("noise", 1, 0, n * n, dtype)
+    return routes.table(("noise", n, dtype), lambda: on_host("random matrix", build, estimate))
+
+
+def round_up(n: int, step: int) -> int:
+    """Return the first multiple of `step` from `n` on."""
+    return -(-n // step) * step
+
+
+class Grid(NamedTuple):
+    """A padded workspace, cut so that every step of a factorisation runs the same programs.
+
+    A step takes `side` rows or columns. It updates the rest in whole tiles, and so does some work
+    in vain where a tile reaches into what is finished.
+    """
+
+    side: int
+    steps: int
+    parts: int
+    rows: int
+    columns: int
+    update: Cost
+    """The mean cost of the tiles of one step."""
+
+    @classmethod
+    def of(cls, count: int, rows: int, columns: int, n: int, side: int, dtype: DType) -> "Grid":
+        """Choose the tiles for the elimination of `n` columns."""
+        side = min(side, n)
+        steps = -(-n // side)
+        rows, columns = max(rows, steps * side), max(columns, steps * side)
+
+        def cut(parts: int) -> Grid:
+            height, width = -(-rows // parts), -(-columns // parts)
+            starts = side * np.arange(1, steps + 1)
+            tiles = np.mean((parts - starts // height) * (parts - starts // width))
+            update = float(tiles) * cost.product(count, height, side, width, dtype)
+            return cls(side, steps, parts, height * parts, width * parts, update)
+
+        return min(map(cut, (1, 2, 4) if steps > 4 else (1,)), key=lambda grid: grid.update.total)
+
+    def strips(self) -> list[slice]:
+        """Return the rows, or columns, of each step."""
+        return [slice(k * self.side, (k + 1) * self.side) for k in range(self.steps)]
+
+    def tiles(self, start: int) -> Iterator[tuple[slice, slice]]:
+        """Yield the rows and columns of the tiles that reach beyond `start` both ways."""
+        for rows in spans(self.rows, self.parts, start):
+            for columns in spans(self.columns, self.parts, start):
+                yield rows, columns
+
+
+def spans(length: int, parts: int, start: int) -> list[slice]:
+    """Return those of the equal parts of `length` that end after `start`."""
+    each = length // parts
+    return [slice(at, at + each) for at in range(start // each * each, length, each)]
+
+
+def panel_width(n: int, panels: int, dtype: DType) -> int:
+    """Return a power of two that cuts `n` into `panels` or more, which bounds the host's share."""
+    return min(max(32, 1 << (n // panels).bit_length() >> 1), 512 if is_wide(dtype) else 256)

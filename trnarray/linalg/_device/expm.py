@@ -1,0 +1,59 @@
+"""The matrix exponential by scaling and squaring, with a Taylor polynomial: products alone."""
+
+import math
+
+import numpy as np
+
+from ..._api import searching
+from ..._core.array import Array
+from ..._core.dtypes import DType
+from ..._core.errors import Declined
+from . import blocks, cost
+from .cost import Cost, is_wide
+
+_RADIUS = (
+    2.0  # To which the matrix is scaled. A larger one means fewer squarings, which lose digits.
+)
+_MAX_SQUARINGS = 40
+
+
+def _groups(dtype: DType) -> int:
+    """Return how many groups of three terms bring the remainder below epsilon."""
+    return 8 if is_wide(dtype) else 5
+
+
+def exponential_cost(count: int, n: int, dtype: DType) -> Cost:
+    """Estimate `exponential`, with four squarings."""
+    products = (5 + _groups(dtype)) * cost.product(count, n, n, n, dtype)
+    return products + (10 + 6 * _groups(dtype)) * cost.arithmetic(count * n * n, dtype)
+
+
+def exponential(a: Array) -> Array:
+    """Return the exponential of each matrix."""
+    n, dtype = a.shape[-1], a.dtype
+    a, factors = blocks.normalised(a)
+    square = blocks.product(a, a)
+    powers = [blocks.identity(n, dtype), a, square, blocks.product(square, a)]
+    # The norms of powers bound the series more tightly than that of A (Al-Mohy and Higham, 2009).
+    bounds = [blocks.row_squares(powers[k]).sum(1) ** (0.5 / k) for k in (2, 3)]
+    with np.errstate(all="ignore"):
+        needed = np.log2(np.maximum(*bounds)[:, None, None] / factors / _RADIUS)
+        squarings = np.ceil(needed).clip(0)
+        scales = 2.0**-squarings / factors
+    if squarings.max() > _MAX_SQUARINGS or scales.max() > 2.0**_MAX_SQUARINGS:
+        raise Declined("the matrix is too large to scale")
+    powers = [blocks.scaled(power, scales**k) for k, power in enumerate(powers)]
+    total = None
+    for first in reversed(range(0, 3 * _groups(dtype), 3)):
+        terms = [powers[k] * (1 / math.factorial(first + k)) for k in range(3)]
+        group = terms[2] + terms[1] + terms[0]
+        total = group if total is None else blocks.multiply(group, powers[3], total, add=True)
+    assert total is not None
+    for done in range(int(squarings.max())):
+        squared = blocks.product(total, total)
+        if done >= squarings.min():
+            squared = searching.where(blocks.upload(done < squarings), squared, total)
+        total = squared
+        if blocks.largest(total, -1).max() > math.sqrt(np.finfo(dtype).max) / n:
+            raise Declined("the exponential may overflow")
+    return total

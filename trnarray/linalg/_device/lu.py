@@ -1,0 +1,243 @@
+"""Blocked Gaussian elimination with partial pivoting. The host factors each panel of columns."""
+
+import contextlib
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._api import creation, data_types, indexing, manipulation
+from ..._core import routes
+from ..._core.array import Array
+from ..._core.dtypes import DType, Values
+from ..._core.errors import Declined, Invalid
+from . import blocks, cost, triangular
+from .blocks import Grid
+from .cost import Cost, is_wide
+
+_MAX_REFINEMENTS = 12
+_USUAL_REFINEMENTS = 5
+_MAX_ROW_SPREAD = 2.0**10
+
+
+class Elimination(NamedTuple):
+    """Padded factors. `upper` is good right of its `diagonal` blocks, and `lower` below them."""
+
+    lower: Array | None
+    upper: Array
+    diagonal: list[Values]
+    swaps: Values
+
+    @property
+    def pivots(self) -> Values:
+        """The diagonal of U."""
+        entries = np.concatenate([block.diagonal(0, 1, 2) for block in self.diagonal], axis=1)
+        return entries[:, : self.swaps.shape[1]]
+
+
+def _grid(count: int, m: int, n: int, extra: int, dtype: DType) -> Grid:
+    k = min(m, n)
+    side = min(k, blocks.panel_width(k, 16, dtype))
+    return Grid.of(count, m, max(n, blocks.round_up(k, side)) + extra, k, side, dtype)
+
+
+def _panel_cost(count: int, rows: float, side: int, dtype: DType) -> Cost:
+    return cost.host("lu", count, side * side * (rows - side / 3), rows * side, dtype)
+
+
+def eliminate_cost(count: int, m: int, n: int, extra: int, dtype: DType) -> Cost:
+    """Estimate equilibration and `eliminate`."""
+    grid = _grid(count, m, n, extra, dtype)
+    panel, whole = count * m * grid.side, cost.copy(count * m * grid.columns, dtype)
+    step = cost.fetch(panel, dtype) + cost.upload(panel, dtype) + whole + grid.update
+    step += _panel_cost(count, m - (min(m, n) - grid.side) / 2, grid.side, dtype)
+    step += triangular.divide_cost(count, grid.side, grid.columns, dtype)
+    return grid.steps * step + 3 * whole + 2 * cost.reduction(count * m * n, dtype)
+
+
+def row_order(swaps: Values, rows: int, start: int = 0) -> Values:
+    """Return where each row comes from, once LAPACK's `swaps` are made from row `start` on."""
+    order = np.tile(np.arange(rows, dtype=np.int32), (len(swaps), 1))
+    for member, pairs in zip(order, swaps.tolist(), strict=True):
+        for row, other in enumerate(pairs, start):
+            member[row], member[other] = member[other], member[row]
+    return order
+
+
+def permuted(x: Array, order: Values) -> Array:
+    """Return a copy of `x` with the rows of each matrix in its `order`."""
+    count, rows, columns = x.shape
+    flat = blocks.upload((order + rows * np.arange(count, dtype=np.int32)[:, None]).ravel())
+    taken = indexing.take(manipulation.reshape(x, (-1, columns)), flat, axis=0)
+    return manipulation.reshape(taken, x.shape)
+
+
+def _factor_panel(panel: Values, start: int, m: int, n: int) -> tuple[Values, Values, Values]:
+    """Turn a transposed panel into L's columns. Return the two diagonal blocks, and the swaps."""
+    count, side, _ = panel.shape
+    width = min(side, n - start)
+    getrf, swaps = blocks.lapack("getrf", panel.dtype), []
+    for member in panel:
+        factors, rows, _ = getrf(member[:width, start:m].T)
+        member[:width, start:m] = factors.T
+        swaps.append(rows + start)
+    panel[:, :, :start] = panel[:, width:] = 0
+    block = panel[:, :, start : start + side].mT
+    upper, lower = np.triu(block), np.tril(block, -1)
+    block[...] = lower
+    np.einsum("bii->bi", lower)[...] = 1
+    np.einsum("bii->bi", upper)[:, min(m, n) - start :] = 1
+    return lower, upper, np.reshape(swaps, (count, -1))
+
+
+def eliminate(a: Array, b: Array | None = None, keep_lower: bool = False) -> Elimination:
+    """Factor `a`. The columns of `b` are eliminated along with it, after the padding of `a`."""
+    (count, m, n), dtype = a.shape, a.dtype
+    grid = _grid(count, m, n, 0 if b is None else b.shape[-1], dtype)
+    side, height = grid.side, grid.steps * grid.side
+    work = blocks.padded(a, grid.rows, grid.columns)
+    if b is not None:
+        routes.copy_into(work[:, :m, height : height + b.shape[-1]], b)
+    upper = blocks.zeros(work.shape, dtype)
+    lower = blocks.zeros(work.shape, dtype) if keep_lower else None
+    diagonal, swaps = [], []
+    for strip in grid.strips():
+        panel = blocks.fetch(work[:, :, strip].mT, np.eye(side, grid.rows, strip.start))
+        unit, block, rows_swapped = blocks.on_host(
+            "factor a panel",
+            lambda panel=panel, start=strip.start: _factor_panel(panel, start, m, n),  # type: ignore[misc]
+            _panel_cost(count, m - strip.start, side, dtype),
+        )
+        if not np.isfinite(block).all():
+            raise Declined("the elimination overflows")
+        diagonal.append(block)
+        swaps.append(rows_swapped)
+        order, multipliers = (
+            row_order(rows_swapped, grid.rows, strip.start),
+            blocks.upload(panel).mT,
+        )
+        if lower is not None:
+            lower = permuted(lower, order)
+            routes.copy_into(lower[:, :, strip], multipliers)
+        if strip.stop < n or b is not None:
+            work = permuted(work, order)
+            triangular.divide(upper[:, strip], unit, work[:, strip], lower=True)
+        if strip.stop < min(m, n):
+            for rows, columns in grid.tiles(strip.stop):
+                left, right = multipliers[:, rows], upper[:, strip, columns]
+                blocks.subtract_product(work[:, rows, columns], left, right)
+    return Elimination(lower, upper, diagonal, np.concatenate(swaps, axis=1))
+
+
+def factor(a: Array) -> tuple[Array, Values]:
+    """Return L and U in one matrix, and LAPACK's swaps."""
+    _, m, n = a.shape
+    by_columns = blocks.balancing(blocks.largest(a, -2), a.dtype)
+    a = blocks.scaled(a, by_columns)
+    if is_wide(a.dtype):  # Scaling the rows would change the pivots.
+        in_rows = np.ma.masked_equal(blocks.largest(a, -1), 0)
+        if (in_rows.max(1) > _MAX_ROW_SPREAD * in_rows.min(1)).any():
+            raise Declined("the rows differ too much in size")
+    done = eliminate(a, keep_lower=True)
+    if not done.pivots.all():
+        raise Invalid("the matrix is singular, and SciPy warns of that")
+    assert done.lower is not None
+    target = blocks.diagonal_blocks(done.upper, len(done.diagonal), done.diagonal[0].shape[-1])
+    routes.copy_into(target, blocks.upload(np.stack(done.diagonal)))
+    upper = blocks.scaled(creation.triu(done.upper[:, :m, :n]), 1 / by_columns)
+    return upper + done.lower[:, :m, :n], done.swaps.astype(np.int32)
+
+
+def _equilibrated(a: Array) -> tuple[Array, Values, Values, Values]:
+    """Return `a` scaled, the factors of its rows and columns, and the columns' largest entries."""
+    by_rows = blocks.balancing(blocks.largest(a, -1), a.dtype)
+    a = blocks.scaled(a, by_rows)
+    in_columns = blocks.largest(a, -2)
+    by_columns = blocks.balancing(in_columns, a.dtype)
+    return blocks.scaled(a, by_columns), by_rows, by_columns, (in_columns * by_columns)[:, 0]
+
+
+def slogdet(a: Array) -> tuple[Values, Values]:
+    """Return the signs of the determinants and the logarithms of their sizes, in float64."""
+    a, by_rows, by_columns, _ = _equilibrated(a)
+    done = eliminate(a)
+    pivots = done.pivots.astype(np.result_type(a.dtype, np.float64))
+    odd = (done.swaps != np.arange(a.shape[-1])).sum(1) % 2
+    with np.errstate(divide="ignore"):
+        logarithms = np.log(abs(pivots)) - np.log(by_rows[:, :, 0]) - np.log(by_columns[:, 0])
+    return np.sign(pivots).prod(1) * (1 - 2 * odd) + 0, logarithms.sum(1)
+
+
+def _direct_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
+    grid = _grid(count, n, n, columns, dtype)
+    backward = triangular.substitute_cost(count, grid.side, grid.steps, columns, dtype)
+    return eliminate_cost(count, n, n, columns, dtype) + backward
+
+
+def _solve_directly(a: Array, b: Array, in_columns: Values) -> Array:
+    _, n, columns = b.shape
+    done = eliminate(a, b)
+    # Whether LAPACK meets an exact zero, and NumPy raises, depends on its own roundings.
+    if not done.pivots.all():
+        raise Invalid("the matrix is singular")
+    if (abs(done.pivots) <= 2 * math.sqrt(n) * blocks.epsilon(a.dtype) * in_columns).any():
+        raise Declined("the matrix is singular to working precision")
+    height = len(done.diagonal) * done.diagonal[0].shape[-1]
+    eliminated = done.upper[:, :n, height : height + columns]
+    return triangular.substitute(done.upper, done.diagonal, eliminated, lower=False)
+
+
+def _narrow(dtype: DType) -> DType:
+    return np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
+
+
+def _solve_by_refinement(a: Array, b: Array, in_columns: Values) -> Array:
+    """Correct a solution with a single-precision inverse, until its residual is only rounding."""
+    n, dtype = a.shape[-1], a.dtype
+    rough = data_types.astype(a, _narrow(dtype))
+    norms = np.sqrt(blocks.row_squares(rough).max(1))[:, None, None]
+    unit = manipulation.broadcast_to(blocks.identity(n, rough.dtype), a.shape)
+    inverse = _solve_directly(rough, unit, in_columns)
+    x, residual = blocks.zeros(b.shape, dtype), b
+    given = left = blocks.largest(b, -2)
+    previous = np.full(left.shape, np.inf)
+    for step in range(1, _MAX_REFINEMENTS + 1):
+        factors = blocks.upload(blocks.reciprocal_powers(left, dtype))
+        correction = blocks.product(inverse, data_types.astype(residual * factors, rough.dtype))
+        x += correction / factors
+        residual = blocks.subtract_product(routes.copied(b), a, x)
+        left = blocks.largest(residual, -2, assume=float(step < _USUAL_REFINEMENTS))
+        rounding = blocks.epsilon(dtype) * (norms * blocks.largest(x, -2) + given)
+        if ((left <= rounding) | (left > previous / 4)).all():
+            break
+        previous = left
+    if (left > math.sqrt(n) * rounding).any():
+        raise Declined("refinement stalls")
+    return x
+
+
+def solve_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
+    """Estimate `solve`."""
+    sides = cost.reduction(count * n * columns, dtype)
+    if not is_wide(dtype):
+        return _direct_cost(count, n, columns, dtype) + 2 * sides
+    step = cost.product(count, n, n, columns, dtype) + 2 * sides
+    step += cost.product(count, n, n, columns, _narrow(dtype))
+    step += 5 * cost.arithmetic(count * n * columns, dtype)
+    whole = 2 * cost.arithmetic(count * n * n, dtype)
+    return _direct_cost(count, n, n, _narrow(dtype)) + whole + _USUAL_REFINEMENTS * step
+
+
+def solve(a: Array, b: Array) -> Array:
+    """Solve `a @ x = b`. In double precision, factor in single precision if that is enough."""
+    a, by_rows, by_columns, in_columns = _equilibrated(a)
+    b = blocks.scaled(b, by_rows)
+    by_sides = blocks.balancing(blocks.largest(b, -2), b.dtype)
+    b, x = blocks.scaled(b, by_sides), None
+    if is_wide(a.dtype):
+        with contextlib.suppress(Declined):
+            x = _solve_by_refinement(a, b, in_columns)
+    if x is None:
+        x = _solve_directly(a, b, in_columns)
+        blocks.largest(x, -2)
+    return blocks.scaled(blocks.scaled(x, by_columns.mT), 1 / by_sides)

@@ -1,0 +1,136 @@
+"""QR factorisation: Householder panels on the host, or Cholesky QR where the matrix is tall."""
+
+import numpy as np
+
+from ..._api import creation, manipulation
+from ..._core import routes
+from ..._core.array import Array
+from ..._core.dtypes import DType, Values
+from . import blocks, cholesky, cost, triangular
+from .blocks import Grid
+from .cost import Cost
+
+_TALL = 8  # From this ratio of rows to columns on, the Gram matrix is small enough for the host.
+_MAX_PASSES = 5
+
+
+def _grid(count: int, m: int, n: int, dtype: DType) -> Grid:
+    k = min(m, n)
+    return Grid.of(count, m, n, k, blocks.panel_width(k, 32, dtype), dtype)
+
+
+def _panel_cost(count: int, rows: float, side: int, dtype: DType) -> Cost:
+    return cost.host("qr", count, 2 * side * side * (rows - side / 3), rows * side, dtype)
+
+
+def factor_cost(count: int, m: int, n: int, q_columns: int, dtype: DType) -> Cost:
+    """Estimate `factor`."""
+    whole = cost.copy(count * m * n, dtype)
+    start = cost.reduction(count * m * n, dtype) + 2 * whole
+    if m >= _TALL * n and q_columns <= n:
+        step = cost.product(count, n, m, n, dtype) + cost.fetch(count * n * n, dtype) + whole
+        step += cholesky.block_cost(count, n, dtype) + triangular.divide_cost(count, n, m, dtype)
+        return start + 2 * (step + cost.product(count, n, n, n, dtype))
+    grid = _grid(count, m, n, dtype)
+    step = 2 * cost.fetch(count * m * grid.side, dtype)
+    step += _panel_cost(count, m - (min(m, n) - grid.side) / 2, grid.side, dtype)
+    for columns in filter(None, (n, q_columns)):
+        update = cost.product(count, m, grid.side, columns / grid.parts, dtype)
+        small = cost.product(count, grid.side, grid.side, columns / grid.parts, dtype)
+        step += (grid.parts + 1) / 2 * (2 * update + small)
+    return start + 3 * whole + grid.steps * step
+
+
+def _by_cholesky(a: Array) -> tuple[Array, Array] | None:
+    """Divide by the Cholesky factor of the Gram matrix until the columns are orthonormal.
+
+    Where the Gram matrix is numerically singular it is shifted (Fukaya et al., SIAM J. Sci.
+    Comput. 42, 2020). That cannot mend a column of zeros, for which this returns None.
+    """
+    n, eps = a.shape[-1], blocks.epsilon(a.dtype)
+    q, r = routes.copied(a), None
+    for attempt in range(_MAX_PASSES):
+        gram = blocks.fetch(blocks.product(q, q, adjoint=True), np.eye(n))
+        squares = np.einsum("bii->bi", gram)
+        if not squares.all():
+            return None
+        is_last = attempt and np.linalg.norm(gram - np.eye(n), axis=(1, 2)).max() < 0.5
+        upper = cholesky.factor_block(gram)
+        if upper is None or (abs(upper.diagonal(0, 1, 2)) ** 2 < n * eps * squares.real).any():
+            squares *= 1 + 8 * n * eps
+            if (upper := cholesky.factor_block(gram)) is None:
+                return None
+        divided = blocks.zeros(q.shape, q.dtype)
+        triangular.divide(divided.mT, upper.mT, q.mT, lower=True)
+        q, factor = divided, blocks.upload(upper)
+        r = factor if r is None else blocks.product(factor, r)
+        if is_last:
+            return q, r
+    return None
+
+
+def _factor_panel(panel: Values, start: int, m: int, n: int) -> tuple[Values, Values]:
+    """Turn a transposed panel into V, for the reflector I - V T V^H. Return T and R's block."""
+    count, side, _ = panel.shape
+    width = min(side, n - start)
+    rank = min(width, m - start)
+    geqrt = blocks.lapack("geqrt", panel.dtype)
+    t = np.zeros((count, side, side), panel.dtype)
+    for member, triangle in zip(panel, t, strict=True):
+        factors, triangle[:rank, :rank], _ = geqrt(rank, member[:width, start:m].T)
+        member[:width, start:m] = factors.T
+    panel[:, :, :start] = 0
+    block = panel[:, :, start : start + side].mT
+    upper = np.triu(block)
+    block[...] = np.tril(block, -1) + np.eye(side)
+    panel[:, rank:] = 0
+    return np.triu(t), upper
+
+
+def _reflect(x: Array, v: Array, t: Values, parts: int, start: int) -> None:
+    """Multiply `x` by I - V T V^H, from the tile with the column `start` on."""
+    triangle = blocks.upload(t)
+    for columns in blocks.spans(x.shape[-1], parts, start):
+        weights = blocks.product(triangle, blocks.product(v, x[:, :, columns], adjoint=True))
+        blocks.subtract_product(x[:, :, columns], v, weights)
+
+
+def _by_reflectors(a: Array, q_columns: int) -> tuple[Array | None, Array]:
+    (count, m, n), dtype = a.shape, a.dtype
+    grid = _grid(count, m, n, dtype)
+    work = blocks.padded(a, grid.rows, grid.columns)
+    reflectors, diagonal = [], []
+    for strip in grid.strips():
+        panel = blocks.fetch(work[:, :, strip].mT, np.eye(grid.side, grid.rows, strip.start))
+        t, block = blocks.on_host(
+            "factor a panel",
+            lambda panel=panel, start=strip.start: _factor_panel(panel, start, m, n),  # type: ignore[misc]
+            _panel_cost(count, m - strip.start, grid.side, dtype),
+        )
+        v = blocks.upload(panel).mT
+        if strip.stop < n:
+            _reflect(work, v, t.mT.conj(), grid.parts, strip.stop)
+        reflectors.append((v, t, strip.start))
+        diagonal.append(block)
+    target = blocks.diagonal_blocks(work, grid.steps, grid.side)
+    routes.copy_into(target, blocks.upload(np.stack(diagonal)))
+    r = creation.triu(work[:, : max(q_columns, min(m, n)), :n])
+    if not q_columns:
+        return None, r
+    width = grid.columns if q_columns == n else blocks.round_up(q_columns, grid.parts)
+    q = creation.eye(grid.rows, width, dtype=dtype)[None]
+    if count > 1:
+        q = routes.copied(manipulation.broadcast_to(q, (count, grid.rows, width)))
+    for v, t, start in reversed(reflectors):
+        _reflect(q, v, t, grid.parts, start)
+    return q[:, :m, :q_columns], r
+
+
+def factor(a: Array, q_columns: int) -> tuple[Array | None, Array]:
+    """Return the first `q_columns` columns of Q, which are none, min(m, n) or all, and R."""
+    _, m, n = a.shape
+    by_columns = blocks.balancing(blocks.largest(a, -2), a.dtype)
+    a = blocks.scaled(a, by_columns)
+    found = _by_cholesky(a) if m >= _TALL * n and q_columns <= n else None
+    q, r = found or _by_reflectors(a, q_columns)
+    return q, blocks.scaled(r, 1 / by_columns)

@@ -1,0 +1,160 @@
+"""Triangular solves. Diagonal blocks are inverted on the host, and the rest is products."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._api import creation
+from ..._core import routes
+from ..._core.array import Array
+from ..._core.dtypes import DType, Values
+from ..._core.errors import Invalid
+from .._common import scipy_linalg
+from . import blocks, cost
+from .cost import Cost
+
+_THIN = 8  # With this many times fewer columns than rows, substituting is cheaper than inverting.
+_HARMLESS_GROWTH = 16
+
+
+def _inversion(count: int, side: int, dtype: DType) -> Cost:
+    return cost.host("invert", count, side**3 / 3, side * side, dtype)
+
+
+def _substitution(count: int, side: int, columns: int, dtype: DType) -> Cost:
+    return cost.host("substitute", count, side * side * columns, side * (side + columns), dtype)
+
+
+def divide_cost(count: int, side: int, columns: int, dtype: DType) -> Cost:
+    """Estimate `divide`."""
+    if columns * _THIN <= side:
+        return _substitution(count, side, columns, dtype) + 2 * cost.fetch(side * columns, dtype)
+    inverse = _inversion(count, side, dtype) + cost.upload(count * side * side, dtype)
+    return inverse + cost.product(count, side, side, columns, dtype)
+
+
+def _negated_inverse(block: Values, lower: bool) -> tuple[Values, float]:
+    """Return minus the inverses, and by how much a product with one typically magnifies errors."""
+    invert = blocks.lapack("trtri", block.dtype)
+    inverse = np.stack([invert(matrix.T, lower=not lower)[0].T for matrix in block])
+    flat = [x.reshape(len(x), -1) for x in (block, inverse)]
+    squares = math.prod(np.vecdot(x, x).real.astype(float) for x in flat)
+    return np.negative(inverse, out=inverse), float(np.sqrt(np.max(squares))) / block.shape[-1]
+
+
+def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
+    """Solve `block @ out = rhs` for triangles that the host has. `out` is zero, `rhs` is spoilt.
+
+    A product with the inverse leaves a residual that grows with the condition number. One step of
+    refinement squares that residual; where even that is too large, the host substitutes.
+    """
+    (count, side, columns), dtype = rhs.shape, rhs.dtype
+    if columns * _THIN > side:
+        inverse, growth = blocks.on_host(
+            "invert a triangular block",
+            lambda: _negated_inverse(block, lower),
+            _inversion(count, side, dtype),
+        )
+        if growth <= math.sqrt(_HARMLESS_GROWTH / (side * blocks.epsilon(dtype))):
+            negated = blocks.upload(inverse)
+            blocks.subtract_product(out, negated, rhs)
+            if growth > _HARMLESS_GROWTH:
+                blocks.subtract_product(rhs, blocks.upload(block), out)
+                blocks.subtract_product(out, negated, rhs)
+            return
+    values = blocks.fetch(rhs)
+    substitute = scipy_linalg().get_blas_funcs("trsm", dtype=dtype)
+    solution = blocks.on_host(
+        "substitute in a triangular block",
+        lambda: np.stack(
+            [
+                substitute(1, t.T, b.T, side=1, lower=not lower).T
+                for t, b in zip(block, values, strict=True)
+            ]
+        ),
+        _substitution(count, side, columns, dtype),
+    )
+    routes.copy_into(out, blocks.upload(solution))
+
+
+def _row_parts(count: int, side: int, steps: int, columns: int, dtype: DType) -> tuple[int, Cost]:
+    """Return into how many tiles the rows are best cut, and the mean cost of an update."""
+    options = [
+        (parts, (parts + 1) / 2 * cost.product(count, steps * side / parts, side, columns, dtype))
+        for parts in (1, 2, 4)
+        if side % parts == 0
+    ]
+    return min(options, key=lambda option: option[1].total)
+
+
+def substitute_cost(count: int, side: int, steps: int, columns: int, dtype: DType) -> Cost:
+    """Estimate `substitute`."""
+    updates = (steps - 1) * _row_parts(count, side, steps, columns, dtype)[1]
+    spaces = 2 * cost.copy(count * steps * side * columns, dtype)
+    return steps * divide_cost(count, side, columns, dtype) + updates + spaces
+
+
+def substitute(t: Array, diagonal: Sequence[Values], b: Array, lower: bool) -> Array:
+    """Solve with a padded triangle `t`, whose `diagonal` blocks the host has.
+
+    Whatever else `t` holds must be finite, and is otherwise ignored.
+    """
+    (count, n, columns), side, steps = b.shape, diagonal[0].shape[-1], len(diagonal)
+    rhs = blocks.padded(b, steps * side, columns)
+    x = blocks.zeros(rhs.shape, rhs.dtype)
+    parts = _row_parts(count, side, steps, columns, b.dtype)[0]
+    for k in range(steps) if lower else reversed(range(steps)):
+        strip = slice(k * side, (k + 1) * side)
+        divide(x[:, strip], diagonal[k], rhs[:, strip], lower)
+        for rows in blocks.spans(steps * side, parts, 0):
+            if rows.stop > strip.stop if lower else rows.start < strip.start:
+                blocks.subtract_product(rhs[:, rows], t[:, rows, strip], x[:, strip])
+    return x[:, :n]
+
+
+def _blocking(n: int, dtype: DType) -> tuple[int, int]:
+    side = min(n, blocks.panel_width(n, 16, dtype))
+    return side, -(-n // side)
+
+
+def solve_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
+    """Estimate `solve`."""
+    side, steps = _blocking(n, dtype)
+    matrix = cost.copy(count * n * n, dtype) + cost.reduction(count * n * n, dtype)
+    others = cost.fetch(count * n * side, dtype) + cost.reduction(count * n * columns, dtype)
+    return matrix + others + substitute_cost(count, side, steps, columns, dtype)
+
+
+def solve(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
+    """Solve `a @ x = b`, reading one triangle of `a`."""
+    n, dtype = a.shape[-1], a.dtype
+    side, steps = _blocking(n, dtype)
+    t = creation.tril(a, -unit) if lower else creation.triu(a, int(unit))
+    if n % side:
+        t = blocks.padded(t, steps * side, steps * side)
+    in_rows = blocks.largest(t, -1)
+    diagonal = blocks.fetch(blocks.diagonal_blocks(t, steps, side), np.eye(side))
+    pivots = np.einsum("kbii->bki", diagonal)
+    pivots[:, (np.arange(steps * side) >= (0 if unit else n)).reshape(steps, side)] = 1
+    if not pivots.all():
+        raise Invalid("the matrix is singular")
+
+    # Scale the rows or the columns, whichever leaves the diagonal the less overshadowed.
+    magnitudes = abs(pivots).reshape(len(t), -1, 1).astype(float)
+    magnitudes[:, n:] = magnitudes[:, n - 1 : n]
+    factors = blocks.balancing(magnitudes, dtype)
+    by_rows = by_columns = np.ones_like(factors)
+    if (factors != 1).any():
+        if (in_rows * factors).max() <= (blocks.largest(t, -2).mT * factors).max():
+            by_rows = factors
+        else:
+            by_columns = factors
+        t = blocks.scaled(blocks.scaled(t, by_rows), by_columns.mT)
+        diagonal *= by_rows.reshape(-1, steps, side, 1).swapaxes(0, 1)
+        diagonal *= by_columns.reshape(-1, steps, 1, side).swapaxes(0, 1)
+    b = blocks.scaled(b, by_rows[:, :n])
+    by_sides = blocks.balancing(blocks.largest(b, -2), dtype)
+    x = substitute(t, list(diagonal), blocks.scaled(b, by_sides), lower)
+    blocks.largest(x, -2)
+    return blocks.scaled(blocks.scaled(x, by_columns[:, :n]), 1 / by_sides)
