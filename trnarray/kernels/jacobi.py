@@ -14,13 +14,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import nki
 import nki.isa as nisa
 import nki.language as nl
 
-from .tiles import Tensor, psum, sbuf, window
+from .small_matrix import activated, chained, paired, product, shifted, transposed, triangle_masks
+from .tiles import Tensor, sbuf, window
 
 _MAX_TURN = 3.0  # K is scaled down to this norm, which fixes the steps that restore orthogonality.
 _ORTHOGONALISING_STEPS = 4
@@ -36,62 +36,10 @@ def _newton_schulz_steps() -> Iterator[tuple[float, float]]:
         low, high = b * low * (c - low * low), 1.0
 
 
-def _tile(like: Tensor) -> Tensor:
-    return sbuf(like.shape, nl.float32)
-
-
-def _product(stationary: Tensor, moving: Tensor) -> Tensor:
-    result_ps = psum((stationary.shape[1], moving.shape[1]))
-    nisa.nc_matmul(dst=result_ps, stationary=stationary, moving=moving, accumulate=False)
-    return result_ps
-
-
-def _transposed(tile_sb: Tensor) -> Tensor:
-    result_ps = psum(tile_sb.shape)
-    nisa.nc_transpose(dst=result_ps, data=tile_sb, engine=nisa.engine.tensor)
-    return result_ps
-
-
-def _activated(op: Any, data: Tensor, **options: Any) -> Tensor:
-    result_sb = _tile(data)
-    nisa.activation(dst=result_sb, op=op, data=data, **options)
-    return result_sb
-
-
 def _row_squares(data: Tensor, sums_sb: Tensor) -> Tensor:
     """Return the squares of `data`, and put the sum of each row into `sums_sb`."""
     reset = nisa.reduce_cmd.reset_reduce
-    return _activated(nl.square, data, reduce_op=nl.add, reduce_res=sums_sb, reduce_cmd=reset)
-
-
-def _paired(left: Tensor, op: Any, right: Tensor) -> Tensor:
-    result_sb = _tile(left)
-    nisa.tensor_tensor(dst=result_sb, data1=left, data2=right, op=op, engine=nisa.engine.vector)
-    return result_sb
-
-
-def _shifted(
-    data: Tensor, op0: Any, operand0: Any, op1: Any = None, operand1: Any = None
-) -> Tensor:
-    result_sb = _tile(data)
-    nisa.tensor_scalar(
-        dst=result_sb,
-        data=data,
-        op0=op0,
-        operand0=operand0,
-        op1=op1,
-        operand1=operand1,
-        engine=nisa.engine.vector,
-    )
-    return result_sb
-
-
-def _chained(data: Tensor, op0: Any, scalar: Any, op1: Any, other: Tensor) -> Tensor:
-    result_sb = _tile(data)
-    nisa.scalar_tensor_tensor(
-        dst=result_sb, data=data, op0=op0, operand0=scalar, op1=op1, operand1=other
-    )
-    return result_sb
+    return activated(nl.square, data, reduce_op=nl.add, reduce_res=sums_sb, reduce_cmd=reset)
 
 
 class _Problem:
@@ -100,28 +48,28 @@ class _Problem:
     def __init__(self, a_sb: Tensor, w_sb: Tensor, masks: tuple[Tensor, ...]) -> None:
         self.a_sb = a_sb
         self.w_sb = w_sb  # The Tensor Engine transposes its left operand, so V^T is kept too.
-        self.v_sb = _activated(nl.copy, _transposed(w_sb))
+        self.v_sb = activated(nl.copy, transposed(w_sb))
         self.ones_sb, self.unit_sb, self.upper_sb = masks
 
     def _turn(self, factor_sb: Tensor, scale: float) -> Iterator[None]:
-        self.v_sb = _activated(nl.copy, _product(self.w_sb, factor_sb), scale=scale)
+        self.v_sb = activated(nl.copy, product(self.w_sb, factor_sb), scale=scale)
         yield
-        self.w_sb = _activated(nl.copy, _transposed(self.v_sb))
+        self.w_sb = activated(nl.copy, transposed(self.v_sb))
         yield
 
     def orthogonalise(self, c: float, b: float) -> Iterator[None]:
-        gram_ps = _product(self.v_sb, self.v_sb)
-        factor_sb = _chained(self.unit_sb, nl.multiply, c, nl.subtract, gram_ps)
+        gram_ps = product(self.v_sb, self.v_sb)
+        factor_sb = chained(self.unit_sb, nl.multiply, c, nl.subtract, gram_ps)
         yield
         yield from self._turn(factor_sb, b)
 
     def project(self, diagonal_sb: Tensor) -> Iterator[None]:
         """Put the diagonal of B into `diagonal_sb`, and keep what is above it."""
-        half_sb = _activated(nl.copy, _product(self.a_sb, self.v_sb))
+        half_sb = activated(nl.copy, product(self.a_sb, self.v_sb))
         yield
-        b_ps = _product(self.v_sb, half_sb)
-        self.off_sb = _paired(b_ps, nl.multiply, self.upper_sb)
-        alone_sb = _paired(b_ps, nl.multiply, self.unit_sb)
+        b_ps = product(self.v_sb, half_sb)
+        self.off_sb = paired(b_ps, nl.multiply, self.upper_sb)
+        alone_sb = paired(b_ps, nl.multiply, self.unit_sb)
         nisa.tensor_reduce(dst=diagonal_sb, op=nl.add, data=alone_sb, axis=(1,))
         yield
 
@@ -129,27 +77,27 @@ class _Problem:
         n = self.a_sb.shape[0]
         diagonal_sb, sums_sb = sbuf((n, 1), nl.float32), sbuf((n, 1), nl.float32)
         yield from self.project(diagonal_sb)
-        across_ps = _transposed(_shifted(self.ones_sb, nl.multiply, diagonal_sb))
-        gaps_sb = _shifted(across_ps, nl.subtract, diagonal_sb)
-        squares_sb = _activated(nl.square, self.off_sb)
+        across_ps = transposed(shifted(self.ones_sb, nl.multiply, diagonal_sb))
+        gaps_sb = shifted(across_ps, nl.subtract, diagonal_sb)
+        squares_sb = activated(nl.square, self.off_sb)
         yield
         # The angle is off / hypot(gap, 2 off), with the gap's sign, which is taken as +-1/2.
-        kept_sb = _chained(squares_sb, nl.greater, floor * floor, nl.multiply, self.off_sb)
-        sizes_sb = _chained(squares_sb, nl.multiply, 4.0, nl.add, _activated(nl.square, gaps_sb))
-        inverse_sb = _activated(nl.rsqrt, sizes_sb, scale=0.25, bias=floor * floor / 64)
-        signs_sb = _shifted(gaps_sb, nl.greater_equal, 0.0, nl.subtract, 0.5)
+        kept_sb = chained(squares_sb, nl.greater, floor * floor, nl.multiply, self.off_sb)
+        sizes_sb = chained(squares_sb, nl.multiply, 4.0, nl.add, activated(nl.square, gaps_sb))
+        inverse_sb = activated(nl.rsqrt, sizes_sb, scale=0.25, bias=floor * floor / 64)
+        signs_sb = shifted(gaps_sb, nl.greater_equal, 0.0, nl.subtract, 0.5)
         yield
-        angles_sb = _paired(_paired(kept_sb, nl.multiply, signs_sb), nl.multiply, inverse_sb)
-        skew_sb = _paired(angles_sb, nl.subtract, _transposed(angles_sb))
+        angles_sb = paired(paired(kept_sb, nl.multiply, signs_sb), nl.multiply, inverse_sb)
+        skew_sb = paired(angles_sb, nl.subtract, transposed(angles_sb))
         yield
         # The Frobenius norm of K^T K bounds the square of the norm of K.
-        _row_squares(_product(skew_sb, skew_sb), sums_sb)
+        _row_squares(product(skew_sb, skew_sb), sums_sb)
         yield
-        total_ps = _product(self.ones_sb, sums_sb)
-        excess_sb = _shifted(total_ps, nl.multiply, _MAX_TURN**-4, nl.maximum, 1.0)
-        root_sb = _activated(nl.rsqrt, excess_sb)
-        damping_sb = _paired(root_sb, nl.multiply, _activated(nl.rsqrt, root_sb))
-        factor_sb = _chained(skew_sb, nl.multiply, damping_sb, nl.add, self.unit_sb)
+        total_ps = product(self.ones_sb, sums_sb)
+        excess_sb = shifted(total_ps, nl.multiply, _MAX_TURN**-4, nl.maximum, 1.0)
+        root_sb = activated(nl.rsqrt, excess_sb)
+        damping_sb = paired(root_sb, nl.multiply, activated(nl.rsqrt, root_sb))
+        factor_sb = chained(skew_sb, nl.multiply, damping_sb, nl.add, self.unit_sb)
         yield
         yield from self._turn(factor_sb, 1.0)
         for c, b in _newton_schulz_steps():
@@ -163,17 +111,6 @@ class _Problem:
         yield from self.project(state_sb[:, n : n + 1])
         _row_squares(self.off_sb, state_sb[:, n + 1 : n + 2])
         nisa.tensor_copy(dst=state_sb[:, :n], src=self.w_sb, engine=nisa.engine.vector)
-
-
-def triangle_masks(n: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Return n x n tiles that are 1 everywhere, on the diagonal, and above it."""
-    excess_sb = sbuf((n, n), nl.float32)
-    nisa.iota(dst=excess_sb, pattern=[[1, n]], offset=0, channel_multiplier=-1)
-    return (
-        _shifted(excess_sb, nl.greater, -float(n)),
-        _shifted(excess_sb, nl.equal, 0.0),
-        _shifted(excess_sb, nl.greater, 0.0),
-    )
 
 
 @nki.jit

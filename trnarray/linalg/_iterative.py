@@ -74,7 +74,7 @@ class _System:
             matrix = asarray(operator, self.dtype)
             if self.device is CPU:
                 return np.asarray(matrix).dot
-            return lambda v: apply(MATMUL, matrix, v)
+            return lambda v: apply(MATMUL, matrix, v, normwise=True)
         product = getattr(operator, "matvec", None) or getattr(operator, "__matmul__", None)
         if product is None:
             raise TypeError(
@@ -173,7 +173,11 @@ class _Arnoldi:
         return self.basis[:count] if self.system.device is CPU else self.basis
 
     def _combination(self, weights: Vector, rows: Vector) -> Vector:
-        return weights @ rows if self.system.device is CPU else apply(MATMUL, weights, rows)
+        return (
+            weights @ rows
+            if self.system.device is CPU
+            else apply(MATMUL, weights, rows, normwise=True)
+        )
 
     def extend(self) -> bool:
         """Add one vector. Return False if the Krylov space has no more."""

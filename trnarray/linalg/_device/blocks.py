@@ -1,6 +1,7 @@
 """The steps that the algorithms are made of: workspaces, products, scaling and host panels."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,8 +15,8 @@ from ..._core.dispatch import apply
 from ..._core.dtypes import DType, Values
 from ..._core.errors import Declined, Invalid
 from ..._core.settings import setting
-from ..._ops import reduce
-from ..._ops.matmul import MATMUL
+from ..._ops import fused, reduce, wide_product
+from ..._ops.fused import Value
 from ..._ops.product import multiply_into
 from .._common import scipy_linalg
 from . import cost
@@ -125,8 +126,8 @@ def diagonal_blocks(x: Array, count: int, side: int) -> Array:
 
 
 def diagonal(x: Array) -> Array:
-    """Return a view of the diagonals."""
-    return routes.restride(x, lambda values: values.diagonal(0, -2, -1))
+    """Return a view of the diagonals, which can be written."""
+    return diagonal_blocks(x, min(x.shape[1:]), 1)[:, :, 0, 0].T
 
 
 def conjugated(x: Array) -> Array:
@@ -134,42 +135,62 @@ def conjugated(x: Array) -> Array:
     return elementwise.conj(x) if x.dtype.kind == "c" else x
 
 
+def _conjugate(x: Value) -> Value:
+    return fused.call("conj", x) if x.dtype.kind == "c" else x
+
+
+def _mirror(x: Value, turned: Value, row: Value, column: Value) -> Value:
+    off = fused.where(row > column, x, _conjugate(turned))
+    return fused.where(row == column, x.real.astype(x.dtype), off)
+
+
 def hermitian(x: Array, lower: bool) -> Array:
     """Return the Hermitian matrices that one triangle of `x` describes."""
-    strict = creation.tril(x, -1) if lower else creation.triu(x, 1)
-    full = strict + conjugated(routes.copied(strict.mT))
-    target = diagonal_blocks(elementwise.real(full), x.shape[-1], 1)
-    routes.copy_into(target, diagonal_blocks(elementwise.real(x), x.shape[-1], 1))
-    return full
+    index = upload(np.arange(x.shape[-1], dtype=np.float32) * (1 if lower else -1))
+    return fused.evaluate(_mirror, x, routes.copied(x.mT), index[:, None], index)
 
 
-def symmetrised(x: Array) -> Array:
-    """Return the Hermitian part of `x`."""
-    return (x + conjugated(routes.copied(x.mT))) * 0.5
+def _scaled_sum(x: Value, turned: Value, scale: Value) -> Value:
+    return (x + _conjugate(turned)) * scale
 
 
-def multiply(
-    out: Array, a: Array, b: Array, scale: float = 1.0, add: bool = False, adjoint: bool = False
-) -> Array:
-    """Set `out` to `scale * a @ b`, or `add` that. `adjoint` takes `a` conjugate-transposed."""
-    a, conjugate = (a.mT, a.dtype.kind == "c") if adjoint else (a, False)
-    if not is_wide(out.dtype):
-        multiply_into(out, a, b, scale=scale, accumulate=add, conjugate_a=conjugate)
-        return out
-    value = apply(MATMUL, conjugated(a) if conjugate else a, b) * scale
-    routes.copy_into(out, out + value if add else value)
+def symmetrised(x: Array, scale: float = 1.0) -> Array:
+    """Return the Hermitian part of `x`, times `scale`."""
+    return fused.evaluate(_scaled_sum, x, routes.copied(x.mT), real_dtype(x.dtype).type(scale / 2))
+
+
+def times(x: Array, scale: float) -> Array:
+    """Return `x` times a real number."""
+    return fused.evaluate(operator.mul, x, real_dtype(x.dtype).type(scale))
+
+
+def shift_diagonal(x: Array, amounts: float | Values) -> Array:
+    """Add real `amounts` to the diagonals of `x`."""
+    entries = elementwise.real(diagonal(x))
+    if isinstance(amounts, np.ndarray):
+        fused.evaluate(operator.add, entries, upload(amounts.astype(entries.dtype)), out=entries)
+    else:
+        fused.evaluate(operator.add, entries, amounts, out=entries)
+    return x
+
+
+def product(a: Array, b: Array, adjoint: bool = False) -> Array:
+    """Return `a @ b`. `adjoint` takes the conjugate transpose of `a`."""
+    if is_wide(a.dtype):
+        return wide_product.plan(conjugated(a).mT if adjoint else a, b, normwise=True).run()
+    out = routes.empty((len(a), a.shape[-1 if adjoint else -2], b.shape[-1]), a.dtype)
+    multiply_into(out, a.mT if adjoint else a, b, conjugate_a=adjoint and a.dtype.kind == "c")
     return out
 
 
-def product(a: Array, b: Array, scale: float = 1.0, adjoint: bool = False) -> Array:
-    """Return a new product, as in `multiply`."""
-    shape = (max(len(a), len(b)), a.shape[-1 if adjoint else -2], b.shape[-1])
-    return multiply(routes.empty(shape, a.dtype), a, b, scale, adjoint=adjoint)
-
-
 def subtract_product(out: Array, a: Array, b: Array, adjoint: bool = False) -> Array:
-    """Subtract `a @ b` from `out`."""
-    return multiply(out, a, b, -1.0, add=True, adjoint=adjoint)
+    """Subtract a `product` from `out`."""
+    if is_wide(a.dtype):
+        fused.evaluate(operator.sub, out, product(a, b, adjoint), out=out)
+    else:
+        a, conjugate = (a.mT, a.dtype.kind == "c") if adjoint else (a, False)
+        multiply_into(out, a, b, scale=-1.0, accumulate=True, conjugate_a=conjugate)
+    return out
 
 
 def _norms(x: Array, axis: int, order: float, assume: Any) -> Values:

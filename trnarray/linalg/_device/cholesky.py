@@ -12,8 +12,8 @@ from .blocks import Grid
 from .cost import Cost
 
 
-def _grid(count: int, n: int, dtype: DType) -> Grid:
-    return Grid.of(count, n, n, n, blocks.panel_width(n, 8, dtype), dtype)
+_TILE = 128
+_TILE_SECONDS = 150e-6  # For the kernel to factor one diagonal tile.
 
 
 def block_cost(count: int, side: int, dtype: DType) -> Cost:
@@ -34,14 +34,48 @@ def factor_block(block: Values) -> Values | None:
     return blocks.on_host("factor a diagonal block", factor, estimate)
 
 
+def _method(count: int, n: int, dtype: DType) -> tuple[Cost, Grid, bool]:
+    """Return the cost and the grid of the quicker method, and whether it is the strip kernel."""
+
+    def option(grid: Grid, strip: Cost, in_kernel: bool) -> tuple[Cost, Grid, bool]:
+        update = (grid.parts + 2) / (2 * grid.parts + 1) * grid.update
+        return grid.steps * strip + (grid.steps - 1) * update, grid, in_kernel
+
+    grid = Grid.of(count, n, n, n, blocks.panel_width(n, 8, dtype), dtype)
+    strip = cost.fetch(count * grid.side**2, dtype) + block_cost(count, grid.side, dtype)
+    options = [option(grid, strip + triangular.divide_cost(count, grid.side, n, dtype), False)]
+    if dtype == np.float32 and n > grid.side:
+        tiles = -(-n // _TILE)
+        side = _TILE * -(-tiles // -(-tiles // 4))
+        padded = blocks.round_up(n, side)
+        strip = cost.product(1, side, side / 2 + 3 * _TILE, padded, dtype)
+        strip += Cost(side / _TILE * _TILE_SECONDS)
+        options.append(option(Grid.of(count, n, n, padded, side, dtype), count * strip, True))
+    return min(options, key=lambda found: found[0].total)
+
+
 def factor_cost(count: int, n: int, dtype: DType) -> Cost:
     """Estimate `factor`."""
-    grid = _grid(count, n, dtype)
-    step = (grid.parts + 2) / (2 * grid.parts + 1) * grid.update
-    step += cost.fetch(count * grid.side**2, dtype) + block_cost(count, grid.side, dtype)
-    step += triangular.divide_cost(count, grid.side, n, dtype)
     ends = 4 * cost.copy(count * n * n, dtype) + cost.reduction(count * n * n, dtype)
-    return grid.steps * step + ends + cost.fetch(count * n, dtype)
+    return _method(count, n, dtype)[0] + ends + 2 * cost.fetch(count * n, dtype)
+
+
+def _kernel_strips(work: Array, upper: Array, grid: Grid, n: int) -> None:
+    count, tiles = len(work), grid.rows // _TILE
+    routes.copy_into(blocks.diagonal(work)[:, n:], blocks.upload(np.ones((), work.dtype)))
+    diagonal = routes.empty((count, tiles, _TILE, _TILE), work.dtype)
+    for strip in grid.strips():
+        for row in range(strip.start, count * grid.rows, grid.rows):
+            offsets = np.array([row * grid.columns, row * grid.columns + strip.start, row * _TILE])
+            bases = routes.constant(offsets.astype(np.int32))
+            routes.launch("cholesky.strip", [upper, diagonal], [work, bases], grid.side, grid.rows)
+        if strip.stop < n:
+            _update(work, upper, grid, strip)
+    target = blocks.diagonal_blocks(upper, tiles, _TILE)
+    routes.copy_into(target, routes.restride(diagonal, lambda values: values.swapaxes(0, 1)))
+    pivots = blocks.fetch(blocks.diagonal(upper)[:, :n])
+    if not ((pivots > 0) & (pivots < np.inf)).all():
+        raise Invalid("the matrix is not positive definite")
 
 
 def _host_strips(work: Array, upper: Array, grid: Grid, n: int) -> None:
@@ -69,10 +103,10 @@ def _update(work: Array, upper: Array, grid: Grid, strip: slice) -> None:
 def factor(a: Array) -> Array:
     """Return U from the upper triangle of `a`."""
     (count, n, _), dtype = a.shape, a.dtype
-    grid = _grid(count, n, dtype)
+    _, grid, in_kernel = _method(count, n, dtype)
     work = creation.triu(a)
     bounds = blocks.largest(work, -1)
-    pivots = blocks.fetch(blocks.diagonal(work)).real.astype(float)[..., None]
+    pivots = blocks.fetch(blocks.diagonal(work)[:, :n]).real.astype(float)[..., None]
     if not (pivots > 0).all() or (bounds > 2 * pivots.max(1, keepdims=True)).any():
         raise Invalid("the matrix is not positive definite")
     factors = blocks.balancing(np.sqrt(pivots), dtype)
@@ -80,5 +114,5 @@ def factor(a: Array) -> Array:
     if grid.rows > n:
         work = blocks.padded(work, grid.rows, grid.columns)
     upper = blocks.zeros(work.shape, dtype)
-    _host_strips(work, upper, grid, n)
+    (_kernel_strips if in_kernel else _host_strips)(work, upper, grid, n)
     return blocks.scaled(creation.triu(upper[:, :n, :n]), 1 / factors.mT)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._api import searching
 from ..._core import routes
 from ..._core.array import Array
 from ..._core.dtypes import DType, Values
 from ..._core.errors import Declined
+from ..._ops import fused
+from ..._ops.fused import Value
 from . import blocks, cost, jacobi, newton
 from .cost import Cost
 
@@ -52,7 +53,7 @@ def _gaps(size: int) -> tuple[float, float]:
 
 
 def _level_cost(count: int, n: int, size: int, dtype: DType) -> Cost:
-    total = 5 * cost.product(count, n, n, n, dtype) + 34 * cost.arithmetic(count * n * n, dtype)
+    total = 5 * cost.product(count, n, n, n, dtype) + 20 * cost.arithmetic(count * n * n, dtype)
     for low in (*_gaps(size), 1.0):
         total += newton.iteration_cost(count, n, low, dtype)
     return total
@@ -81,27 +82,29 @@ def decompose_cost(count: int, n: int, dtype: DType) -> Cost:
     return total + _leaf_cost(count * pieces, n / pieces, dtype)
 
 
-def _within(found: list[_Block], x: Array, like: Array) -> Array:
-    """Return `x` inside the blocks, and zero outside."""
-    labels = np.empty(like.shape[:2], np.float32)
+def _separate(x: Value, row: Value, column: Value) -> tuple[Value, Value]:
+    return fused.where(row == column, x, 0), fused.where(row == column, 0, x)
+
+
+def _inside_and_outside(found: list[_Block], x: Array, count: int) -> tuple[Array, Array]:
+    """Return the part of `x` within the blocks, and the rest."""
+    labels = np.empty((count, x.shape[-1]), np.float32)
     for block in found:
         labels[block.at] = block.start
-    same = blocks.upload(labels[:, :, None]) == blocks.upload(labels[:, None, :])
-    return searching.where(same, x, 0)
+    known = blocks.upload(labels)
+    return fused.evaluate(_separate, x, known[:, :, None], known[:, None, :])
 
 
-def _times(x: Array, rows: Values) -> Array:
-    return x * blocks.upload(rows[:, :, None].astype(blocks.real_dtype(x.dtype)))
+def _by_columns(x: Array, factors: Values) -> Array:
+    return x * blocks.upload(factors[:, None, :].astype(blocks.real_dtype(x.dtype)))
 
 
 def _signs(t: Array, found: list[_Block], tolerances: Values) -> tuple[Array | None, list[_Block]]:
     """Return the sign of each block about its mean eigenvalue, and mark those that are settled."""
-    n = t.shape[-1]
-    unit = blocks.identity(n, t.dtype)
     means = blocks.fetch(blocks.diagonal(t), 0).real.astype(float)
     for block in found:
         means[block.at] = means[block.at].mean()
-    centred = t + _times(unit, -means)
+    centred = blocks.shift_diagonal(blocks.symmetrised(t), -means)
     squares = blocks.row_squares(centred)
     offsets = blocks.fetch(blocks.diagonal(centred), 0).real.astype(float)
     scales, shifts, marked = np.zeros_like(means), np.ones_like(means), []
@@ -118,7 +121,7 @@ def _signs(t: Array, found: list[_Block], tolerances: Values) -> tuple[Array | N
     largest = max((block.size for block in marked if not block.settled), default=0)
     if not largest:
         return None, marked
-    x = blocks.symmetrised(_times(centred, scales) + _times(unit, shifts))
+    x = blocks.shift_diagonal(_by_columns(centred, scales), shifts)
     return newton.sign(x, _gaps(largest)[0]), marked
 
 
@@ -133,15 +136,17 @@ def _split(signs: Array, found: list[_Block]) -> tuple[Array, list[_Block]]:
         # Random entries of variance 1/3 have a norm near 1.15 sqrt(size). Small blocks stray more.
         scales[block.at] = 1 / min(block.size, 1.3 * math.sqrt(block.size) + 3)
         halves += [block._replace(stop=middle), block._replace(start=middle)]
-    columns = blocks.upload(wanted[:, None, :].astype(blocks.real_dtype(signs.dtype)))
 
-    def projected(x: Array) -> Array:
-        return x * 0.5 + blocks.product(signs, x * columns, 0.5)
+    def projected(x: Array, factors: Values) -> Array:
+        flipped = blocks.product(signs, _by_columns(x, factors * wanted / 2))
+        return _by_columns(x, factors / 2) + flipped
 
-    start = _times(_within(found, blocks.noise(n, signs.dtype), signs), scales)
-    basis = newton.orthonormalised(projected(start), _gaps(max(b.size for b in found))[1])
+    start, _ = _inside_and_outside(found, blocks.noise(n, signs.dtype), len(signs))
+    basis = newton.orthonormalised(projected(start, scales), _gaps(max(b.size for b in found))[1])
     # Orthonormalising has magnified the rounding errors of the first projection.
-    return newton.orthonormalised(projected(basis), 1.0), [b for b in halves if b.size]
+    return newton.orthonormalised(projected(basis, np.ones_like(scales)), 1.0), [
+        b for b in halves if b.size
+    ]
 
 
 def _solve_leaves(t: Values, found: list[_Block]) -> tuple[Values, Values]:
@@ -170,12 +175,12 @@ def _divide_and_conquer(t: Array) -> tuple[Values, Array]:
         if signs is None:
             break
         basis, found = _split(signs, found)
-        turned = blocks.product(basis, blocks.product(t, basis, 0.5) * 2.0, adjoint=True)
-        t = _within(found, turned, t)
-        dropped = np.sqrt(blocks.row_squares(turned + t * -1.0, assume=0).sum(1))
+        turned = blocks.product(basis, blocks.product(t, basis), adjoint=True)
+        t, outside = _inside_and_outside(found, turned, count)
+        dropped = np.sqrt(blocks.row_squares(outside, assume=0).sum(1))
         if not (dropped <= math.sqrt(n) * tolerances).all():
             raise Declined("the spectrum does not split cleanly")
-        vectors = basis if vectors is None else blocks.product(vectors, basis, 0.5) * 2.0
+        vectors = basis if vectors is None else blocks.product(vectors, basis)
     else:
         raise Declined("the spectrum does not split evenly")
     leaves = blocks.fetch(t, np.eye(n))
@@ -186,7 +191,7 @@ def _divide_and_conquer(t: Array) -> tuple[Values, Array]:
     )
     if vectors is None:
         return values, routes.copied(blocks.upload(last))
-    return values, blocks.product(vectors, blocks.upload(2 * last), 0.5)
+    return values, blocks.product(vectors, blocks.upload(last))
 
 
 def decompose(a: Array) -> tuple[Values, Array]:

@@ -8,6 +8,8 @@ from ..._api import searching
 from ..._core.array import Array
 from ..._core.dtypes import DType
 from ..._core.errors import Declined
+from ..._ops import fused
+from ..._ops.fused import Value
 from . import blocks, cost
 from .cost import Cost, is_wide
 
@@ -22,10 +24,14 @@ def _groups(dtype: DType) -> int:
     return 8 if is_wide(dtype) else 5
 
 
+def _add_terms(total: Value, a: Value, square: Value, first: Value, second: Value) -> Value:
+    return total + square * second + a * first
+
+
 def exponential_cost(count: int, n: int, dtype: DType) -> Cost:
     """Estimate `exponential`, with four squarings."""
     products = (5 + _groups(dtype)) * cost.product(count, n, n, n, dtype)
-    return products + (10 + 6 * _groups(dtype)) * cost.arithmetic(count * n * n, dtype)
+    return products + (10 + 2 * _groups(dtype)) * cost.arithmetic(count * n * n, dtype)
 
 
 def exponential(a: Array) -> Array:
@@ -33,22 +39,23 @@ def exponential(a: Array) -> Array:
     n, dtype = a.shape[-1], a.dtype
     a, factors = blocks.normalised(a)
     square = blocks.product(a, a)
-    powers = [blocks.identity(n, dtype), a, square, blocks.product(square, a)]
+    powers = [a, square, blocks.product(square, a)]
     # The norms of powers bound the series more tightly than that of A (Al-Mohy and Higham, 2009).
-    bounds = [blocks.row_squares(powers[k]).sum(1) ** (0.5 / k) for k in (2, 3)]
+    bounds = [blocks.row_squares(powers[k - 1]).sum(1) ** (0.5 / k) for k in (2, 3)]
     with np.errstate(all="ignore"):
         needed = np.log2(np.maximum(*bounds)[:, None, None] / factors / _RADIUS)
         squarings = np.ceil(needed).clip(0)
         scales = 2.0**-squarings / factors
     if squarings.max() > _MAX_SQUARINGS or scales.max() > 2.0**_MAX_SQUARINGS:
         raise Declined("the matrix is too large to scale")
-    powers = [blocks.scaled(power, scales**k) for k, power in enumerate(powers)]
-    total = None
-    for first in reversed(range(0, 3 * _groups(dtype), 3)):
-        terms = [powers[k] * (1 / math.factorial(first + k)) for k in range(3)]
-        group = terms[2] + terms[1] + terms[0]
-        total = group if total is None else blocks.multiply(group, powers[3], total, add=True)
-    assert total is not None
+    powers = [blocks.scaled(power, scales**k) for k, power in enumerate(powers, 1)]
+    total = blocks.zeros(a.shape, dtype)
+    for group in reversed(range(_groups(dtype))):
+        weights = [blocks.real_dtype(dtype).type(1 / math.factorial(3 * group + k)) for k in (1, 2)]
+        if group < _groups(dtype) - 1:
+            total = blocks.product(powers[2], total)
+        total = fused.evaluate(_add_terms, total, *powers[:2], *weights)
+        blocks.shift_diagonal(total, 1 / math.factorial(3 * group))
     for done in range(int(squarings.max())):
         squared = blocks.product(total, total)
         if done >= squarings.min():

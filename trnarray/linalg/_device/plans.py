@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._api import creation, manipulation
+from ..._core import routes
 from ..._core.array import Array
 from ..._core.dispatch import apply
 from ..._core.dtypes import DType, Values
@@ -358,9 +359,7 @@ def plan_norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Plan:
         raise Invalid("the axes are not those of the array") from None
 
     def along(y: Array, order: float, axis: Any, keep: bool) -> Plan:
-        if reduce.VECTOR_NORM.device is None:
-            raise Declined("no kernel for this operation")
-        return reduce.VECTOR_NORM.device(y, axis=axis, keepdims=keep, ord=order)
+        return routes.plan(reduce.VECTOR_NORM, y, axis=axis, keepdims=keep, ord=order)
 
     if (ord is None and (axis is None or len(axes) in (1, 2))) or (ord == "fro" and len(axes) == 2):
         return along(x, 2, axes, keepdims)

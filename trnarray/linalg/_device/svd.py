@@ -55,9 +55,9 @@ def decompose(a: Array, vectors: int) -> tuple[Array, Values, Array]:
     q, r = qr.factor(a, vectors) if m > n else (None, a)
     r, factors = blocks.normalised(r[:, :n])
     u = newton.polar(r)
-    negated, v = eigh.decompose(blocks.symmetrised(blocks.product(u, r, adjoint=True)) * -1.0)
+    negated, v = eigh.decompose(blocks.symmetrised(blocks.product(u, r, adjoint=True), -1.0))
     if vectors:
-        u = _times(q if q is None else q[:, :, :n], blocks.product(u, v, 0.5) * 2.0)
+        u = _times(q if q is None else q[:, :, :n], blocks.product(u, v))
     if q is not None and vectors > n:
         u = manipulation.concat([u, q[:, :, n:]], axis=2)
     with np.errstate(over="ignore"):
