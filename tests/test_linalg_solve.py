@@ -131,11 +131,10 @@ def test_a_zero_pivot_is_refused(strict, column):
 
 
 def test_the_host_judges_a_matrix_that_is_singular_but_for_rounding():
-    a = normal((N, N), np.float32)
-    a[50] = a[3]
+    a = np.array([[1, 1], [1, 1 + 2**-23]], np.float32)
     with (
         xp.config(device="sim", placement="strict"),
-        pytest.raises((xp.PlacementError, la.LinAlgError)),
+        pytest.raises(xp.PlacementError, match="working precision"),
     ):
         la.inv(xp.asarray(a))
 

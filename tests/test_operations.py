@@ -18,7 +18,7 @@ from trnarray._core.op import TABLE, Sampler
 SAMPLED = sorted(name for name, op in TABLE.items() if op.sample)
 QUICK = [np.dtype(name) for name in ("bool", "int64", "float32", "float64", "complex64")]
 # The signs and phases of these results are free, so their own tests check them by residuals.
-FREE_BASES = {"linalg.eig", "linalg.eigh", "linalg.qr", "linalg.svd"}
+FREE_BASES = {"linalg.eig", "linalg.eigh", "linalg.generalized_eigh", "linalg.qr", "linalg.svd"}
 
 
 def parts(result):

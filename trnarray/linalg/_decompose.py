@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._core.array import Array
 from .._core.dispatch import apply
 from .._core.dtypes import Values
+from .._core.op import Sample, Sampler
 from ._common import EighResult, EigResult, QRResult, SVDResult, definite, operation, scipy_linalg
 from ._device import plans
 
@@ -55,18 +56,38 @@ def _polar(a: Values, *, side: str) -> Any:
     return scipy_linalg().polar(a, side)
 
 
+def _separated(make: Sampler) -> Values:
+    """Return a positive definite matrix whose eigenvectors are well conditioned."""
+    x = make()
+    x = x - x.mean()
+    return np.asarray(x + x.conj().T + (1 + make.n**0.5) * np.eye(make.n), make.dtype)
+
+
+def _one_tile(make: Sampler) -> Sample:
+    """A size near 128 is cut to that, so that probes reach the kernel for small matrices too."""
+    n = min(make.n, 128) if make.n < 160 else make.n
+    return (_separated(make)[:n, :n],), {"UPLO": "L"}
+
+
 QR = operation("qr", np.linalg.qr, plans.plan_qr, definite(mode="reduced"))
 EIG = operation("eig", lambda x: tuple(map(_as_complex, np.linalg.eig(x))), None, definite())
 EIGVALS = operation("eigvals", lambda x: _as_complex(np.linalg.eigvals(x)), None, definite())
-EIGH = operation("eigh", np.linalg.eigh, plans.plan_eigh, definite(UPLO="L"))
-EIGVALSH = operation("eigvalsh", np.linalg.eigvalsh, plans.plan_eigvalsh, definite(UPLO="L"))
+EIGH = operation(
+    "eigh", np.linalg.eigh, plans.plan_eigh, lambda make: ((_separated(make),), {"UPLO": "L"})
+)
+EIGVALSH = operation("eigvalsh", np.linalg.eigvalsh, plans.plan_eigvalsh, _one_tile)
 GENERALIZED_EIGH = operation(
     "generalized_eigh",
     _scipy_eigh,
     plans.plan_generalized_eigh,
-    lambda make: ((make.definite(), make.definite()), {"lower": True, "type": 1}),
+    lambda make: ((_separated(make), make.definite()), {"lower": True, "type": 1}),
 )
-SVD = operation("svd", _svd, plans.plan_svd, definite(full_matrices=False, hermitian=False))
+SVD = operation(
+    "svd",
+    _svd,
+    plans.plan_svd,
+    lambda make: ((_separated(make),), {"full_matrices": False, "hermitian": False}),
+)
 SVDVALS = operation("svdvals", _svdvals, plans.plan_svdvals, definite(hermitian=False))
 PINV = operation(
     "pinv", _pinv, plans.plan_pinv, lambda make: ((make.definite(), None), {"hermitian": False})

@@ -11,7 +11,6 @@ from . import blocks, cost, triangular
 from .blocks import Grid
 from .cost import Cost
 
-
 _TILE = 128
 _TILE_SECONDS = 150e-6  # For the kernel to factor one diagonal tile.
 

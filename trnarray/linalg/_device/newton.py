@@ -1,8 +1,9 @@
 """Newton-Schulz iterations: the polar factor, the sign, and the inverse square root.
 
-All three drive numbers x in (0, 1] to one size by x (x^2 - c): two products and a shifted
-diagonal. The choice of c makes the small ones grow 2.5 times a step. It is held back so that no large one becomes tiny,
-which keeps the iteration stable (Chen and Chow, "A stable scaling of Newton-Schulz", 2014).
+All three drive numbers x in (0, 1] to one size by x (x^2 - c), which is two products and a shifted
+diagonal. The choice of c makes the small ones grow 2.5 times a step. It is held back so that no
+large one becomes tiny, which keeps the iteration stable (Chen and Chow, "A stable scaling of
+Newton-Schulz for improving the sign function computation of a Hermitian matrix", 2014).
 """
 
 import math

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from ..._api import creation, manipulation
-from ..._core import routes
 from ..._core.array import Array
 from ..._core.dispatch import apply
 from ..._core.dtypes import DType, Values
@@ -349,35 +349,18 @@ def plan_cond(a: Any, *, p: Any) -> Plan:
 
 
 def plan_norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Plan:
-    if not isinstance(x, Array):
-        raise Invalid("the operand is a scalar")
+    pick: Any = {2: np.max, -2: np.min, "nuc": np.sum}.get(ord)
+    axes = tuple(range(getattr(x, "ndim", 0))) if axis is None else axis
+    if pick is None or not isinstance(axes, tuple) or len(axes) != 2:
+        return reduce.plan_norm(x, ord=ord, axis=axis, keepdims=keepdims)
+    working_dtype(x)
     try:
-        axes = np.lib.array_utils.normalize_axis_tuple(
-            range(x.ndim) if axis is None else axis, x.ndim
-        )
+        axes = normalize_axis_tuple(axes, x.ndim)
     except (TypeError, ValueError):
         raise Invalid("the axes are not those of the array") from None
-
-    def along(y: Array, order: float, axis: Any, keep: bool) -> Plan:
-        return routes.plan(reduce.VECTOR_NORM, y, axis=axis, keepdims=keep, ord=order)
-
-    if (ord is None and (axis is None or len(axes) in (1, 2))) or (ord == "fro" and len(axes) == 2):
-        return along(x, 2, axes, keepdims)
-    if len(axes) == 1 and not isinstance(ord, str):
-        return along(x, ord, axes, keepdims)
-    if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf, 2, -2, "nuc") or not x.size:
-        raise Invalid("there is no such norm, or the matrix is empty")
     shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes)
-    if ord in (2, -2, "nuc"):
-        pick = {2: np.max, -2: np.min, "nuc": np.sum}[ord]
-        matrices = manipulation.moveaxis(x, axes, (-2, -1))
-        return _on_svd(matrices, False, None, lambda u, s, vh: result(pick(s, axis=1), shape))
-    sums = along(x, 1, axes[abs(ord) != 1], True)
-    extreme = reduce.MAX if ord > 0 else reduce.MIN
-    return sums._replace(
-        run=lambda: apply(extreme, sums.run(), axis=axes, keepdims=keepdims),
-        launches=sums.launches + 1,
-    )
+    matrices = manipulation.moveaxis(x, axes, (-2, -1))
+    return _on_svd(matrices, False, None, lambda u, s, vh: result(pick(s, axis=1), shape))
 
 
 def plan_polar(a: Any, *, side: str) -> Plan:

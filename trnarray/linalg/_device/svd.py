@@ -1,4 +1,4 @@
-"""The polar and singular value decompositions. A = U_p H, and H = V S V^H gives A = (U_p V) S V^H."""
+"""The polar decomposition A = U H, and from H = V S V^H the singular value decomposition."""
 
 import numpy as np
 
