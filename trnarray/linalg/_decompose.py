@@ -41,6 +41,7 @@ def _svdvals(x: Values, *, hermitian: bool) -> Any:
 
 
 def _pinv(x: Values, rtol: Any, *, hermitian: bool) -> Any:
+    x = np.asarray(x, np.result_type(x, 1.0))  # NumPy finds no epsilon for integers.
     return np.linalg.pinv(x if hermitian else _finite(x), hermitian=hermitian, rtol=rtol)
 
 
