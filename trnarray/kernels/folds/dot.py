@@ -1,8 +1,8 @@
 """Sums of products of float64 values, to about 57 bits.
 
 Each product is five float32 terms. A run of them is scaled to its largest, and the terms are cut
-at two fixed places, so that the two upper parts add up exactly in any order. The Scalar Engine
-takes the steps with one input, beside the Vector Engine, which is the bound.
+at two fixed places, so that the two upper parts add up exactly in any order. The Vector Engine
+is the bound, so the Scalar Engine takes the steps with one input, and DMA adds the terms.
 """
 
 from __future__ import annotations
@@ -82,25 +82,19 @@ def _tail(rest: Float, lower: Any) -> Float:
     return lower * 2.0**-32 + rest
 
 
-def _last(rest: Float, third: Float, lower: Any) -> Float:
-    return lower * 2.0**-32 + (rest - third)
+def _pieces(head: Tensor, rest: Tensor, lower: Tensor) -> Planes:
+    """Add what follows the head of a mantissa, rounded to 24 bits and to 8."""
+    tail = _one(_tail, rest, lower)
+    return [head, rest, lower, tail, _on_scalar(nl.copy, tail, 1.0, 0.0, nl.bfloat16)]
 
 
-def _terms(x: list[Tensor], y: list[Tensor]) -> Planes:
+def _multiply(*lanes: Any) -> tuple[Float, ...]:
     """Return the product of two mantissas: terms of about 1, three of 2**-24 and one of 2**-33."""
-    pieces = []
-    for head, rest, lower in (x, y):
-        tail = _one(_tail, rest, lower)
-        third = _on_scalar(nl.copy, tail, 1.0, 0.0, nl.bfloat16)
-        pieces += [head, tail, third, _one(_last, rest, third, lower)]
-    return compute(_multiply, *pieces)
-
-
-def _multiply(*lanes: Float) -> tuple[Float, ...]:
-    x, x_tail, x2, x3, y, y_tail, y2, y3 = lanes
+    x, x_rest, x_lower, x_tail, x2, y, y_rest, y_lower, y_tail, y2 = lanes
     product, (x0, x1), (y0, y1) = x * y, halves(x), halves(y)
-    small = (x1 + x_tail) * y_tail + y1 * x_tail + x0 * y3 + y0 * x3
     error = x0 * y0 - product + x0 * y1 + x1 * y0 + x1 * y1
+    small = (x1 + x_tail) * y_tail + y1 * x_tail
+    small = small + y0 * _tail(x_rest - x2, x_lower) + x0 * _tail(y_rest - y2, y_lower)
     return product, error, x0 * y2, y0 * x2, small
 
 
@@ -108,11 +102,14 @@ def _after_coarse(term: Float, count: Word) -> Float:
     return count.small * -_COARSE + term
 
 
-def _combined(small: Float, *lanes: Any) -> tuple[Any, Float]:
-    terms, counts = lanes[:4], [count.small for count in lanes[4:]]
-    for term, count in zip(terms, counts, strict=True):
-        small = small + (count * -_FINE + term)
-    return counts[0] + counts[1] + counts[2] + counts[3], small
+def _after_fine(term: Float, count: Word) -> Float:
+    return count.small * -_FINE + term
+
+
+def _total(planes: Planes) -> Tensor:
+    total_sb = sbuf(planes[0].shape, nl.float32)
+    nisa.dma_compute(dst=total_sb, srcs=planes, reduce_op=nl.add)
+    return total_sb
 
 
 def _as_wide(ceiling: Float, coarse: Float, fine: Float, small: Float, special: Float) -> Wide:
@@ -144,12 +141,16 @@ def dot(x_words: Tensor, y_words: Tensor, box: Box, negate: bool = False) -> Pla
     ceiling = _one(_ceiling, box.reduced(nl.maximum, size))
     field = _one(_subtract, exponent, box.spread(ceiling))
     scale = _on_scalar(nl.relu, field, 2.0**23, 0.0, nl.int32).view(nl.float32)
-    special = box.reduced(nl.add, _one(_signed_special, x_special, y_special, rough, sign))
-    product, *terms, small = _terms(x, compute(_scaled, scale, sign, *y))
+    special = _one(_signed_special, x_special, y_special, rough, sign)
+    x, y = _pieces(*x), _pieces(*compute(_scaled, scale, sign, *y))
+    product, *terms, small = compute(_multiply, *x, *y)
 
     coarse = _on_scalar(nl.copy, product, 1 / _COARSE, 0.0, nl.int32)
-    terms.append(_one(_after_coarse, product, coarse))
     counts = [_on_scalar(nl.copy, term, 1 / _FINE, 0.0, nl.int32) for term in terms]
-    coarse = box.reduced(nl.add, coarse)
-    sums = [box.reduced(nl.add, part) for part in compute(_combined, small, *terms, *counts)]
-    return compute(_as_wide, ceiling, coarse, *sums, special)
+    terms.append(_one(_after_coarse, product, coarse))
+    counts.append(_on_scalar(nl.copy, terms[-1], 1 / _FINE, 0.0, nl.int32))
+    fine = _total(counts)
+    rests = [_one(_after_fine, *pair) for pair in zip(terms, counts, strict=True)]
+    small = _total([small, *rests])
+    sums = [box.reduced(nl.add, plane) for plane in (coarse, fine, small, special)]
+    return compute(_as_wide, ceiling, *sums)

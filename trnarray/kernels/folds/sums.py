@@ -135,7 +135,7 @@ def _fours(planes: Planes) -> list[Planes]:
 class WideSum(Sum):
     """float64 and complex128."""
 
-    span = 32
+    span, first_span = 64, 32
 
     def __init__(self, components: int) -> None:
         self.planes, self.room = [nl.float32] * 4 * components, 2048 // components
