@@ -65,6 +65,71 @@ def test_joins(dtype):
         xp.concat([given[0], given[1][:, 1:]], 0)
 
 
+def test_joins_promote_and_take_few_launches():
+    a, b = np.arange(100_001, dtype=np.int16), np.arange(77, dtype=np.float32)
+    assert_same_bits(xp.concat([xp.asarray(a), xp.asarray(b)]), np.concat([a, b]))
+    rows = [resident(b + at) for at in range(40)]
+    with xp.profile() as p:
+        stacked = xp.stack(rows)
+    assert p.launches == 1
+    assert_same_bits(stacked, b + np.arange(40, dtype=np.float32)[:, None])
+
+
+@pytest.mark.parametrize(
+    ("bounds", "dtype"),
+    [
+        ((0,), None),
+        ((70_001,), None),
+        ((5, -400, -7), np.int16),
+        ((2**62, 2**62 + 2**40, 2**33 + 1), None),
+        ((2**63 + 5, 2**63 + 500), np.uint64),
+        ((250, 260), np.uint8),
+        ((0.1, 100, 0.3), None),
+        ((0.1, 100, 0.3), np.float32),
+        ((1, -100, -0.7), np.float16),
+        ((0.5, 50, 1.7), np.int32),
+        ((1e-8, 3e4, 1000.1), np.float32),
+    ],
+)
+def test_arange_has_numpys_bits(bounds, dtype):
+    assert_same_bits(xp.arange(*bounds, dtype=dtype), np.arange(*bounds, dtype=dtype))
+
+
+@pytest.mark.parametrize("num", [0, 1, 2, 1001])
+def test_linspace_has_numpys_bits(num):
+    for bounds in [(0, 1), (0.3, -7.7), (2, 2)]:
+        for options in [{}, {"endpoint": False, "dtype": np.float32}]:
+            got = xp.linspace(*bounds, num, **options)
+            assert_same_bits(got, np.linspace(*bounds, num, **options))
+
+
+def test_assignment_casts_as_numpy_does():
+    a, b = np.zeros((9, 130), np.int16), np.linspace(-300, 300, 128)
+    x = xp.asarray(a)
+    x[1:, 1:-1], a[1:, 1:-1] = xp.asarray(b), b
+    x[:, 0], a[:, 0] = 2.9, 2.9
+    assert_same_bits(x, a)
+    with pytest.raises(OverflowError):
+        x[0] = 2**20
+    assert_same_bits(x, a)
+    assert_same_bits(xp.full((2, 128), xp.asarray(b), np.float32), np.full((2, 128), b, np.float32))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_scalar_is_assigned_through_a_mask(dtype):
+    a, mask = bits((9, 40, 7), dtype), bits((9, 40, 7), np.bool_, 1)
+    x = xp.asarray(a)
+    for value, key in enumerate(
+        [(mask,), (mask[..., 0],), (2, ..., mask[1, 0]), (slice(1, 8, 2), mask[3])]
+    ):
+        x[key], a[key] = value, value
+        assert_same_bits(x, a)
+    x[xp.asarray(mask)], a[mask] = xp.asarray(7.0), 7
+    assert_same_bits(x, a)
+    with pytest.raises(IndexError, match="boolean index"):
+        x[mask[:, 1:]] = 0
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_roll_tile_and_repeat(dtype):
     a = bits((7, 33, 5), dtype)

@@ -77,7 +77,7 @@ def test_moments_and_norms(dtype):
     assert_within(xp.mean(x, 1), p.mean(1), abs(p).mean(1), result, 2)
     assert_within(xp.var(x, 1, correction=1), p.var(1, ddof=1), p.var(1), real, 3)
     assert_within(xp.std(x, 1), p.std(1), p.std(1), real, 3)
-    for order in (2, 1, 0, INF, -INF):
+    for order in (2, 1, 0, INF, -INF, *[3] * (real.itemsize < 8)):
         want = np.linalg.vector_norm(p, axis=1, ord=order)
         assert_within(xp.linalg.vector_norm(x, axis=1, ord=order), want, want, real, 3)
 
@@ -293,7 +293,7 @@ def test_many_lengths_share_few_programs(function):
     assert p.programs <= 40
 
 
-@pytest.mark.parametrize("call", [lambda x, y: xp.sum(x)])
+@pytest.mark.parametrize("call", [lambda x, y: xp.sum(x), xp.vecdot])
 def test_float64_reaches_three_billion_elements_a_second(call):
     with xp.config(values=False):
         x, y = xp.zeros(2**23), xp.zeros(2**23)

@@ -1,7 +1,9 @@
 """Copies, assignment, and the functions that only rearrange elements."""
 
+import functools
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +18,10 @@ from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, squares
 from .._core.settings import setting
 from . import elementwise, runs
+
+# A few long runs are joined one by one, with their lengths as data. All else takes one launch.
+_FEW_RUNS = 3
+_LONG_RUN_BYTES = 1 << 18
 
 
 @contextmanager
@@ -49,13 +55,19 @@ def plan_cast(x: Array, dtype: DType) -> Plan:
     """Plan the conversion of `x`, which is nothing if it has that dtype."""
     if x.dtype == dtype:
         return Plan(lambda: x, 0.0, launches=0)
-    if elementwise.ASTYPE.device is None:
-        raise Declined("no kernel for this cast")
-    return elementwise.ASTYPE.device(x, dtype=dtype)
+    return routes.plan(elementwise.ASTYPE, x, dtype=dtype)
 
 
 def _plan_copy(x: Array) -> Plan:
     return Plan(lambda: runs.copied(x), routes.copy_seconds(None, x), launches=min(1, x.size))
+
+
+def element_of(value: Any, dtype: DType) -> Values:
+    """Return a Python number as assignment converts it."""
+    element = np.empty((), dtype)
+    with checked():
+        element[...] = value
+    return element
 
 
 def _assign(value: Any, *, out: Values) -> None:
@@ -65,50 +77,66 @@ def _assign(value: Any, *, out: Values) -> None:
 def plan_assign(value: Any, *, out: Array) -> Plan:
     """Plan `out[...] = value`."""
     if not isinstance(value, Array):
-        element = np.empty((), out.dtype)
-        with checked():
-            element[...] = value
+        element = element_of(value, out.dtype)
         if runs.is_run(out):
             return Plan(lambda: runs.fill(out, element), runs.stream_seconds(out.nbytes))
         value = adopt(element, out.device)
     extra = tuple(range(value.ndim - out.ndim))  # As in NumPy, leading axes of 1 may be dropped.
 
-    def spread(x: Array) -> Array:
-        return routes.restride(x, lambda v: np.broadcast_to(v.squeeze(extra), out.shape))
-
     with checked():
-        source = spread(value)
-    cast = plan_cast(value, out.dtype)
+        source = routes.restride(value, lambda v: np.broadcast_to(v.squeeze(extra), out.shape))
+    if source.dtype != out.dtype:
+        return routes.plan(elementwise.ASTYPE, source, dtype=out.dtype, out=out)
     return Plan(
-        lambda: runs.copy_into(out, spread(cast.run())),
-        cast.seconds + routes.copy_seconds(out, source),
-        launches=cast.launches + 1 + routes.shares_buffer(out, source),
+        lambda: runs.copy_into(out, source),
+        routes.copy_seconds(out, source),
+        launches=1 + routes.shares_buffer(out, source),
     )
 
 
-def _plan_concat(*operands: Any, axis: int | None) -> Plan:
-    arrays = [as_operand(x) for x in operands]
+def _place(values: Values, axis: int, start: int, stop: int, shape: tuple[int, ...]) -> Values:
+    return values.swapaxes(0, axis)[start:stop].swapaxes(0, axis).reshape(shape, copy=False)
+
+
+def _plan_concat(*arrays: Any, axis: int | None) -> Plan:
+    if not all(isinstance(x, Array) for x in arrays):
+        raise Declined("no kernel joins Python scalars")
     with checked():
         dtype = np.result_type(*(x.dtype for x in arrays))
         at = 0 if axis is None else normalize_axis_index(axis, arrays[0].ndim)
     shapes = [(x.size,) if axis is None else x.shape for x in arrays]
     if len({(len(shape), shape[:at], shape[at + 1 :]) for shape in shapes}) > 1:
         raise Invalid("the shapes do not match")
-    if not all(isinstance(x, Array) for x in operands):
-        raise Declined("no kernel joins Python scalars")
-    shape = (*shapes[0][:at], sum(shape[at] for shape in shapes), *shapes[0][at + 1 :])
+    edges = [0, *itertools.accumulate(shape[at] for shape in shapes)]
+    result = routes.placeholder((*shapes[0][:at], edges[-1], *shapes[0][at + 1 :]), dtype)
+    places = [
+        functools.partial(_place, axis=at, start=start, stop=stop, shape=x.shape)
+        for x, (start, stop) in zip(arrays, itertools.pairwise(edges), strict=True)
+    ]
+
+    def plan_join(parts: Sequence[Array]) -> Plan:
+        pairs = [(place, x) for place, x in zip(places, parts, strict=True) if x.size]
+        are_runs = all(
+            runs.is_run(x) and place(result._view).flags.c_contiguous for place, x in pairs
+        )
+        if not are_runs or len(pairs) > _FEW_RUNS or result.nbytes < _LONG_RUN_BYTES:
+            return routes.plan_join(result, pairs)
+
+        def run() -> Array:
+            joined = routes.empty(result.shape, dtype)
+            for place, x in pairs:
+                runs.copy_into(routes.restride(joined, place), x)
+            return joined
+
+        return Plan(run, sum(runs.stream_seconds(2 * x.nbytes) for _, x in pairs), len(pairs))
+
     casts = [plan_cast(x, dtype) for x in arrays]
-
-    def run() -> Array:
-        result, start = routes.empty(shape, dtype), 0
-        for x, cast, part in zip(arrays, casts, shapes, strict=True):
-            key = (*[slice(None)] * at, slice(start, start := start + part[at]))
-            place = routes.restride(result, lambda values: values[key])  # noqa: B023
-            runs.copy_into(reshaped(place, x.shape), cast.run())
-        return result
-
-    seconds = sum(routes.copy_seconds(None, x) for x in arrays) + sum(c.seconds for c in casts)
-    return Plan(run, seconds, len(arrays) + sum(cast.launches for cast in casts))
+    join = plan_join(
+        [x if x.dtype == dtype else routes.placeholder(x.shape, dtype) for x in arrays]
+    )
+    if all(x.dtype == dtype for x in arrays):
+        return join
+    return routes.combined(lambda: plan_join([cast.run() for cast in casts]).run(), [*casts, join])
 
 
 def _spread(x: Array, counts: tuple[int, ...], inner: bool) -> Array:

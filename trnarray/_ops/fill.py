@@ -6,18 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._core import costs, routes
+from .._core import costs, memory, routes
 from .._core.array import Array
-from .._core.convert import adopt
-from .._core.dispatch import apply
 from .._core.dtypes import DType, Values, kind
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, Sample, Sampler
-from .._core.settings import setting
-from . import elementwise, runs
+from . import fused, runs
 from .copy import checked, plan_assign, plan_cast
-
-_LONGEST_COUNT = 1 << 30  # The kernel counts, and addresses words, in int32.
 
 
 def _square(*operands: Any, **params: Any) -> Callable[[Sampler], Sample]:
@@ -29,9 +24,9 @@ def _full(value: Any, *, shape: tuple[int, ...], dtype: DType) -> Values:
 
 
 def _result(shape: tuple[int, ...], dtype: DType) -> Array:
-    """Return a new array, to be planned for. Neither of its copies holds any memory yet."""
+    """Return a new array, which takes no memory until it is written."""
     with checked():
-        return adopt(np.empty(shape, dtype), setting("device"))
+        return routes.placeholder(shape, dtype)
 
 
 def _then(plan: Plan, result: Array) -> Plan:
@@ -72,29 +67,32 @@ def _plan_eye(*, shape: tuple[int, int], k: int, dtype: DType) -> Plan:
     return Plan(run, runs.stream_seconds(2 * result.size * max(4, dtype.itemsize)))
 
 
+def _line(count: fused.Value, first: fused.Value, step: fused.Value, dtype: DType) -> fused.Value:
+    return (count.astype(first.dtype) * step + first).astype(dtype)
+
+
 def _plan_ramp(length: int, first: Values, step: Values, dtype: DType) -> Plan:
     """Plan `first + i * step`, computed in the dtype of those two and then converted."""
-    if length > _LONGEST_COUNT:
-        raise Declined(f"the kernel counts to {_LONGEST_COUNT}")
+    if 2 * length > memory.MAX_WORDS:
+        raise Declined(memory.TOO_LARGE)
     counts = _result((length,), np.dtype(np.int64))
-    casts = [plan_cast(counts, first.dtype), plan_cast(_result((length,), first.dtype), dtype)]
-    steps = [(elementwise.MULTIPLY, step)] * bool(step != 1)
-    steps += [(elementwise.ADD, first)] * bool(first != 0 or step < 0)
 
-    def run() -> Array:
-        if not length:
-            return routes.empty((0,), dtype)
+    def count() -> Array:
         zeros = routes.constant(np.zeros(2, np.int32))
         routes.launch("runs.count", [counts], [zeros], overwrite=True)
-        result = casts[0].run()
-        for op, number in steps:
-            result = apply(op, result, number.item())
-        return plan_cast(result, dtype).run()
+        return counts
 
-    seconds = costs.KERNEL_SECONDS + 8 * length / costs.VECTOR_ELEMENTS_PER_SECOND
-    seconds += len(steps) * length * (1e-9 if first.itemsize == 8 else 2e-11)
-    launches = 1 + len(steps) + sum(cast.launches for cast in casts)
-    return Plan(run, seconds + sum(cast.seconds for cast in casts), launches)
+    counting = Plan(count, costs.KERNEL_SECONDS + 8 * length / costs.VECTOR_ELEMENTS_PER_SECOND)
+    if first == 0 and step == 1:
+        rest = plan_cast(counts, dtype)
+    else:
+        rest = fused.plan(_line, counts, first[()], step[()], constants=(dtype,))
+
+    def run() -> Array:
+        count()
+        return rest.run()
+
+    return routes.combined(run, [counting, rest])
 
 
 def _with_element(plan: Plan, position: int, element: Values) -> Plan:

@@ -151,13 +151,13 @@ def _speed(name: str, dtype: DType, result: DType) -> _Speed:
     if name in ("any", "all"):
         return _Speed(2 + 2 * words, 2048, 5e-6)
     if name.endswith(("max", "min")):
-        per_word = 12 if kind(dtype) in "fc" else 7
-        return _Speed(per_word * words + 8 * (name[0] == "a" or dtype.kind == "c"), 2048, 10e-6)
+        per_word = 15 if kind(dtype) in "fc" else 9
+        return _Speed(per_word * words + 10 * (name[0] == "a" or dtype.kind == "c"), 2048, 25e-6)
     if kind(result) in "iu":
         return _Speed(1 + 2 * words, 128, 6e-6)
     if words == 2:
-        return _Speed(78 if name == "dot" else 68, 32, 25e-6)
-    return _Speed(2.5 if name == "dot" else 1.4, 256, 5e-6)
+        return _Speed(78 if name == "dot" else 68, 48, 35e-6)
+    return _Speed(3.5 if name == "dot" else 2.0, 256, 15e-6)
 
 
 def seconds(name: str, form: Form, dtype: DType, result: DType, passes: float = 1) -> float:
@@ -176,7 +176,7 @@ def seconds(name: str, form: Form, dtype: DType, result: DType, passes: float = 
     )
     if _innermost_stride(form) > 1:
         transfer = size * len(form.strides) * _DESCRIPTOR_SECONDS
-    fixed = costs.KERNEL_SECONDS + stages * stage_seconds * passes * components
+    fixed = costs.KERNEL_SECONDS + stages * stage_seconds * components * passes**0.6
     return fixed + max(compute, transfer)
 
 

@@ -15,12 +15,11 @@ from numpy.lib.array_utils import normalize_axis_index
 from .._core import costs, routes
 from .._core.array import Array
 from .._core.convert import adopt
-from .._core.dispatch import apply
 from .._core.dtypes import Values
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, Sampler, elements
-from . import elementwise, runs
-from .copy import as_operand, checked, plan_assign, plan_cast, reshaped
+from . import fused, runs
+from .copy import as_operand, checked, element_of, reshaped
 
 SLOT = "array"
 
@@ -185,9 +184,13 @@ def _plan_take_along_axis(x: Any, indices: Any, *, axis: int | None) -> Plan:
     return _plan_rows(source, grids, range(source.ndim), 0)
 
 
+def _replaced(mask: fused.Value, new: fused.Value, old: fused.Value) -> fused.Value:
+    return fused.where(mask, new.astype(old.dtype), old)
+
+
 def _plan_scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -> Plan:
     mask = as_operand(indices[0])
-    if len(indices) > 1 or mask.dtype.kind != "b" or as_operand(value).ndim:
+    if len(indices) > 1 or mask.dtype.kind != "b" or (isinstance(value, Array) and value.ndim):
         raise Declined("the kernel assigns one value through one mask")
     target, (axis,) = _basic_view(out, key, [mask.ndim])
     if target.shape[axis : axis + mask.ndim] != mask.shape:
@@ -195,19 +198,8 @@ def _plan_scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -
     trailing = (..., *[None] * (target.ndim - axis - mask.ndim))
     mask = routes.restride(mask, lambda values: values[trailing])
     if not isinstance(value, Array):
-        element = np.empty((), out.dtype)
-        with checked():
-            element[...] = value
-        value = adopt(element, out.device)
-    if elementwise.WHERE.device is None:
-        raise Declined("no kernel for this operation")
-    cast, assign = plan_cast(value, out.dtype), plan_assign(target, out=target)
-    choice = elementwise.WHERE.device(mask, target, target)
-    return Plan(
-        lambda: runs.copy_into(target, apply(elementwise.WHERE, mask, cast.run(), target)),
-        cast.seconds + choice.seconds + assign.seconds,
-        cast.launches + choice.launches + 1,
-    )
+        value = element_of(value, out.dtype)[()]
+    return fused.plan(_replaced, mask, value, target, out=target)
 
 
 def _gathered_elements(x: Any, *indices: Any, key: tuple[Any, ...]) -> float:

@@ -14,7 +14,7 @@ from . import folding, runs
 from .copy import as_operand, checked, reshaped
 from .reduce import in_float32, plan_into, sum_dtype, summable
 
-_PASSES = 4.5  # The work of a scan, as a multiple of that of a sum.
+_PASSES = 4.3  # The work of a scan, as a multiple of that of a sum.
 
 
 def _plan_scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Plan:

@@ -177,7 +177,7 @@ def sweep(
                 longest = max(range(len(starts)), key=lambda at: len(starts[at]))
                 line = starts[longest]
                 others = [r[:1] if at == longest else r for at, r in enumerate(starts)]
-                batch = max(1, min(_BATCH, _UNROLLED // (2 * cost * math.prod(map(len, others)))))
+                batch = max(1, min(_BATCH, _UNROLLED // (cost * math.prod(map(len, others)))))
                 trips = len(line) // (cores * batch)
                 for start in itertools.product(*others) if trips else ():
                     _loop(tile._replace(start=start), longest, line.step, trips, batch, body)
