@@ -1,6 +1,7 @@
 """Checks of the arguments that all transforms share."""
 
 import operator
+import os
 from collections.abc import Sequence
 from typing import Literal
 
@@ -19,6 +20,13 @@ def checked_norm(name: str, norm: Norm) -> Literal["backward", "ortho", "forward
     return norm or "backward"
 
 
+def checked_workers(name: str, workers: int) -> int:
+    """Return a count of threads. As in SciPy, -1 is one for each CPU."""
+    if not operator.index(workers) or workers < -(os.cpu_count() or 1):
+        raise ValueError(f"{name}: workers must be positive, or count back from -1, not {workers}")
+    return workers
+
+
 def lengths_and_axes(
     name: str, shape: tuple[int, ...], s: Lengths, axes: Lengths, from_half: bool
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -26,6 +34,9 @@ def lengths_and_axes(
 
     `from_half` says that the last of the axes holds half a spectrum.
     """
+    is_usual = s is None and type(axes) is tuple and axes == (-1,)
+    if is_usual and shape and shape[-1] and not from_half:
+        return shape[-1:], (len(shape) - 1,)
     given = None if s is None else as_shape(s)
     if axes is None:
         count = len(shape if given is None else given)

@@ -8,6 +8,7 @@ import numpy as np
 from .._core.array import Array
 from .._core.dtypes import SUPPORTED
 from . import _transforms, _trigonometric
+from ._host import BACKEND_OFFERED
 
 _FUNCTIONS = vars(_transforms) | vars(_trigonometric)
 
@@ -19,7 +20,10 @@ class _Backend:
     return NumPy arrays. Whatever trnarray lacks is left to the next backend.
     """
 
-    __ua_domain__ = "numpy.scipy.fft"
+    @property
+    def __ua_domain__(self) -> str:
+        BACKEND_OFFERED.set()
+        return "numpy.scipy.fft"
 
     @staticmethod
     def __ua_function__(

@@ -1,46 +1,21 @@
 """The six Fourier operations. Each takes `s` and `axes` as full tuples, and `norm` by name."""
 
-import functools
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._core.array import Array
-from .._core.dtypes import BFLOAT16, DType, Values, kind
+from .._core.dtypes import DType, Values, kind
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, Sample, Sampler
 from . import _route
+from ._host import call_scipy
 from ._recipes import Form, Line
 from ._steps import Steps, plan
 
-_THREADED_ELEMENTS = 1 << 15  # From here, a thread repays its start.
 _POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
-
-
-@functools.cache
-def _scipy() -> Any:
-    import scipy.fft
-
-    return scipy.fft
-
-
-@functools.cache
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def call_scipy(name: str, x: Values, *args: Any, workers: int | None, **params: Any) -> Values:
-    """Call SciPy's own transform, even while trnarray is its backend, with threads if they pay."""
-    module = _scipy()
-    if workers is None and x.size >= _THREADED_ELEMENTS and module.get_workers() == 1:
-        workers = min(_cores(), 2 * x.size // _THREADED_ELEMENTS)
-    if x.dtype == BFLOAT16:
-        x = x.astype(np.float32)
-    with module.set_backend("scipy"):
-        return getattr(module, name)(x, *args, workers=workers, **params)
 
 
 def power_of(norm: str, inverse: bool) -> float:
@@ -76,7 +51,7 @@ def _all_axes(
     todo: list[tuple[int, int, Form, Form]] = [
         (axis, n, "complex", "complex") for axis, n in zip(axes[:-1], s, strict=False)
     ]
-    todo.insert(0, (axes[-1], s[-1], *forms))
+    todo = [(axes[-1], s[-1], *forms), *todo[::-1]]
     if forms[0] == "half":
         todo.reverse()
         x = x if len(todo) > 1 else steps.cast(x, _route.dtype_of("complex", is_wide(x)))
@@ -118,14 +93,16 @@ def _operation(name: str, source: Form, target: Form) -> Op:
         x: Values, *, s: tuple[int, ...], axes: tuple[int, ...], norm: str, workers: Any = None
     ) -> Values:
         if len(axes) == 1:
-            return call_scipy(name, x, s[0], axes[0], norm, workers=workers)
+            (n,), (axis,) = s, axes
+            is_whole = source != "half" and n == x.shape[axis]  # SciPy is quicker without `n`.
+            return call_scipy(name, x, (None if is_whole else n, axis, norm), workers)
         if len(set(axes)) == len(axes):
-            return call_scipy(f"{name}n", x, s, axes, norm, workers=workers)
+            return call_scipy(f"{name}n", x, (s, axes, norm), workers)
         # NumPy transforms a repeated axis again, where SciPy refuses.
         calls = [("ifft" if inverse else "fft", *pair) for pair in zip(s, axes, strict=True)]
         calls[-1] = (name, s[-1], axes[-1])
         for each, n, axis in calls if source == "half" else calls[::-1]:
-            x = call_scipy(each, x, n, axis, norm, workers=workers)
+            x = call_scipy(each, x, (n, axis, norm), workers)
         return x
 
     def device(

@@ -75,16 +75,26 @@ def _pieces(axis: Axis, width: int, depth: int) -> Iterator[tuple[int, Axis, Axi
         first += tiles * across * deep
 
 
-def _boxes(axes: list[Axis], depth: int) -> Iterator[Box]:
+def _along_inner(axes: list[Axis], depth: int) -> Iterator[Box]:
+    *loops, inner = axes
+    for first, tiles, across, deep in _pieces(inner, _PARTITIONS, depth):
+        yield Box(inner.offsets(first), (*loops, tiles), (across,), deep)
+
+
+def _in_strips(axes: list[Axis], depth: int, width: int) -> Iterator[Box]:
+    """Cut the innermost axis into strips, and fill each tile up from the next axis."""
     *loops, outer, inner = axes
-    if inner.length >= _PARTITIONS * min(depth, 2) or outer.length == 1:
-        for first, tiles, across, deep in _pieces(inner, _PARTITIONS, depth):
-            yield Box(inner.offsets(first), (*loops, outer, tiles), (across,), deep)
-        return
-    for start, strips, strip, _ in _pieces(inner, _PARTITIONS, 1):
+    for start, strips, strip, _ in _pieces(inner, width, 1):
         for first, tiles, across, deep in _pieces(outer, _PARTITIONS // strip.length, depth):
             starts = outer.offsets(first, inner.offsets(start))
             yield Box(starts, (*loops, strips, tiles), (across, strip), deep)
+
+
+def _tilings(axes: list[Axis], depth: int) -> Iterator[list[Box]]:
+    yield list(_along_inner(axes, depth))
+    length = axes[-1].length
+    for strips in (length // _PARTITIONS, length // _PARTITIONS + 1, length // 64 + 1):
+        yield list(_in_strips(axes, depth, min(_PARTITIONS, -(-length // max(1, strips)))))
 
 
 def _run(box: Box, operand: int, side: Side) -> int:
@@ -140,7 +150,17 @@ def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[fl
             scalar += depth * arguments[0] + 130 * len(arguments[2])
             instructions += len(arguments[2])
     engines = tensor / _TENSOR_HZ, vector / _VECTOR_HZ, scalar / _SCALAR_HZ
-    return max(engines) + 0.3 * sorted(engines)[1], transfers, int(instructions)
+    return max(engines) + 0.15 * sorted(engines)[1], transfers, int(instructions)
+
+
+def _cost(boxes: list[Box], recipe: Recipe, target: Side, source: Side) -> tuple[float, int]:
+    """Return the time and the instructions of a launch."""
+    counts = [math.prod(axis.length for axis in box.loops) for box in boxes]
+    tiles = [_tile_cost(box, recipe, target, source) for box in boxes]
+    busy = sum(count * max(tile[:2]) for count, tile in zip(counts, tiles, strict=True))
+    seconds = busy * math.ceil(sum(counts) / 2) / sum(counts) + min(tiles[0][:2])
+    instructions = sum(count * tile[2] for count, tile in zip(counts, tiles, strict=True))
+    return costs.KERNEL_SECONDS + seconds, instructions
 
 
 def launches(
@@ -157,17 +177,11 @@ def launches(
     depth = min(depth, math.prod(axis.length for axis in axes) // (4 * _PARTITIONS))
     if any(stride != words for _, stride, words in (target, source)):
         depth = min(depth, _MAX_STRIP_DEPTH)
-    boxes = list(_boxes(axes, max(1, depth)))
-    tiles = [
-        (math.prod(axis.length for axis in box.loops), *_tile_cost(box, recipe, target, source))
-        for box in boxes
-    ]
-    instructions = sum(count * each for count, _, _, each in tiles)
+    seconds, instructions, boxes = min(
+        (*_cost(boxes, recipe, target, source), boxes) for boxes in _tilings(axes, max(1, depth))
+    )
     if instructions <= _MAX_INSTRUCTIONS:
-        total = sum(count for count, *_ in tiles)
-        busy = sum(count * max(engines, transfers) for count, engines, transfers, _ in tiles)
-        seconds = busy * math.ceil(total / 2) / total + min(tiles[0][1:3])
-        return [Launch(tuple(start), tuple(map(Box.plain, boxes)), costs.KERNEL_SECONDS + seconds)]
+        return [Launch(tuple(start), tuple(map(Box.plain, boxes)), seconds)]
     at, outer = next((at, axis) for at, axis in enumerate(axes) if axis.length > 1)
     chunk = 1 << max(1, outer.length * _MAX_INSTRUCTIONS // instructions).bit_length() >> 1
     return [

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from .._core.array import Array
 from .._core.dtypes import DType, Values
 from .._core.routes import restride
-from .._ops import elementwise
+from .._ops import fused
 from . import _lengths
 from ._recipes import Form, Line, Twiddle
 from ._roots import chirp, chirp_filter, half_weights
@@ -17,6 +17,8 @@ from ._steps import Steps
 
 _SMALL = 1 << 15  # Up to this many elements, slow transfers cost less than another launch.
 _MIN_RUN, _MIN_STRIDED_LENGTH = 16, 8
+# Below this, halved float32 passes move such short runs that whole ones are quicker.
+_MIN_HALVED_LENGTH = 1 << 20
 
 
 def dtype_of(form: Form, wide: bool) -> DType:
@@ -42,13 +44,26 @@ def _moved(x: Array, axis: int, to: int = -1) -> Array:
     return restride(x, lambda v: np.moveaxis(v, axis, to))
 
 
+def _product(x: fused.Value, y: fused.Value) -> fused.Value:
+    return x * y if x.dtype.kind == "c" else (x * y.real).with_imag(x * y.imag)
+
+
+def _real_product(x: fused.Value, y: fused.Value) -> fused.Value:
+    return x.real * y.real - x.imag * y.imag
+
+
+def _conjugate(x: fused.Value) -> fused.Value:
+    return x.real.with_imag(-x.imag)
+
+
 def scale_into(
     steps: Steps, out: Array, x: Array, axis: int, key: object, factors: Callable[[], Values]
 ) -> Array:
-    """Multiply `x` by a cached table along `axis`. The table may be longer than `x`."""
-    column = steps.table(key, (x.shape[axis],), out.dtype, lambda: factors()[: x.shape[axis]])
+    """Multiply `x` by the start of a cached table along `axis`. A real `out` gets the real part."""
+    dtype = np.result_type(out.dtype, np.complex64)
+    column = steps.table(key, (x.shape[axis],), dtype, lambda: factors()[: x.shape[axis]])
     column = _reshaped(column, (-1, *[1] * (x.ndim - axis - 1)))
-    return steps.apply(elementwise.MULTIPLY, x, column, out=out)
+    return steps.evaluate(_product if out.dtype.kind == "c" else _real_product, x, column, out=out)
 
 
 def _padded(steps: Steps, x: Array, axis: int, length: int) -> Array:
@@ -98,6 +113,9 @@ def transform(steps: Steps, x: Array, axis: int, line: Line) -> Array:
         return result
     if line.source == "half":
         return _from_half(steps, x, axis, line)
+    if line.target == "half" and not line.wide and line.n < _MIN_HALVED_LENGTH:
+        whole = transform(steps, x, axis, line._replace(target="complex"))
+        return _with_real_ends(steps, steps.copied(part(whole, axis, 0, line.outputs)), axis, line.n)
     first, *others = _lengths.pass_lengths(line.n, line.wide, line.is_real)
     spectrum = _passes(steps, x, axis, line, first, others)
     return _to_half(steps, spectrum, axis, line, first) if line.is_real else spectrum
@@ -152,11 +170,15 @@ def _halves(half: Array, grid: Array, axis: int, first: int) -> list[tuple[Array
 def _to_half(steps: Steps, grid: Array, axis: int, line: Line, first: int) -> Array:
     result = steps.empty(resized(grid, axis, line.outputs), grid.dtype)
     direct, (mirrored, upper) = _halves(result, grid, axis, first)
-    steps.apply(elementwise.CONJ, upper, out=mirrored)
+    steps.evaluate(_conjugate, upper, out=mirrored)
     steps.copy(*direct)
-    if line.n // first % 2 and not line.n % 2:  # Otherwise only exact zeros reach those parts.
-        _clear_ends(steps, result, axis, line.n, line.n // 2)
-    return result
+    return _with_real_ends(steps, result, axis, line.n)
+
+
+def _with_real_ends(steps: Steps, half: Array, axis: int, n: int) -> Array:
+    if not n % 2 and n.bit_count() > 1:  # Otherwise only exact zeros reach the imaginary parts.
+        _clear_ends(steps, half, axis, n, n // 2)
+    return half
 
 
 def _from_half(steps: Steps, x: Array, axis: int, line: Line) -> Array:
@@ -166,7 +188,7 @@ def _from_half(steps: Steps, x: Array, axis: int, line: Line) -> Array:
     grid = steps.empty(resized(x, axis, rows * columns), x.dtype)
     (direct, lower), (mirrored, upper) = _halves(x, grid, axis, first)
     steps.copy(lower, direct)
-    steps.apply(elementwise.CONJ, mirrored, out=upper)
+    steps.evaluate(_conjugate, mirrored, out=upper)
     _clear_ends(steps, grid, axis, line.n, rows // 2 * columns + rows % 2 * (columns - 1))
     grid = _reshaped(grid, resized(x, axis, rows, columns))
     grid = transform(steps, grid, axis, line._replace(n=rows, source="complex", target="complex"))
@@ -198,7 +220,8 @@ def _convolution(steps: Steps, x: Array, axis: int, line: Line) -> Array:
     y = scale_into(steps, steps.empty(y.shape, dtype), y, axis, ("filter", line), between)
     y = transform(steps, y, axis, Line(length, "complex", "complex", 1, 0.5, line.wide))
     y, key = part(y, axis, 0, line.outputs), ("chirp", n, sign, "complex")
-    y = scale_into(steps, steps.empty(y.shape, dtype), y, axis, key, lambda: chirp(n, n, sign))
+    result = steps.empty(y.shape, dtype_of(line.target, line.wide))
+    scale_into(steps, result, y, axis, key, lambda: chirp(line.outputs, n, sign))
     if line.target == "half":
-        _clear_ends(steps, y, axis, n, n // 2)
-    return steps.copied(restride(y, lambda v: v.real)) if line.target == "real" else y
+        _clear_ends(steps, result, axis, n, n // 2)
+    return result

@@ -12,11 +12,10 @@ from numpy.typing import DTypeLike
 from .._core import routes
 from .._core.array import Array
 from .._core.convert import adopt
-from .._core.dispatch import apply
 from .._core.dtypes import DType, Values
-from .._core.op import Op, Plan
+from .._core.op import Plan
 from .._core.settings import setting
-from .._ops import elementwise
+from .._ops import elementwise, fused
 from ._cache import PLANS
 from ._passes import Axis, Launch, launches
 from ._recipes import Line, Recipe, Side
@@ -62,9 +61,11 @@ class Steps:
         self.seconds += seconds
         self.launches += count
 
-    def _rehearse(self, op: Op, *operands: Array, **params: Any) -> None:
-        offer = routes.plan(op, *operands, **params)
-        self._count(offer.seconds, offer.launches)
+    def _do(self, offer: Plan) -> None:
+        if self.rehearsal:
+            self._count(offer.seconds, offer.launches)
+        else:
+            offer.run()
 
     def empty(self, shape: Sequence[int], dtype: DTypeLike) -> Array:
         return (routes.placeholder if self.rehearsal else routes.empty)(shape, dtype)
@@ -96,20 +97,17 @@ class Steps:
     def zero(self, dst: Array) -> None:
         self.copy(dst, self.table("zero", (), dst.dtype, float))
 
-    def apply(self, op: Op, *operands: Array, out: Array) -> Array:
-        """Run an elementwise operation into `out`."""
-        if not self.rehearsal:
-            return apply(op, *operands, out=out)
-        self._rehearse(op, *operands, out=out)
+    def evaluate(self, formula: Callable[..., Any], *operands: Array, out: Array) -> Array:
+        """Compute an elementwise formula into `out`."""
+        self._do(fused.plan(formula, *operands, out=out))
         return out
 
     def cast(self, x: Array, dtype: DType) -> Array:
         if x.dtype == dtype:
             return x
-        if not self.rehearsal:
-            return apply(elementwise.ASTYPE, x, dtype=dtype)
-        self._rehearse(elementwise.ASTYPE, x, dtype=dtype)
-        return self.empty(x.shape, dtype)
+        result = self.empty(x.shape, dtype)
+        self._do(routes.plan(elementwise.ASTYPE, x, dtype=dtype, out=result))
+        return result
 
     def sweep(self, dst: Array, src: Array, line: Line, table_axis: int | None = None) -> None:
         """Transform along the last axis. A line's index on `table_axis` is its twiddle's row."""

@@ -13,7 +13,7 @@ from .._api.data_types import astype
 from .._core.array import Array
 from .._core.dispatch import apply
 from .._core.op import Op
-from ._arguments import Lengths, Norm, checked_norm, lengths_and_axes
+from ._arguments import Lengths, Norm, checked_norm, checked_workers, lengths_and_axes
 from ._operations import FFTN, HFFTN, IFFTN, IHFFTN, IRFFTN, RFFTN, working_dtype
 
 
@@ -27,9 +27,10 @@ def _transform(
     workers: int | None,
     out: Any,
 ) -> Array:
-    x = as_array(x) if out is None else as_arrays(name, x, out)[0]
+    if type(x) is not Array:
+        x = as_array(x) if out is None else as_arrays(name, x, out)[0]
     s, axes = lengths_and_axes(name, x.shape, s, axes, from_half=op is IRFFTN or op is HFFTN)
-    if x.dtype.kind == "c" and (op is RFFTN or op is IHFFTN):
+    if (op is RFFTN or op is IHFFTN) and x.dtype.kind == "c":
         raise TypeError(f"{name}: the input must be real, not {x.dtype}. Pass its real part.")
     norm = checked_norm(name, norm)
     if not axes and op is not FFTN and op is not IFFTN:
@@ -39,7 +40,7 @@ def _transform(
     elif workers is None:
         result = apply(op, x, s=s, axes=axes, norm=norm)
     else:
-        result = apply(op, x, s=s, axes=axes, norm=norm, workers=workers)
+        result = apply(op, x, s=s, axes=axes, norm=norm, workers=checked_workers(name, workers))
     return result if out is None else _written(name, result, out)
 
 

@@ -13,8 +13,9 @@ from .._core.dtypes import Values
 from .._core.errors import Declined
 from .._core.op import Op, Plan, Sample, Sampler
 from .._core.routes import restride
-from ._arguments import Lengths, Norm, checked_norm, lengths_and_axes
-from ._operations import call_scipy, is_wide, line_work, power_of, working_dtype
+from ._arguments import Lengths, Norm, checked_norm, checked_workers, lengths_and_axes
+from ._host import call_scipy
+from ._operations import is_wide, line_work, power_of, working_dtype
 from ._recipes import Line
 from ._roots import roots
 from ._route import dtype_of, part, resized, scale_into, transform
@@ -39,13 +40,12 @@ def _route(
     def phases() -> Values:
         values = roots(sign * (np.arange(n) + first - n * first), 4 * n)
         values[-first] *= math.sqrt(2) ** sign if orthogonal else 1
-        return values
+        return 2 * values if type == 2 else values
 
     if type == 2:
         y = transform(steps, x, axis, Line(2 * n, "real", "half", sign, power, wide))
         y = part(y, axis, first, first + n)
-        y = scale_into(steps, steps.empty(y.shape, dtype), y, axis, key, phases)
-        return steps.copied(restride(y, lambda v: v.real))
+        return scale_into(steps, steps.empty(y.shape, x.dtype), y, axis, key, phases)
     y = steps.empty(resized(x, axis, first + x.shape[axis]), dtype)
     steps.zero(part(y, axis, 0, first))
     scale_into(steps, part(y, axis, first, None), x, axis, key, phases)
@@ -62,8 +62,13 @@ def _sample(make: Sampler) -> Sample:
 
 
 def _operation(name: str) -> Op:
-    def host(x: Values, *, workers: Any = None, **params: Any) -> Values:
-        return call_scipy(name, x, workers=workers, **params)
+    def host(x: Values, *, type: int, n: int, axis: int, norm: str, orthogonalize: bool, workers: Any = None) -> Values:
+        arguments = (type, n, axis, norm), workers, orthogonalize
+        if x.dtype.kind != "c":
+            return call_scipy(name, x, *arguments)
+        # SciPy ignores `orthogonalize` for complex input, so it gets the parts as a last axis.
+        parts = call_scipy(name, x[..., None].view(x.real.dtype), *arguments)
+        return np.ascontiguousarray(parts).view(x.dtype)[..., 0]
 
     def device(
         x: Array,
@@ -109,7 +114,7 @@ def _transform(
     orthogonal = scaling == "ortho" if orthogonalize is None else bool(orthogonalize)
     params = {"type": int(type), "norm": scaling, "orthogonalize": orthogonal}
     if workers is not None:
-        params["workers"] = workers
+        params["workers"] = checked_workers(name, workers)
     for n, axis in zip(s, axes, strict=True):
         x = apply(op, x, n=n, axis=axis, **params)
     return x

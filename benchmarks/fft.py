@@ -1,0 +1,61 @@
+"""Fourier transforms."""
+
+import numpy as np
+import scipy.fft
+
+import trnarray as xp
+
+from .harness import measure, model
+
+HBM_BYTES_PER_SECOND = 672e9
+
+
+def measured():
+    rng = np.random.default_rng(0)
+    for name, shape, dtype in [
+        ("fft", (1024, 4096), np.complex64),
+        ("fft", (256, 4096), np.complex128),
+        ("fft2", (1024, 1024), np.complex128),
+        ("rfft2", (2048, 2048), np.float32),
+    ]:
+        a = rng.standard_normal(shape).astype(dtype)
+        ours, numpys, x = getattr(xp.fft, name), getattr(np.fft, name), xp.asarray(a)
+        yield measure(
+            f"{name}, {shape[0]} x {shape[1]}, {a.dtype}",
+            lambda ours=ours, x=x: ours(x),
+            {"NumPy": lambda numpys=numpys, a=a: numpys(a)},
+            target=1 / 1.5,
+        )
+    a = rng.standard_normal(1024).astype(np.complex128)
+    x = xp.asarray(a)
+    yield measure(
+        "fft, 1024 points, complex128",
+        lambda: xp.fft.fft(x),
+        {"SciPy": lambda: scipy.fft.fft(a)},
+        target=1.5,
+    )
+
+
+def _row(name, shape, dtype, **comparisons):
+    a = np.zeros(shape, dtype)
+    return model(
+        f"{name}, {' x '.join(map(str, shape))}, {a.dtype}",
+        getattr(xp.fft, name),
+        [a],
+        limit=2 * a.nbytes / HBM_BYTES_PER_SECOND,
+        **comparisons,
+    )
+
+
+def modelled():
+    first = _row("fft", (1024, 4096), np.complex64, target=0.5e-3, peer=("trnfft", 0.79e-3))
+    yield first
+    for n, factor in [(1000, 2), (2310, 2), (4099, 8)]:
+        yield _row("fft", (1024, n), np.complex64, target=factor * first.seconds * n / 4096)
+    yield _row("rfft", (1024, 4096), np.float32)
+    yield _row("fft", (1 << 24,), np.complex64, target=5e-3, peer=("trnfft", 9.2e-3))
+    yield _row("fftn", (256, 256, 256), np.complex64, target=4e-3)
+    yield _row("rfft2", (2048, 2048), np.float32)
+    yield _row("irfft2", (2048, 1025), np.complex64)
+    yield _row("fft", (256, 4096), np.complex128, target=5e-3, peer=("trnfft, 47.5 bits,", 5.19e-3))
+    yield _row("rfft", (256, 4096), np.float64)

@@ -1,0 +1,6 @@
+"""Spectral analysis whose results stay on the device of the input."""
+
+from ._short_time import istft, stft
+from ._welch import welch
+
+__all__ = ["istft", "stft", "welch"]
