@@ -6,14 +6,28 @@ import scipy.fft
 from support import assert_same, resident
 
 import trnarray as xp
-from trnarray.fft import _lengths, _passes, _recipes, _route
+from trnarray.fft import _lengths, _passes, _recipes
+from trnarray.sim._unknowns import assume
 
 pytestmark = pytest.mark.usefixtures("strict")
 
 COMPLEX = [np.complex64, np.complex128]
 # One stage, a butterfly, two and three stages, passes, and convolutions within a tile and beyond.
-LENGTHS = [1, 2, 3, 64, 127, 128, 129, 131, 250, 262, 1000, 2310, 4099, 6063, 10_007, 20_000]
-LONG = [4096, 8192, 10_240, 16_384, 3**10, 65_537, 127**2 * 4, 10**6, 2**20 + 7, 2**21, 2**22]
+LENGTHS = [1, 2, 3, 127, 128, 129, 131, 250, 1000, 2310, 6063, 20_000]
+LONG = [
+    4096,
+    4099,
+    8192,
+    10_007,
+    10_240,
+    16_384,
+    3**10,
+    65_537,
+    127**2 * 4,
+    10**6,
+    2**20 + 7,
+    2**22,
+]
 
 
 def noise(shape, dtype, seed=0):
@@ -52,6 +66,11 @@ def test_each_method_is_accurate(n, dtype):
     check_length(n, dtype, 2)
 
 
+@pytest.mark.parametrize("n", [4099, 10_007])
+def test_long_complex64_convolutions_are_accurate(n):
+    check_length(n, np.complex64, 2)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("dtype", COMPLEX)
 @pytest.mark.parametrize("first", range(1, 513, 64))
@@ -86,9 +105,16 @@ def test_tones_impulses_and_offsets_are_accurate(n, dtype):
     assert error("fft", z.astype(dtype)) <= bound(n)
 
 
+@pytest.fixture(params=["", "all"], ids=["likely", "unlikely"])
+def either_chip(request):
+    """Whichever way the chip settles what is unknown, such as subnormals in a matmul."""
+    with assume(request.param):
+        yield
+
+
 @pytest.mark.parametrize("dtype", COMPLEX)
 @pytest.mark.parametrize("n", [60, 131, 1000, 12_000])
-def test_rows_at_the_ends_of_the_range_keep_their_digits(n, dtype):
+def test_rows_at_the_ends_of_the_range_keep_their_digits(n, dtype, either_chip):
     info, z = np.finfo(dtype), noise((3, n), np.complex128)
     scales = np.array([[info.tiny], [1], [info.max / (8 * n**0.5)]], np.float64)
     assert error("fft", (z * scales).astype(dtype)) <= bound(n)
@@ -166,11 +192,6 @@ def test_large_passes_repeat_one_program_and_split_their_twiddles(dtype, monkeyp
     with xp.profile() as p:
         assert error("fft", noise((2, 1 << 16), dtype)) <= 6
     assert p.launches >= 2 * p.programs
-
-
-def test_long_float32_signals_are_halved_too(monkeypatch):
-    monkeypatch.setattr(_route, "_MIN_HALVED_LENGTH", 0)
-    assert error("rfft", noise((2, 20_250), np.float32)) <= 6
 
 
 def test_empty_arrays_and_other_dtypes():

@@ -2,8 +2,8 @@
 
 import operator
 import os
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 from numpy.lib.array_utils import normalize_axis_index
 
@@ -11,6 +11,8 @@ from .._api.creation import as_shape
 
 Norm = Literal["backward", "ortho", "forward"] | None
 Lengths = int | Sequence[int] | None
+Resolver = Callable[..., tuple[tuple[int, ...], tuple[int, ...]]]
+"""`length_and_axis` or `lengths_and_axes`."""
 
 
 def checked_norm(name: str, norm: Norm) -> Literal["backward", "ortho", "forward"]:
@@ -27,6 +29,22 @@ def checked_workers(name: str, workers: int) -> int:
     return workers
 
 
+def _invalid_length(name: str, n: int) -> ValueError:
+    return ValueError(f"{name}: invalid number of data points ({n}); 1 is the least")
+
+
+def length_and_axis(
+    name: str, shape: tuple[int, ...], n: Any, axis: Any, from_half: bool
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Return what `lengths_and_axes` does, for the arguments of a transform along one axis."""
+    axis = normalize_axis_index(axis, len(shape), name)
+    if n is None:
+        n = 2 * (shape[axis] - 1) if from_half else shape[axis]
+    if (n := operator.index(n)) < 1:
+        raise _invalid_length(name, n)
+    return (n,), (axis,)
+
+
 def lengths_and_axes(
     name: str, shape: tuple[int, ...], s: Lengths, axes: Lengths, from_half: bool
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -34,17 +52,13 @@ def lengths_and_axes(
 
     `from_half` says that the last of the axes holds half a spectrum.
     """
-    is_usual = s is None and type(axes) is tuple and axes == (-1,)
-    if is_usual and shape and shape[-1] and not from_half:
-        return shape[-1:], (len(shape) - 1,)
     given = None if s is None else as_shape(s)
     if axes is None:
         count = len(shape if given is None else given)
         if count > len(shape):
             raise ValueError(f"{name}: s has {count} lengths, but the shape is {shape}")
         axes = range(-count, 0)
-    listed = axes if isinstance(axes, tuple) else as_shape(axes)
-    axes = tuple([normalize_axis_index(operator.index(a), len(shape), name) for a in listed])
+    axes = tuple(normalize_axis_index(axis, len(shape), name) for axis in as_shape(axes))
     if given is None:
         lengths = [shape[axis] for axis in axes]
         if from_half and axes:
@@ -52,8 +66,7 @@ def lengths_and_axes(
     elif len(given) != len(axes):
         raise ValueError(f"{name}: s has {len(given)} lengths, but there are {len(axes)} axes")
     else:
-        whole = -1 if name.endswith(("2", "n")) else None  # Only `s` takes -1 for a whole axis.
-        lengths = [shape[axis] if n == whole else n for n, axis in zip(given, axes, strict=True)]
+        lengths = [shape[axis] if n == -1 else n for n, axis in zip(given, axes, strict=True)]
     if lengths and min(lengths) < 1:
-        raise ValueError(f"{name}: invalid number of data points ({min(lengths)}); 1 is the least")
+        raise _invalid_length(name, min(lengths))
     return tuple(lengths), axes

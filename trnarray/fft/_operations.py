@@ -94,7 +94,8 @@ def _operation(name: str, source: Form, target: Form) -> Op:
     ) -> Values:
         if len(axes) == 1:
             (n,), (axis,) = s, axes
-            is_whole = source != "half" and n == x.shape[axis]  # SciPy is quicker without `n`.
+            # SciPy is quicker without `n`.
+            is_whole = n == (2 * x.shape[axis] - 2 if source == "half" else x.shape[axis])
             return call_scipy(name, x, (None if is_whole else n, axis, norm), workers)
         if len(set(axes)) == len(axes):
             return call_scipy(f"{name}n", x, (s, axes, norm), workers)

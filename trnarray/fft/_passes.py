@@ -14,7 +14,7 @@ _MAX_INSTRUCTIONS = 32_000  # For both cores together. A larger pass repeats one
 
 # Of one core.
 _TENSOR_HZ, _VECTOR_HZ, _SCALAR_HZ = 2.4e9, 0.96e9, 1.2e9
-_DESCRIPTOR_SECONDS = 108e-9 / 16
+_DESCRIPTOR_SECONDS = 22e-9 / 16
 _BYTES_PER_SECOND = costs.HBM_BYTES_PER_SECOND / 2
 _DECODE, _ENCODE, _DIGIT_PRODUCTS = 40, 75, DIGITS * (DIGITS + 1) // 2
 
@@ -90,9 +90,19 @@ def _in_strips(axes: list[Axis], depth: int, width: int) -> Iterator[Box]:
             yield Box(starts, (*loops, strips, tiles), (across, strip), deep)
 
 
+def _along_outer(axes: list[Axis], depth: int) -> Iterator[Box]:
+    """Put the innermost axis within the partitions, which fills them whatever its length."""
+    *loops, outer, inner = axes
+    for start, strips, strip, _ in _pieces(inner, depth, 1):
+        for first, tiles, across, _ in _pieces(outer, _PARTITIONS, 1):
+            starts = outer.offsets(first, inner.offsets(start))
+            yield Box(starts, (*loops, strips, tiles), (across,), strip)
+
+
 def _tilings(axes: list[Axis], depth: int) -> Iterator[list[Box]]:
-    yield list(_along_inner(axes, depth))
     length = axes[-1].length
+    yield list(_along_inner(axes, depth))
+    yield list(_along_outer(axes, -(-length // -(-length // depth))))
     for strips in (length // _PARTITIONS, length // _PARTITIONS + 1, length // 64 + 1):
         yield list(_in_strips(axes, depth, min(_PARTITIONS, -(-length // max(1, strips)))))
 

@@ -17,8 +17,6 @@ from ._steps import Steps
 
 _SMALL = 1 << 15  # Up to this many elements, slow transfers cost less than another launch.
 _MIN_RUN, _MIN_STRIDED_LENGTH = 16, 8
-# Below this, halved float32 passes move such short runs that whole ones are quicker.
-_MIN_HALVED_LENGTH = 1 << 20
 
 
 def dtype_of(form: Form, wide: bool) -> DType:
@@ -113,9 +111,6 @@ def transform(steps: Steps, x: Array, axis: int, line: Line) -> Array:
         return result
     if line.source == "half":
         return _from_half(steps, x, axis, line)
-    if line.target == "half" and not line.wide and line.n < _MIN_HALVED_LENGTH:
-        whole = transform(steps, x, axis, line._replace(target="complex"))
-        return _with_real_ends(steps, steps.copied(part(whole, axis, 0, line.outputs)), axis, line.n)
     first, *others = _lengths.pass_lengths(line.n, line.wide, line.is_real)
     spectrum = _passes(steps, x, axis, line, first, others)
     return _to_half(steps, spectrum, axis, line, first) if line.is_real else spectrum
@@ -172,13 +167,9 @@ def _to_half(steps: Steps, grid: Array, axis: int, line: Line, first: int) -> Ar
     direct, (mirrored, upper) = _halves(result, grid, axis, first)
     steps.evaluate(_conjugate, upper, out=mirrored)
     steps.copy(*direct)
-    return _with_real_ends(steps, result, axis, line.n)
-
-
-def _with_real_ends(steps: Steps, half: Array, axis: int, n: int) -> Array:
-    if not n % 2 and n.bit_count() > 1:  # Otherwise only exact zeros reach the imaginary parts.
-        _clear_ends(steps, half, axis, n, n // 2)
-    return half
+    if not line.n % 2 and line.n.bit_count() > 1:  # Otherwise only exact zeros reach those parts.
+        _clear_ends(steps, result, axis, line.n, line.n // 2)
+    return result
 
 
 def _from_half(steps: Steps, x: Array, axis: int, line: Line) -> Array:

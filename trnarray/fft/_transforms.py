@@ -13,7 +13,15 @@ from .._api.data_types import astype
 from .._core.array import Array
 from .._core.dispatch import apply
 from .._core.op import Op
-from ._arguments import Lengths, Norm, checked_norm, checked_workers, lengths_and_axes
+from ._arguments import (
+    Lengths,
+    Norm,
+    Resolver,
+    checked_norm,
+    checked_workers,
+    length_and_axis,
+    lengths_and_axes,
+)
 from ._operations import FFTN, HFFTN, IFFTN, IHFFTN, IRFFTN, RFFTN, working_dtype
 
 
@@ -21,6 +29,7 @@ def _transform(
     name: str,
     op: Op,
     x: Any,
+    resolve: Resolver,
     s: Lengths,
     axes: Lengths,
     norm: Norm,
@@ -29,7 +38,7 @@ def _transform(
 ) -> Array:
     if type(x) is not Array:
         x = as_array(x) if out is None else as_arrays(name, x, out)[0]
-    s, axes = lengths_and_axes(name, x.shape, s, axes, from_half=op is IRFFTN or op is HFFTN)
+    s, axes = resolve(name, x.shape, s, axes, op is IRFFTN or op is HFFTN)
     if (op is RFFTN or op is IHFFTN) and x.dtype.kind == "c":
         raise TypeError(f"{name}: the input must be real, not {x.dtype}. Pass its real part.")
     norm = checked_norm(name, norm)
@@ -70,7 +79,7 @@ def fft(
     >>> xp.fft.fft(xp.asarray([1.0, 0.0, 1.0, 0.0])).real
     Array([2., 0., 2., 0.], dtype=float64)
     """
-    return _transform("fft", FFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+    return _transform("fft", FFTN, x, length_and_axis, n, axis, norm, workers, out)
 
 
 def ifft(
@@ -84,7 +93,7 @@ def ifft(
     out: Any = None,
 ) -> Array:
     """Return the inverse of `fft`, of length `n` along `axis`."""
-    return _transform("ifft", IFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+    return _transform("ifft", IFFTN, x, length_and_axis, n, axis, norm, workers, out)
 
 
 def rfft(
@@ -98,7 +107,7 @@ def rfft(
     out: Any = None,
 ) -> Array:
     """Return the non-negative frequencies of `n` real values along `axis`."""
-    return _transform("rfft", RFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+    return _transform("rfft", RFFTN, x, length_and_axis, n, axis, norm, workers, out)
 
 
 def irfft(
@@ -112,7 +121,7 @@ def irfft(
     out: Any = None,
 ) -> Array:
     """Return the `n` real values that have this `rfft`. Pass `n` if it is odd."""
-    return _transform("irfft", IRFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+    return _transform("irfft", IRFFTN, x, length_and_axis, n, axis, norm, workers, out)
 
 
 def hfft(
@@ -126,7 +135,7 @@ def hfft(
     out: Any = None,
 ) -> Array:
     """Return the real transform of `n` values with Hermitian symmetry, from their first half."""
-    return _transform("hfft", HFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+    return _transform("hfft", HFFTN, x, length_and_axis, n, axis, norm, workers, out)
 
 
 def ihfft(
@@ -140,7 +149,7 @@ def ihfft(
     out: Any = None,
 ) -> Array:
     """Return the inverse of `hfft`, for `n` real values along `axis`."""
-    return _transform("ihfft", IHFFTN, x, None if n is None else (n,), (axis,), norm, workers, out)
+    return _transform("ihfft", IHFFTN, x, length_and_axis, n, axis, norm, workers, out)
 
 
 def fft2(
@@ -154,7 +163,7 @@ def fft2(
     out: Any = None,
 ) -> Array:
     """Return the discrete Fourier transform over two axes, with lengths `s`."""
-    return _transform("fft2", FFTN, x, s, axes, norm, workers, out)
+    return _transform("fft2", FFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def ifft2(
@@ -168,7 +177,7 @@ def ifft2(
     out: Any = None,
 ) -> Array:
     """Return the inverse of `fft2`, with lengths `s`."""
-    return _transform("ifft2", IFFTN, x, s, axes, norm, workers, out)
+    return _transform("ifft2", IFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def rfft2(
@@ -182,7 +191,7 @@ def rfft2(
     out: Any = None,
 ) -> Array:
     """Return the transform of real values over two axes, the last of them halved."""
-    return _transform("rfft2", RFFTN, x, s, axes, norm, workers, out)
+    return _transform("rfft2", RFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def irfft2(
@@ -196,7 +205,7 @@ def irfft2(
     out: Any = None,
 ) -> Array:
     """Return the real values of lengths `s` that have this `rfft2`."""
-    return _transform("irfft2", IRFFTN, x, s, axes, norm, workers, out)
+    return _transform("irfft2", IRFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def hfft2(
@@ -210,7 +219,7 @@ def hfft2(
     out: Any = None,
 ) -> Array:
     """Return the real transform over two axes of values with Hermitian symmetry."""
-    return _transform("hfft2", HFFTN, x, s, axes, norm, workers, out)
+    return _transform("hfft2", HFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def ihfft2(
@@ -224,7 +233,7 @@ def ihfft2(
     out: Any = None,
 ) -> Array:
     """Return the inverse of `hfft2`, for real values of lengths `s`."""
-    return _transform("ihfft2", IHFFTN, x, s, axes, norm, workers, out)
+    return _transform("ihfft2", IHFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def fftn(
@@ -238,7 +247,7 @@ def fftn(
     out: Any = None,
 ) -> Array:
     """Return the discrete Fourier transform over `axes`, with lengths `s`."""
-    return _transform("fftn", FFTN, x, s, axes, norm, workers, out)
+    return _transform("fftn", FFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def ifftn(
@@ -252,7 +261,7 @@ def ifftn(
     out: Any = None,
 ) -> Array:
     """Return the inverse of `fftn`, with lengths `s`."""
-    return _transform("ifftn", IFFTN, x, s, axes, norm, workers, out)
+    return _transform("ifftn", IFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def rfftn(
@@ -266,7 +275,7 @@ def rfftn(
     out: Any = None,
 ) -> Array:
     """Return the transform of real values over `axes`, the last of them halved."""
-    return _transform("rfftn", RFFTN, x, s, axes, norm, workers, out)
+    return _transform("rfftn", RFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def irfftn(
@@ -280,7 +289,7 @@ def irfftn(
     out: Any = None,
 ) -> Array:
     """Return the real values of lengths `s` that have this `rfftn`."""
-    return _transform("irfftn", IRFFTN, x, s, axes, norm, workers, out)
+    return _transform("irfftn", IRFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def hfftn(
@@ -294,7 +303,7 @@ def hfftn(
     out: Any = None,
 ) -> Array:
     """Return the real transform over `axes` of values with Hermitian symmetry."""
-    return _transform("hfftn", HFFTN, x, s, axes, norm, workers, out)
+    return _transform("hfftn", HFFTN, x, lengths_and_axes, s, axes, norm, workers, out)
 
 
 def ihfftn(
@@ -308,4 +317,4 @@ def ihfftn(
     out: Any = None,
 ) -> Array:
     """Return the inverse of `hfftn`, for real values of lengths `s`."""
-    return _transform("ihfftn", IHFFTN, x, s, axes, norm, workers, out)
+    return _transform("ihfftn", IHFFTN, x, lengths_and_axes, s, axes, norm, workers, out)

@@ -13,7 +13,15 @@ from .._core.dtypes import Values
 from .._core.errors import Declined
 from .._core.op import Op, Plan, Sample, Sampler
 from .._core.routes import restride
-from ._arguments import Lengths, Norm, checked_norm, checked_workers, lengths_and_axes
+from ._arguments import (
+    Lengths,
+    Norm,
+    Resolver,
+    checked_norm,
+    checked_workers,
+    length_and_axis,
+    lengths_and_axes,
+)
 from ._host import call_scipy
 from ._operations import is_wide, line_work, power_of, working_dtype
 from ._recipes import Line
@@ -62,7 +70,16 @@ def _sample(make: Sampler) -> Sample:
 
 
 def _operation(name: str) -> Op:
-    def host(x: Values, *, type: int, n: int, axis: int, norm: str, orthogonalize: bool, workers: Any = None) -> Values:
+    def host(
+        x: Values,
+        *,
+        type: int,
+        n: int,
+        axis: int,
+        norm: str,
+        orthogonalize: bool,
+        workers: Any = None,
+    ) -> Values:
         arguments = (type, n, axis, norm), workers, orthogonalize
         if x.dtype.kind != "c":
             return call_scipy(name, x, *arguments)
@@ -96,6 +113,7 @@ def _transform(
     op: Op,
     x: Any,
     type: int,
+    resolve: Resolver,
     s: Lengths,
     axes: Lengths,
     norm: Norm,
@@ -104,7 +122,7 @@ def _transform(
 ) -> Array:
     x = as_array(x)
     scaling: str = checked_norm(name, norm)
-    s, axes = lengths_and_axes(name, x.shape, s, axes, from_half=False)
+    s, axes = resolve(name, x.shape, s, axes, from_half=False)
     if type not in _INVERSE_TYPES:
         raise ValueError(f"{name}: type must be 1, 2, 3 or 4, not {type!r}")
     if len(set(axes)) < len(axes):
@@ -131,8 +149,7 @@ def dct(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the discrete cosine transform along `axis`. Types 2 and 3 have kernels."""
-    s = None if n is None else (n,)
-    return _transform("dct", DCT, x, type, s, (axis,), norm, workers, orthogonalize)
+    return _transform("dct", DCT, x, type, length_and_axis, n, axis, norm, workers, orthogonalize)
 
 
 def idct(
@@ -146,8 +163,7 @@ def idct(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the inverse of `dct` of the same `type`."""
-    s = None if n is None else (n,)
-    return _transform("idct", DCT, x, type, s, (axis,), norm, workers, orthogonalize)
+    return _transform("idct", DCT, x, type, length_and_axis, n, axis, norm, workers, orthogonalize)
 
 
 def dst(
@@ -161,8 +177,7 @@ def dst(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the discrete sine transform along `axis`. Types 2 and 3 have kernels."""
-    s = None if n is None else (n,)
-    return _transform("dst", DST, x, type, s, (axis,), norm, workers, orthogonalize)
+    return _transform("dst", DST, x, type, length_and_axis, n, axis, norm, workers, orthogonalize)
 
 
 def idst(
@@ -176,8 +191,7 @@ def idst(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the inverse of `dst` of the same `type`."""
-    s = None if n is None else (n,)
-    return _transform("idst", DST, x, type, s, (axis,), norm, workers, orthogonalize)
+    return _transform("idst", DST, x, type, length_and_axis, n, axis, norm, workers, orthogonalize)
 
 
 def dctn(
@@ -191,7 +205,7 @@ def dctn(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the discrete cosine transform over `axes`. Types 2 and 3 have kernels."""
-    return _transform("dctn", DCT, x, type, s, axes, norm, workers, orthogonalize)
+    return _transform("dctn", DCT, x, type, lengths_and_axes, s, axes, norm, workers, orthogonalize)
 
 
 def idctn(
@@ -205,7 +219,9 @@ def idctn(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the inverse of `dctn` of the same `type`."""
-    return _transform("idctn", DCT, x, type, s, axes, norm, workers, orthogonalize)
+    return _transform(
+        "idctn", DCT, x, type, lengths_and_axes, s, axes, norm, workers, orthogonalize
+    )
 
 
 def dstn(
@@ -219,7 +235,7 @@ def dstn(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the discrete sine transform over `axes`. Types 2 and 3 have kernels."""
-    return _transform("dstn", DST, x, type, s, axes, norm, workers, orthogonalize)
+    return _transform("dstn", DST, x, type, lengths_and_axes, s, axes, norm, workers, orthogonalize)
 
 
 def idstn(
@@ -233,4 +249,6 @@ def idstn(
     orthogonalize: bool | None = None,
 ) -> Array:
     """Return the inverse of `dstn` of the same `type`."""
-    return _transform("idstn", DST, x, type, s, axes, norm, workers, orthogonalize)
+    return _transform(
+        "idstn", DST, x, type, lengths_and_axes, s, axes, norm, workers, orthogonalize
+    )
