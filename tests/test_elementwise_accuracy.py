@@ -8,6 +8,7 @@ from elementwise_support import COMPLEXES, FLOATS, assert_identical, edges, on_b
 from support import assert_same, device_only, resident
 
 import trnarray as xp
+from trnarray.sim import _unknowns
 
 pytestmark = pytest.mark.usefixtures("strict")
 
@@ -43,7 +44,8 @@ def test_special_cases(dtype, name):
     if name in ("sin", "cos", "tan"):
         values = values[~np.isfinite(values) | (abs(values) < ulps.MAX_ANGLE[dtype.itemsize])]
     arrays = pairs(values) if getattr(np, name).nin == 2 else [values]
-    assert_same_special_values(*on_both(name, *arrays), *arrays)
+    with _unknowns.assume("all"):
+        assert_same_special_values(*on_both(name, *arrays), *arrays)
     assert ulps.worst_ulps(name, arrays) <= (4 if dtype == "f" else 2)
 
 

@@ -17,6 +17,7 @@ from elementwise_support import (
 from support import random_bits
 
 import trnarray as xp
+from trnarray.sim import _unknowns
 
 pytestmark = pytest.mark.usefixtures("strict")
 
@@ -55,6 +56,8 @@ EXACT = [
 def test_function_gives_numpys_bits(dtype, name, count):
     arrays = operands(dtype, count, 4000)
     got, want = on_both(name, *arrays)
+    with _unknowns.assume("all"):
+        assert_identical(on_both(name, *arrays)[0], got, *arrays)
     if dtype.itemsize == 2 and name in ("maximum", "minimum", "nextafter", "sign"):
         # NumPy's loops for 16-bit floats pick other zeros than its loops for the wider ones.
         got, want = (np.where(x == 0, dtype.type(0), x) for x in (got, want))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.dtypes import DType, kind
-from ...kernels.lanes import complexes, float32, float64, integers
+from ...kernels.lanes import complexes, float32, float64, integers, narrow
 from ...kernels.lanes.complexes import Complex
 from ...kernels.lanes.float64 import Double
 from ...kernels.lanes.graph import SIGN, Flag, Float, Small, Word, select
@@ -16,7 +16,7 @@ from .storage import family
 def narrowed(x: Any, dtype: DType) -> Any:
     """Round or wrap a result that was computed in 32 bits to `dtype`."""
     if kind(dtype) == "f" and dtype.itemsize < 4:
-        return x.rounded_to(dtype.name)
+        return narrow.rounded(x, dtype.name)
     if kind(dtype) in "iu" and dtype.itemsize <= 4:
         return integers.wrapped(x, 8 * dtype.itemsize, kind(dtype) == "i")
     return x

@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.lanes import complexes, elementary32, elementary64, float32, float64, integers
+from ...kernels.lanes import (
+    complexes,
+    elementary32,
+    elementary64,
+    float32,
+    float64,
+    integers,
+    narrow,
+)
 from ...kernels.lanes.complexes import Complex
 from ...kernels.lanes.graph import Flag, Float, select
 
@@ -123,7 +131,7 @@ _for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin co
 _for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
 _for("float32", logaddexp=_logaddexp)
 for _family in ("float16", "bfloat16"):
-    _for(_family, nextafter=functools.partial(float32.nextafter, dtype=_family))
+    _for(_family, nextafter=functools.partial(narrow.nextafter, dtype=_family))
 
 _for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign equal exp"))
 _for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"), abs=complexes.absolute)

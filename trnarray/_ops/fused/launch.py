@@ -20,10 +20,13 @@ from .tiling import PARTITIONS, Axis
 
 Operand = Array | np.generic
 
-_UNROLLED = 800  # Instructions for the tiles of one shape, beyond which they loop on the device.
+_TRIP_INSTRUCTIONS = (
+    640  # A longer trip of the device loop hides more transfers, but compiles slower.
+)
+_TRIP_TILES = 16
 _MAX_INSTRUCTIONS = 12_000
 _ACCESS_CYCLES = 70
-_DESCRIPTOR_SECONDS = 108e-9 / 16
+_DESCRIPTOR_SECONDS = 22e-9  # For each run of consecutive bytes, on an engine of 8 partitions.
 _LATENCY_SECONDS = 4e-6
 
 
@@ -67,7 +70,8 @@ def _width(recorded: Recorded, axes: tuple[Axis, ...], sizes: Sequence[int]) -> 
 def _launches(recorded: Recorded, tiles: Sequence[tiling.Tiles]) -> list[_Launch]:
     """Share tiles between the cores, and loop over them where unrolling would be long."""
     each = recorded.steps + tiles[0].offsets.shape[1]
-    group, instructions, idler = max(1, _UNROLLED // (2 * each)), _MAX_INSTRUCTIONS, 0
+    group = max(1, min(_TRIP_TILES, _TRIP_INSTRUCTIONS // each))
+    instructions, idler = _MAX_INSTRUCTIONS, 0
     launches: list[_Launch] = []
     for axes, offsets, shared in tiles:
         counts = [len(offsets) // 2] * 2 if shared else [len(offsets), 0]
@@ -99,7 +103,7 @@ def _transfer_seconds(box: Box, at: int, itemsize: int, is_output: bool) -> floa
         runs, run = rows, max(step, itemsize) * width
         if across <= gap * width:
             runs, run = 1, max(run, across * rows)
-    by_descriptors = runs * min(8, height) * 16 * _DESCRIPTOR_SECONDS
+    by_descriptors = runs * min(8, height) * _DESCRIPTOR_SECONDS
     return max(by_descriptors, 2 * height * runs * run / costs.HBM_BYTES_PER_SECOND)
 
 
@@ -107,6 +111,9 @@ def _transfer_seconds(box: Box, at: int, itemsize: int, is_output: bool) -> floa
 def seconds(recorded: Recorded, axes: tuple[Axis, ...], itemsizes: tuple[int, ...]) -> float:
     """Estimate the kernel time, for views with these strides in bytes. The outputs come first."""
     total = 0.0
+    if len(axes) == 1:  # As launched, with padding or with a tile moved back.
+        step = 1 << max(0, axes[0].length.bit_length() - 3)
+        axes = (axes[0]._replace(length=-(-axes[0].length // step) * step),)
     for boxes, _ in _launches(recorded, tiling.exact(axes, _width(recorded, axes, itemsizes))):
         cores = [costs.KERNEL_SECONDS + _LATENCY_SECONDS] * 2
         for box in boxes:

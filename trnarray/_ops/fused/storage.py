@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.dtypes import DType, kind
+from ..._core.dtypes import BFLOAT16, DType, kind
 from ..._core.errors import Declined
+from ...kernels.lanes import narrow
 from ...kernels.lanes.complexes import Complex
 from ...kernels.lanes.float64 import Double
 from ...kernels.lanes.graph import Flag, Float, Lane, Small, Word
@@ -33,7 +34,7 @@ def tile_format(dtype: DType) -> tuple[str, int]:
     """Return the dtype of the tiles, and how many of their elements make one of `dtype`."""
     if dtype.itemsize > 4:
         return "float32" if family(dtype) == "complex64" else "int32", dtype.itemsize // 4
-    return {"bool": "uint8", "uint32": "int32"}.get(dtype.name, dtype.name), 1
+    return {"bool": "uint8", "uint32": "int32", "bfloat16": "int16"}.get(dtype.name, dtype.name), 1
 
 
 def from_tiles(dtype: DType, parts: Sequence[Any]) -> Any:
@@ -49,7 +50,7 @@ def from_tiles(dtype: DType, parts: Sequence[Any]) -> Any:
             return Complex(*parts)
         case "complex128":
             return Complex(Double(*parts[:2]), Double(*parts[2:]))
-    return parts[0]
+    return narrow.from_bfloat16(parts[0]) if dtype == BFLOAT16 else parts[0]
 
 
 def to_tiles(dtype: DType, number: Any) -> list[Lane]:
@@ -58,14 +59,16 @@ def to_tiles(dtype: DType, number: Any) -> list[Lane]:
         return [lane for part in number for lane in to_tiles(dtype, part)]
     if dtype.itemsize >= 4:
         return [number]
-    name, node = tile_format(dtype)[0], number.node
-    is_widened = node.op == "widen" and number.dtype == node.dtype and node.args[0].dtype == name
-    return [node.args[0] if is_widened else number.converted(name)]
+    if isinstance(number, Float):
+        return [narrow.stored(number, dtype.name)]
+    return [number.converted(tile_format(dtype)[0])]
 
 
 def constant(value: np.generic) -> Any:
     """Return the number that is `value` in every lane."""
     name, _ = tile_format(value.dtype)
+    if family(value.dtype) == "float32":
+        return Float.of(float(value))
     if value.dtype == np.bool_:
         return Flag.of(int(value))
     lane: Any = Float if "float" in name else Word if name == "int32" else Small

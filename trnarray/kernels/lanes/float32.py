@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
-from .graph import SIGN, Flag, Float, Lane, Small, select
+from .graph import SIGN, Flag, Float, Small, select
 
 DIGITS = 24
 MAX_EXPONENT = 127
@@ -97,15 +98,16 @@ def trunc(x: Float) -> Float:
     return copysign(floor(abs(x)), x)
 
 
-def nextafter(x: Float, toward: Float, dtype: str = "float32") -> Float:
-    """Return the neighbour of `x` among the values of `dtype`."""
+def _stepped(x: Float, step: Small) -> Float:
+    return (x.bits + step).as_float
+
+
+def nextafter(
+    x: Float, toward: Float, stepped: Callable[[Float, Small], Float] = _stepped
+) -> Float:
+    """Return the neighbour of `x`. `stepped` adds 1 or -1 to the bits of a number."""
     step = select(is_zero(x), 1, (less(x, toward) ^ signbit(x)) * 2 - 1)
-    start = select(is_zero(x), copysign(x, toward), x)
-    if dtype == "float32":
-        moved = (start.bits + step).as_float
-    else:
-        bits = (Small(start.converted(dtype).node, "uint16") + step).converted("uint16")
-        moved = Float(Lane(bits.node, dtype).converted("float32").node)
+    moved = stepped(select(is_zero(x), copysign(x, toward), x), step)
     return select(isnan(x) | isnan(toward), math.nan, select(equal(x, toward), toward, moved))
 
 

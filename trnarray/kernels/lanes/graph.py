@@ -161,12 +161,6 @@ class Float(_Number):
         """Return the nearest integer, ties to even. It saturates, and for NaN it is unknown."""
         return Small(Node("convert", "int32", self))
 
-    def rounded_to(self, dtype: str) -> Float:
-        """Return the nearest value of a narrower float."""
-        return (
-            self if dtype == "float32" else Float(Node("widen", "float32", self.converted(dtype)))
-        )
-
 
 class Word(Lane):
     """32 bits. `>>` brings in zeros, and a shift count must be from 0 to 31.
