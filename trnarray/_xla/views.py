@@ -1,0 +1,67 @@
+"""For each kind of view: how to take it of a value, and how to put a written one back."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from .._core.op import Op
+from .._einsum.functions import RELABEL
+from .._ops import views
+
+Take = Callable[[Any], Any]
+Pair = tuple[Take, Callable[[Any, Any], Any]]
+
+
+def _rearranged(take: Take) -> Pair:
+    def put(base: Any, value: Any) -> Any:
+        places = take(jnp.arange(base.size).reshape(base.shape))
+        return base.ravel().at[places].set(value).reshape(base.shape)
+
+    return take, put
+
+
+def _by(function: Callable[..., Any]) -> Callable[..., Pair]:
+    return lambda shape, *args: _rearranged(lambda x: function(x, *args))
+
+
+def _reshaped(shape: tuple[int, ...], *args: Any) -> Pair:
+    return (lambda x: x.reshape(shape)), (lambda base, value: value.reshape(base.shape))
+
+
+def _indexed(shape: tuple[int, ...], key: Any) -> Pair:
+    return (lambda x: x[key]), (lambda base, value: base.at[key].set(value))
+
+
+def _real(shape: tuple[int, ...]) -> Pair:
+    def put(base: Any, value: Any) -> Any:
+        return jax.lax.complex(value, base.imag) if jnp.iscomplexobj(base) else value
+
+    return jnp.real, put
+
+
+def _imag(shape: tuple[int, ...]) -> Pair:
+    return jnp.imag, (lambda base, value: jax.lax.complex(base.real, value))
+
+
+def _relabelled(x: Any, labels: str, kept: str) -> Any:
+    numbers = [[labels.index(label) for label in each] for each in (labels, kept)]
+    return jnp.einsum(x, *numbers)
+
+
+RULES: dict[Op, Callable[..., Pair]] = {
+    views.INDEX: _indexed,
+    views.RESHAPE: _reshaped,
+    views.EXPAND_DIMS: _reshaped,
+    views.SQUEEZE: _reshaped,
+    views.PERMUTE_DIMS: _by(jnp.transpose),
+    views.MOVEAXIS: _by(jnp.moveaxis),
+    views.BROADCAST_TO: _by(jnp.broadcast_to),
+    views.FLIP: _by(jnp.flip),
+    views.DIAGONAL: _by(jnp.diagonal),
+    views.REAL: _real,
+    views.IMAG: _imag,
+    RELABEL: _by(_relabelled),
+}
+"""Each takes the view's shape, and the arguments of its operation."""
