@@ -11,10 +11,12 @@ import pytest
 from support import wide
 
 import trnarray as xp
+from trnarray._cli.table import operations
 from trnarray._core.dispatch import apply
 from trnarray._core.dtypes import EVERYDAY, kind
-from trnarray._core.op import TABLE, Sampler
+from trnarray._core.op import Sampler
 
+TABLE = operations()
 SAMPLED = sorted(name for name, op in TABLE.items() if op.sample)
 QUICK = [np.dtype(name) for name in ("bool", "int64", "float32", "float64", "complex64")]
 # The signs and phases of these results are free, so their own tests check them by residuals.

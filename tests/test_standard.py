@@ -46,13 +46,16 @@ lib.linalg.vector_norm(x, axis=(0, 2), ord=3); lib.linalg.vector_norm(v)
 CALLS = [call.strip() for line in CALLS.strip().splitlines() for call in line.split(";")]
 
 
-def evaluate(call, lib, dtype):
+def operands(lib, dtype):
     rng = np.random.default_rng(0)
     x, y, v = (rng.standard_normal(s).astype(dtype) for s in [(3, 6, 12), (6, 6, 3), (6,)])
     h = x @ x.mT + 12 * np.eye(6, dtype=dtype)
     x, y, v, h, k = map(lib.asarray, (x, y, v, h, [3, 0, 5, 3, 1, 0]))
-    names = {"x": x[:, :, ::2], "y": lib.permute_dims(y, (2, 0, 1)), "v": v[::-1], "h": h, "k": k}
-    result = eval(call, {"lib": lib, **names})
+    return {"x": x[:, :, ::2], "y": lib.permute_dims(y, (2, 0, 1)), "v": v[::-1], "h": h, "k": k}
+
+
+def evaluate(call, lib, dtype):
+    result = eval(call, {"lib": lib, **operands(lib, dtype)})
     return [np.asarray(part) for part in (result if isinstance(result, tuple) else [result])]
 
 

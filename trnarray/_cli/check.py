@@ -1,10 +1,8 @@
 """Run every kernel on a device against the host, and write a report fit for a bug."""
 
 import argparse
-import importlib
 import json
 import os
-import pkgutil
 import platform
 import sys
 import time
@@ -19,12 +17,13 @@ from .._core.assumptions import ASSUMPTIONS
 from .._core.device import CPU, SIM, Accelerator, accelerator
 from .._core.dtypes import EVERYDAY
 from .._core.late import api
-from .._core.op import TABLE, Op
+from .._core.op import Op
 from .._core.probes import Outcome
 from .._core.settings import chosen_device
 from .._runtime import neuron
 from .._runtime.base import DeviceError, OutOfMemory
 from . import fit
+from .table import operations
 
 _PACKAGE = Path(__file__).parents[1]
 _DTYPES = tuple(dict.fromkeys([*probes.USUAL_DTYPES, *EVERYDAY]))
@@ -72,11 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _operations(names: Sequence[str]) -> list[Op]:
     """Return the named operations; by default, all that have a device route."""
-    # Subpackages enter their operations on import. These two need extras, and have no kernels.
-    for module in pkgutil.iter_modules([str(_PACKAGE)]):
-        if module.ispkg and module.name not in ("kernels", "_xla", "dask"):
-            importlib.import_module(f"trnarray.{module.name}")
-    known = {name: op for name, op in TABLE.items() if op.device}
+    known = {name: op for name, op in operations().items() if op.device}
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"no kernel computes {unknown[0]!r}. Choose from: {', '.join(known)}")
     return [known[name] for name in names or known]

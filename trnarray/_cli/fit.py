@@ -16,7 +16,8 @@ import numpy as np
 
 from .._core import costs, placement
 from .._core.dtypes import DType
-from .._core.op import TABLE, Op, Sample, Sampler
+from .._core.op import Op, Sample, Sampler
+from .table import operations
 
 _DTYPES = "float64 float32 complex128 complex64 float16 int64 int32 int8 bool".split()  # noqa: SIM905
 _SIDES = (64, 256, 512, 1024, 2048, 3072)
@@ -43,7 +44,8 @@ def _samples(op: Op, dtype: DType, sides: Iterable[int]) -> Iterator[tuple[Sampl
 
 def _operations(names: Iterable[str]) -> list[Op]:
     """Return the named operations; by default, all that have a sample."""
-    return [TABLE[name] for name in names] or [op for op in TABLE.values() if op.sample]
+    table = operations()
+    return [table[name] for name in names] or [op for op in table.values() if op.sample]
 
 
 def fit(path: Path, names: Iterable[str] = ()) -> None:

@@ -20,8 +20,10 @@ COMPILE_SECONDS = 1.3
 KERNEL_SECONDS = 15e-6
 HBM_BYTES_PER_SECOND = 672e9
 VECTOR_ELEMENTS_PER_SECOND = 2 * 128 * 0.96e9
-BFLOAT16_FLOPS = 2 * 2 * 128 * 128 * 2.4e9
+TENSOR_HZ = 2.4e9
+BFLOAT16_FLOPS = 2 * 2 * 128 * 128 * TENSOR_HZ
 FLOAT32_FLOPS = BFLOAT16_FLOPS / 4
+DMA_ISSUE_SECONDS = 730e-9  # For each transfer at a run-time offset, one at a time on a core.
 
 SHIPPED_TABLE = Path(__file__).with_name("host_costs.json")
 HostTable = dict[str, dict[str, list[list[float]]]]  # By operation and dtype: [work, seconds].
@@ -36,6 +38,11 @@ _SIMILAR |= {"int16": "int32", "uint16": "int32"}
 def transfer_seconds(nbytes: int) -> float:
     """Return the time to move a buffer between the host and the device."""
     return TRANSFER_SECONDS + nbytes / LINK_BYTES_PER_SECOND
+
+
+def dma_seconds(runs: float, nbytes: float) -> float:
+    """Return the time in which both cores' 32 DMA engines move `nbytes` in contiguous `runs`."""
+    return max(runs * 22e-9 / 32, runs * 8.5e-9 / 32 + nbytes / HBM_BYTES_PER_SECOND)
 
 
 @functools.cache

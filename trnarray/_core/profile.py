@@ -10,10 +10,9 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Literal
+from typing import Any, Literal
 
 from .._runtime.base import Launched
-from ..sim._timeline import Launch, chrome_events
 from .context import CONTEXT, changed
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -51,7 +50,7 @@ class Profile:
     kernel_seconds: float = 0.0
     modelled_seconds: float = 0.0
     _programs: dict[Hashable, float] = field(default_factory=dict)
-    _launches: list[Launch] = field(default_factory=list)
+    _launches: list[tuple[str, float, float, Any]] = field(default_factory=list)
 
     @property
     def programs(self) -> int:
@@ -65,8 +64,12 @@ class Profile:
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the launches on `sim` as JSON for Perfetto, with a row for each engine."""
+        from ..sim._timeline import Launch, chrome_events
+
         with open(path, "w", encoding="utf-8") as file:
-            json.dump({"traceEvents": list(chrome_events(self._launches))}, file)
+            json.dump(
+                {"traceEvents": list(chrome_events([Launch(*row) for row in self._launches]))}, file
+            )
 
     def __repr__(self) -> str:
         return (
@@ -117,7 +120,7 @@ def note_launch(kernel: str, launched: Launched) -> None:
     """Tell every open profile what the model's engines did, before the launch is charged."""
     for collected in CONTEXT.get().profiles if launched.timeline else ():
         start = collected.modelled_seconds
-        collected._launches.append(Launch(kernel, start, launched.seconds, launched.timeline))
+        collected._launches.append((kernel, start, launched.seconds, launched.timeline))
 
 
 def note_program(key: Hashable, compile_seconds: float) -> None:

@@ -16,7 +16,6 @@ _FREE_AXES = 3
 _MIN_TRANSPOSE = 16
 _MAX_INSTRUCTIONS = 6000  # For both cores together. A larger copy repeats one program.
 _MAX_JOINED = 64
-_DESCRIPTOR_SECONDS = 108e-9 / 32
 _GATHERED_ELEMENTS_PER_SECOND = costs.VECTOR_ELEMENTS_PER_SECOND / 7
 
 
@@ -193,11 +192,13 @@ def seconds(dst: Layout, src: Layout) -> float:
     unit = min(4, dst.itemsize)
     _, _, axes = _simplified(dst, src, unit)
     units = math.prod(axis.length for axis in axes)
-    time = 2 * units * unit / costs.HBM_BYTES_PER_SECOND
-    nearest = min((a for a in axes if a.at), key=lambda a: abs(a.at), default=axes[0])
-    stores = units / (axes[0].length if axes[0].to == 1 else 1)
-    loads = units / (nearest.length if abs(nearest.at) <= 4 else 1)
-    time = max(time, (loads + stores) * _DESCRIPTOR_SECONDS)
+    stored = loaded = 1  # The lengths of the runs. A load takes small gaps along.
+    for axis in axes:
+        stored *= axis.length if axis.to == stored else 1
+    for axis in sorted(axes, key=lambda a: abs(a.at)):
+        loaded *= axis.length if abs(axis.at) <= 4 * loaded else 1
+    runs = sum(units / min(run, _TILE_UNITS) for run in (stored, loaded))
+    time = costs.dma_seconds(runs, 2 * units * unit)
     if any(axis.at < 0 for axis in axes[:2]):
         time = max(time, units / _GATHERED_ELEMENTS_PER_SECOND)
     return costs.KERNEL_SECONDS + time

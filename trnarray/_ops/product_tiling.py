@@ -10,10 +10,6 @@ from .._core.dtypes import DType
 
 _MAX_INSTRUCTIONS = 12_000  # Per core, which compiles in about 9 s. More work repeats the program.
 _CHUNK_BYTES = 48 << 10  # Per partition, for a chunk of both operands; SBUF holds the next one too.
-_TENSOR_HZ = 2.4e9
-_DESCRIPTOR_SECONDS = 108e-9
-_ISSUE_SECONDS = 600e-9
-_CORE_BYTES_PER_SECOND = costs.HBM_BYTES_PER_SECOND / 2
 
 
 class Axis(NamedTuple):
@@ -101,13 +97,16 @@ def blocks(problem: Problem) -> tuple[int, int, int]:
     return rows, columns, _even(k, _ceil(k, depth), 128)
 
 
+def _transfer_seconds(rows: int, runs: int, nbytes: int) -> float:
+    """Return one core's time to move rows of `nbytes`. Fewer than 128 leave some engines idle."""
+    charged = _ceil(rows, 128) * 16 * min(8, rows)
+    return 2 * costs.dma_seconds(charged * runs, charged * nbytes)
+
+
 def _load(outer: int, depth: int, turned: bool, problem: Problem) -> tuple[float, int, int, int]:
     """Return the DMA seconds, DMA count, Tensor cycles and other instructions to load a chunk."""
     rows, run = (outer, depth) if turned else (depth, outer)
-    seconds = max(
-        _ceil(rows, 128) * min(8, rows) * _DESCRIPTOR_SECONDS,
-        rows * run * problem.parts * problem.size / _CORE_BYTES_PER_SECOND,
-    )
+    seconds = _transfer_seconds(rows, 1, run * problem.parts * problem.size)
     tiles = turned * problem.parts * _ceil(depth, 128)
     cycles = tiles * max(outer, 64) * problem.size // 2
     return seconds, _ceil(rows, 128), cycles, tiles * (_ceil(outer, 128) + _ceil(outer, 512))
@@ -128,14 +127,11 @@ def _cost(problem: Problem) -> tuple[float, int]:
     others += products + strips * banks + 3 * (parts - 1) * _ceil(depth, 128)
 
     chunks = _ceil(k.length, depth)
-    store = max(
-        strips * min(8, rows) * (1 if n.out == parts else columns) * _DESCRIPTOR_SECONDS,
-        rows * columns * parts * size / _CORE_BYTES_PER_SECOND,
-    )
+    store = _transfer_seconds(rows, 1 if n.out == parts else columns, columns * parts * size)
     busiest = max(
-        chunks * cycles / _TENSOR_HZ,
+        chunks * cycles / costs.TENSOR_HZ,
         chunks * dma + store,
-        (chunks * transfers + strips) * _ISSUE_SECONDS,
+        (chunks * transfers + strips) * costs.DMA_ISSUE_SECONDS,
     )
     members = math.prod(axis.length for axis in batch)
     tasks = _ceil(members * _ceil(m.length, rows) * _ceil(n.length, columns), 2)

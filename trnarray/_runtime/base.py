@@ -1,12 +1,13 @@
 """What the layers above may ask of an accelerator."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..sim._timeline import Timeline
+if TYPE_CHECKING:
+    from ..sim._timeline import Timeline
 
 Bytes = NDArray[np.uint8]
 Handle = Any  # A flat array of 32-bit words in the device's memory.
@@ -34,7 +35,7 @@ class Launched(NamedTuple):
     written: Sequence[Handle]
     seconds: float = 0.0
     compile_seconds: float = 0.0
-    timeline: Timeline = ()
+    timeline: "Timeline" = ()
 
 
 class Runtime(Protocol):

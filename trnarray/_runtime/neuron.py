@@ -4,7 +4,6 @@ No torch operator computes anything here, because on this chip they round and fa
 """
 
 import importlib
-import importlib.metadata
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -32,6 +31,8 @@ _WITHOUT_A_CHIP = {
 
 
 def _version(package: str) -> str:
+    import importlib.metadata  # It would add a third to the time of importing trnarray.
+
     try:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:

@@ -78,7 +78,11 @@ def _plan(b: Array, eps_occ: Array, eps_vir: Array) -> Plan:
             routes.launch("chem.mp2_pairs", [partial], [*inputs, pairs], b.shape, count)
         return apply(SUM, partial, axis=None, dtype=None, keepdims=False)
 
-    pair = depth * sum(max(2 * 4 * width / 2.4e9, 2 * 864e-9) for width in widths) + 6e-6
+    pair = (
+        depth
+        * sum(max(8 * width / costs.TENSOR_HZ, 2 * costs.DMA_ISSUE_SECONDS) for width in widths)
+        + 6e-6
+    )
     seconds = (
         len(i) / 2 * pair + routes.copy_seconds(None, by_aux) + launches * costs.KERNEL_SECONDS
     )

@@ -15,7 +15,6 @@ from .._einsum.functions import EINSUM, result_dtype
 
 _MAX_INSTRUCTIONS = 12_000
 _HALF_FLOATS = 24 << 10  # Per partition of SBUF, for the half-transformed integrals.
-_DESCRIPTOR_SECONDS = 108e-9
 
 
 def _as_einsum(*operands: Any) -> dict[str, Any]:
@@ -53,10 +52,11 @@ def _plan(eri: Array, c_occ: Array, c_vir: Array) -> Plan:
             routes.launch("chem.ao_to_mo", [result], [*inputs, bases], sizes, *part, width)
         return result
 
-    # Runs along P are short, so the descriptors of the transfers set the pace.
-    descriptors = 8 * (n_nu * mu_tiles + count * vir_tiles) * -(-n_occ // count) * tiles / 2
+    runs = 128 * (n_nu * mu_tiles + count * vir_tiles) * -(-n_occ // count) * tiles
     copies = [routes.copy_seconds(None, x) for x in operands if not routes.is_dense(x)]
-    seconds = costs.KERNEL_SECONDS * len(starts) + descriptors * _DESCRIPTOR_SECONDS + sum(copies)
+    seconds = (
+        costs.KERNEL_SECONDS * len(starts) + costs.dma_seconds(runs, 4 * width * runs) + sum(copies)
+    )
     return Plan(run, seconds, len(starts) + len(copies))
 
 
