@@ -50,7 +50,7 @@ def _relabelled(x: Any, labels: str, kept: str) -> Any:
     return jnp.einsum(x, *numbers)
 
 
-RULES: dict[Op, Callable[..., Pair]] = {
+RULES: dict[Op, Any] = {
     views.INDEX: _indexed,
     views.RESHAPE: _reshaped,
     views.EXPAND_DIMS: _reshaped,
@@ -64,4 +64,4 @@ RULES: dict[Op, Callable[..., Pair]] = {
     views.IMAG: _imag,
     RELABEL: _by(_relabelled),
 }
-"""Each takes the view's shape, and the arguments of its operation."""
+"""Each takes the view's shape and the arguments of its operation, and returns a `Pair`."""
