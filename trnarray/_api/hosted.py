@@ -115,8 +115,6 @@ def answer(
     options = dict(kwargs)
     arrays = _arrays((args, options))
     device = common_device(name, arrays, options.pop("device", None))
-    if arrays and CONTEXT.get().tracer:
-        raise TypeError(f"{name}: NumPy answers this call on the host, so it cannot be traced")
     outputs = _outputs(function, args, options)
     given: dict[int, Any] = {}
     results = []

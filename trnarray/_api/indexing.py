@@ -16,6 +16,12 @@ from .hosted import on_host
 _BASIC = frozenset([int, slice, type(None), type(...)])
 
 
+def _is_integer(item: Any) -> bool:
+    """Return whether `item` is a scalar whose value can be read, so that it selects a view."""
+    is_scalar = isinstance(item, Array) and item._scalar and item.dtype.kind in "iu"
+    return is_scalar and not CONTEXT.get().tracer
+
+
 def _split(key: Any) -> tuple[tuple[Any, ...], list[Any]]:
     """Return `key` as a tuple with `SLOT` for each index array, and those arrays."""
     items = key if isinstance(key, tuple) else (key,)
@@ -23,9 +29,7 @@ def _split(key: Any) -> tuple[tuple[Any, ...], list[Any]]:
         return items, []
     template, indices = [], []
     for item in items:
-        if isinstance(item, np.integer) or (
-            isinstance(item, Array) and item._scalar and item.dtype.kind in "iu"
-        ):
+        if isinstance(item, np.integer) or _is_integer(item):
             item = operator.index(item)
         elif isinstance(item, list | tuple | range | bool) or hasattr(item, "__array__"):
             is_empty_list = isinstance(item, list | tuple | range) and not np.size(item)

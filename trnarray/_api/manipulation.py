@@ -12,7 +12,16 @@ from .._core.array import Array
 from .._core.dispatch import apply, view
 from .._ops import copy as ops
 from .._ops import views
-from .creation import Order, Shape, as_array, as_arrays, as_shape, asarray, empty, is_column_major
+from .creation import (
+    Order,
+    Shape,
+    as_array,
+    as_arrays,
+    as_shape,
+    asarray,
+    in_order,
+    is_column_major,
+)
 from .hosted import on_host
 
 Axes = int | Sequence[int]
@@ -119,10 +128,7 @@ def reshape(
         except ValueError:
             if copy is False:
                 raise
-    duplicate = empty(x.shape, x.dtype, device=x.device)
-    result = view(views.RESHAPE, duplicate, shape)
-    apply(ops.ASSIGN, x, out=duplicate)
-    return result
+    return view(views.RESHAPE, in_order(x, "C", copy=True), shape)
 
 
 def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Array:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .. import linalg
 from .._api.creation import as_arrays
 from .._api.elementwise import multiply
 from .._api.hosted import composed, on_host
@@ -14,6 +13,7 @@ from .._api.manipulation import reshape
 from .._api.statistical import sum
 from .._core.array import Array
 from .._core.errors import Declined
+from .._core.late import api
 from .shapes import diagonal, ravel
 
 
@@ -74,7 +74,7 @@ def cross(a: ArrayLike, b: ArrayLike) -> Array:
     a, b = as_arrays("cross", a, b)
     if a.shape[-1:] != (3,) or b.shape[-1:] != (3,):
         raise Declined
-    return linalg.cross(a, b)
+    return api.namespace.linalg.cross(a, b)
 
 
 @composed
