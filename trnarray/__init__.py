@@ -19,7 +19,6 @@ from numpy import (
     uint8, uintc, uintp, ulong, ulonglong, unsignedinteger, ushort,
 )
 
-from . import fft, linalg
 from ._api import creation as _creation, indexing as _indexing, interchange as _interchange
 from ._core.late import api as _late
 from ._numpy import flat as _flat, protocols as _protocols, shapes as _shapes
@@ -99,6 +98,7 @@ from ._numpy.table import (
     setxor1d, sort_complex, spacing, tri, tril_indices, tril_indices_from, trim_zeros, triu_indices,
     triu_indices_from, union1d, unique, unpackbits, unravel_index, unwrap, vander,
 )
+from ._xla import jit
 
 # NumPy's other names for the same things.
 absolute = abs
@@ -163,7 +163,7 @@ __all__ = [
     "int8", "int_", "intc", "integer", "interp", "intersect1d", "intp", "invert", "isclose",
     "iscomplex", "iscomplexobj", "isdtype", "isfinite", "isfortran", "isin", "isinf", "isnan",
     "isneginf", "isposinf", "isreal", "isrealobj", "isscalar", "issubdtype", "iterable", "ix_",
-    "kaiser", "kron", "lcm", "ldexp", "left_shift", "less", "less_equal", "lexsort", "lib",
+    "jit", "kaiser", "kron", "lcm", "ldexp", "left_shift", "less", "less_equal", "lexsort", "lib",
     "linalg", "linspace", "load", "loadtxt", "log", "log10", "log1p", "log2", "logaddexp",
     "logaddexp2", "logical_and", "logical_not", "logical_or", "logical_xor", "logspace", "long",
     "longdouble", "longlong", "mask_indices", "matmul", "matrix_transpose", "matvec", "max",
@@ -181,9 +181,9 @@ __all__ = [
     "require", "reshape", "resize", "result_type", "right_shift", "rint", "roll", "rollaxis",
     "roots", "rot90", "round", "s_", "save", "savetxt", "savez", "savez_compressed", "searchsorted",
     "select", "set_config", "set_printoptions", "setdiff1d", "seterr", "setxor1d", "shape",
-    "shares_memory", "short", "sign", "signbit", "signedinteger", "sim", "sin", "sinc", "single",
-    "sinh", "size", "sort", "sort_complex", "spacing", "special", "split", "sqrt", "square",
-    "squeeze", "stack", "std", "subtract", "sum", "swapaxes", "synchronize", "take",
+    "shares_memory", "short", "sign", "signal", "signbit", "signedinteger", "sim", "sin", "sinc",
+    "single", "sinh", "size", "sort", "sort_complex", "spacing", "special", "split", "sqrt",
+    "square", "squeeze", "stack", "std", "subtract", "sum", "swapaxes", "synchronize", "take",
     "take_along_axis", "tan", "tanh", "tensor", "tensordot", "testing", "tile", "trace",
     "transpose", "trapezoid", "tri", "tril", "tril_indices", "tril_indices_from", "trim_zeros",
     "triu", "triu_indices", "triu_indices_from", "true_divide", "trunc", "ubyte", "uint", "uint16",
@@ -194,10 +194,13 @@ __all__ = [
 ]
 
 # These load on first use, which keeps SciPy, Dask and the model out of `import trnarray`.
-_SUBMODULES = ("chem", "dask", "lib", "sim", "special", "tensor", "testing")
+_SUBMODULES = (
+    "chem", "dask", "fft", "lib", "linalg", "signal", "sim", "special", "tensor", "testing",
+)
 
 if _typing.TYPE_CHECKING:
-    from . import chem, dask as dask, lib, sim, special, tensor, testing
+    from . import dask as dask
+    from . import chem, fft, lib, linalg, signal, sim, special, tensor, testing
 else:
     def __getattr__(name):
         if name not in _SUBMODULES:
