@@ -77,7 +77,7 @@ def fft(
     """Return the discrete Fourier transform, of length `n` along `axis`.
 
     >>> xp.fft.fft(xp.asarray([1.0, 0.0, 1.0, 0.0])).real
-    Array([2., 0., 2., 0.], dtype=float64)
+    Array([2., 0., 2., 0.])
     """
     return _transform("fft", FFTN, x, length_and_axis, n, axis, norm, workers, out)
 
