@@ -90,7 +90,7 @@ class _Group:
         self.levels = {level: filled(self.shape, 0.0) for level in self.kept}
         self.rough = {name: filled(self.shape, 0.0) for name in names}
 
-    def product(self, left_sb: Tensor, right_sb: Tensor, terms: Pairs) -> Tensor:
+    def product(self, terms: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
         """Return the sum of the products of these loaded planes."""
         number, height, width, _, (left_step, right_step, _) = self.items
         sum_ps = psum(self.shape)
@@ -98,11 +98,12 @@ class _Group:
             number, width = 1, number * width
         for item in range(number):
             row, column = (self.first + item) * left_step, (self.first + item) * right_step
-            for position, (i, j) in enumerate(terms):
+            part_ps = sum_ps[:, item * width : (item + 1) * width]
+            for position, (left_sb, right_sb) in enumerate(terms):
                 nisa.nc_matmul(
-                    dst=sum_ps[:, item * width : (item + 1) * width],
-                    stationary=left_sb[:, i, row : row + height],
-                    moving=right_sb[:, j, column : column + width],
+                    dst=part_ps,
+                    stationary=left_sb[:, row : row + height],
+                    moving=right_sb[:, column : column + width],
                     accumulate=position > 0,
                 )
         return sum_ps
@@ -135,17 +136,16 @@ def _add(sums: dict[Any, Tensor], key: Any, term: Tensor) -> None:
 
 
 def _load(
-    planes: Tensor, base_sb: Tensor, s: _Shape, count: int, rows: tuple[int, int], *blocks: int
-) -> Tensor:
-    """Return [k, block and plane, row] for a span of rows and a span of blocks."""
-    pitch, (row, height), (first, number) = s.blocks * count * s.block, rows, blocks
-    tile_sb = sbuf((s.block, number * count, height), nl.float16)
-    pattern = [[pitch, height], [s.block, number * count], [1, s.block]]
-    origin = window(
-        planes.view(nl.float16), base_sb, row * pitch + first * count * s.block, pattern
-    )
+    planes: Tensor, base_sb: Tensor, s: _Shape, count: int, rows: tuple[int, int], block: int
+) -> list[Tensor]:
+    """Return each plane of one block as [k, row], for a span of rows."""
+    pitch, (row, height) = s.blocks * count * s.block, rows
+    tile_sb = sbuf((s.block, count, height), nl.float16)
+    pattern = [[pitch, height], [s.block, count], [1, s.block]]
+    offset = row * pitch + block * count * s.block
+    origin = window(planes.view(nl.float16), base_sb, offset, pattern)
     nisa.dma_transpose(dst=tile_sb, src=origin, axes=(2, 1, 0))
-    return tile_sb
+    return [tile_sb[:, plane, :] for plane in range(count)]
 
 
 def _sums(
@@ -179,19 +179,23 @@ def _sums(
 
     def advance(at: Sequence[Tensor], start: int, length: int) -> None:
         for first, number in spans(length, s.blocks_per_load):
-            left_sb = _load(left, at[0], s, s.left_planes, left_rows, start + first, number)
-            right_sb = _load(right, at[1], s, s.right_planes, right_rows, start + first, number)
-            offsets = [(k * s.left_planes, k * s.right_planes) for k in range(number)]
+            loaded = [
+                (
+                    _load(left, at[0], s, s.left_planes, left_rows, block),
+                    _load(right, at[1], s, s.right_planes, right_rows, block),
+                )
+                for block in range(start + first, start + first + number)
+            ]
             for group in groups:
                 for level, pairs, limit in exact:
-                    terms = tuple((a + i, b + j) for a, b in offsets for i, j in pairs)
+                    terms = [(a[i], b[j]) for a, b in loaded for i, j in pairs]
                     for term, count in spans(len(terms), limit):
-                        sum_ps = group.product(left_sb, right_sb, terms[term : term + count])
-                        group.add_exactly(level, sum_ps)
+                        group.add_exactly(level, group.product(terms[term : term + count]))
                 for name, pairs in rough.items():
-                    terms = tuple((a + i, b + j) for a, b in offsets for i, j in pairs)
                     dtype = nl.bfloat16 if name == "size" else nl.float16
-                    sum_ps = group.product(left_sb.view(dtype), right_sb.view(dtype), terms)
+                    sum_ps = group.product(
+                        [(a[i].view(dtype), b[j].view(dtype)) for a, b in loaded for i, j in pairs]
+                    )
                     _add(group.rough, name, sum_ps)
                     if name == "tail" and "size" in rough:
                         _add(group.rough, "swing", mapped(sum_ps, op=nl.abs))
