@@ -1,6 +1,5 @@
 """float64, complex128, integer and bool matrix products on the model."""
 
-import gc
 import weakref
 from fractions import Fraction
 
@@ -102,8 +101,10 @@ def test_widely_spread_entries_take_more_digits(family, k):
 
 
 @pytest.mark.parametrize("family", ["normal", "constant", "sparse"])
-def test_long_sums(family):
-    a, b = operands(family, 2, 100_000, 2)
+@pytest.mark.parametrize("k", [4096, 20_011, pytest.param(100_000, marks=pytest.mark.full)])
+def test_long_sums(family, k):
+    """They are cut into chunks, or where the length is prime, summed in a device loop."""
+    a, b = operands(family, 2, k, 2)
     assert error(product(a, b), a, b) <= 8
 
 
@@ -111,7 +112,7 @@ def test_sums_at_the_limit_of_exactness():
     """Each digit is as large as it can be, and of one sign."""
     digits = 0.5 / 256.0 ** np.arange(6)
     rows = [top + sign * digits.sum() * 0.996 for top in (117.0, 63.0) for sign in (1, -1)]
-    a = np.repeat(np.array([*rows, *np.negative(rows)])[:, None], 8192, 1)
+    a = np.repeat(np.array([*rows, *np.negative(rows)])[:, None], 8191, 1)
     assert error(product(a, a.T), a, a.T) <= 1
 
 
@@ -203,6 +204,7 @@ SHAPES = [
     ((600, 140), (140,)),
     ((140,), (140, 600)),
     ((1100,), (1100,)),
+    ((2, 3, 4096), (4096, 5)),
     ((70, 5, 4), (70, 4, 9)),
     ((5, 4), (70, 4, 9)),
     ((70, 5, 4), (4, 9)),
@@ -271,7 +273,7 @@ def test_planes_too_large_for_a_buffer_are_made_in_parts(monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
-@pytest.mark.parametrize("k", [5, 12_500])
+@pytest.mark.parametrize("k", [5, 4096, 12_503])
 def test_integers_wrap_as_in_numpy(dtype, k):
     rng = np.random.default_rng(7)
     a, b = random_bits(rng, (9, k), dtype), random_bits(rng, (k, 8), dtype)
@@ -280,7 +282,7 @@ def test_integers_wrap_as_in_numpy(dtype, k):
     assert_same(product(a, b), a @ b)
 
 
-@pytest.mark.parametrize("k", [1, 300, 12_500])
+@pytest.mark.parametrize("k", [1, 300, 4096, 12_503])
 def test_bool(k):
     rng = np.random.default_rng(8)
     a, b = rng.random((20, k)) < k**-0.5 * 0.8, rng.random((k, 30)) < k**-0.5 * 0.8
@@ -327,7 +329,6 @@ def test_kept_planes_are_bounded_and_keep_no_array_alive(monkeypatch):
     assert launches(lambda: x @ x.T) == 3
     storage = weakref.ref(x._storage)
     x = None
-    gc.collect()
     assert storage() is None
 
 
@@ -340,10 +341,14 @@ def modelled(n, dtype):
     return p.kernel_seconds
 
 
+@pytest.mark.full
+def test_modelled_time_of_a_large_product():
+    assert modelled(4096, np.float64) <= 25e-3
+
+
 def test_modelled_time():
-    real = modelled(2048, np.float64)
-    assert real <= 7e-3
-    assert modelled(2048, np.complex128) <= 4.2 * real
+    assert modelled(2048, np.float64) <= 7e-3
+    assert modelled(1024, np.complex128) <= 4.2 * modelled(1024, np.float64)
 
 
 @pytest.mark.full

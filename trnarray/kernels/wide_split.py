@@ -224,16 +224,16 @@ def _float_planes(
         mapped(upper, into=planes[digit])
         plus(upper, -256.0, current, planes[digit + 1])
 
-    remainders = []
-    for index in range(rests):
-        digit = digits - index
-        if index:
-            rest = plus(planes[digit], 256.0**-digit, rest)
-        # Scaled up, so that float16's subnormals never matter.
-        scale = 256.0**digit * (256 if digit and rests > 1 else 16)
-        remainders.append((rest, scale, mapped(rest, scale, into=planes[digits + 2 * index])))
-    for index, (rest, scale, upper) in enumerate(remainders):
-        fused(rest, nl.multiply, scale, nl.subtract, upper, planes[digits + 2 * index + 1])
+    remainders = [rest]
+    for digit in range(digits - 1, digits - rests, -1):
+        remainders.append(plus(planes[digit], 256.0**-digit, remainders[-1]))
+    # They are scaled up, so that float16's subnormals never matter.
+    gains = [256.0**n * (256 if n and rests > 1 else 16) for n in range(digits, digits - rests, -1)]
+    for index, rest in enumerate(remainders):
+        mapped(rest, gains[index], into=planes[digits + 2 * index])
+    for index, rest in enumerate(remainders):
+        upper, lower = planes[digits + 2 * index : digits + 2 * index + 2]
+        fused(rest, nl.multiply, gains[index], nl.subtract, upper, lower)
 
 
 def _as_real_rows(planes_sb: Tensor, signed: int) -> tuple[Tensor, Tensor]:

@@ -11,9 +11,11 @@ import numpy as np
 
 from ..._core import routes
 from ..._core.array import Array
+from ..._core.dtypes import Values
 from ..._core.errors import Declined
 from ..._core.op import Plan
 from ..._core.settings import setting
+from ..reduce import SUM
 from . import scheme
 from .multiply import Product
 from .split import Operand
@@ -21,9 +23,11 @@ from .tiling import Estimate, combined
 
 __all__ = ["plan"]
 
-# Of |A||B|. With the last rounding, and the guard's own, that makes 8 eps, or 2 ** -33.
-_TOLERANCE = {"full": 7.4 * 2.0**-52, "fast": 7.4 * 2.0**-36}
+# Of |A||B|. With the roundings that follow, and the guard's own, that makes 8 eps, or 2 ** -33.
+_TOLERANCE = {"full": 6.8 * 2.0**-52, "fast": 6.8 * 2.0**-36}
 _SHORT_DEPTH = 512  # Shorter sums differ too much in size for the fewest digits to serve them all.
+_CHUNK_DEPTH = 1024
+_LANES = 2 * 128
 _MAX_DEPTH = 1 << 22
 _MAX_BYTES = 1 << 31  # Of one buffer, so that every offset fits a word.
 _NOT_FINITE = -(2.0**40)  # A margin below this marks an infinity or a NaN.
@@ -39,9 +43,37 @@ def plan(a: Array, b: Array, *, normwise: bool = False) -> Plan:
     """
     if a.shape[-1] > _MAX_DEPTH:
         raise Declined(f"the inner size is above {_MAX_DEPTH}")
-    job = _Job(a, b, normwise)
-    seconds, launches = job.estimate()
-    return Plan(job.run, seconds, launches, waits=int(job.is_guarded))
+    whole = _Job(a, b, normwise).plan()
+    if not (chunks := _chunk_count(a, b)):
+        return whole
+    options = whole, _plan_in_chunks(a, b, chunks, normwise)
+    return min(options, key=lambda p: Estimate(p.seconds, p.launches).total)
+
+
+def _chunk_count(a: Array, b: Array) -> int:
+    """Return into how many equal chunks long sums of a few rows could be cut, or 0."""
+    depth = a.shape[-1]
+    rows = math.prod(a.shape[:-2]) * min(a.shape[-2], b.shape[-1])
+    most = min(_LANES // rows, depth // _CHUNK_DEPTH)
+    return next((count for count in range(most, 1, -1) if depth % count == 0), 0)
+
+
+def _plan_in_chunks(a: Array, b: Array, chunks: int, normwise: bool) -> Plan:
+    """Multiply chunks of the inner axis as a stack, which fills the lanes, and add them up."""
+
+    def cut(values: Values) -> Values:
+        shape = (*values.shape[:-1], chunks, -1)
+        return np.reshape(values, shape, copy=False).swapaxes(-2, -3)
+
+    left, right = routes.restride(a, cut), _turned(routes.restride(_turned(b), cut))
+    job = _Job(left, right, normwise)
+    products = job.plan()
+
+    def total(x: Array) -> Plan:
+        return routes.plan(SUM, x, axis=-3, keepdims=False, dtype=a.dtype)
+
+    steps = products, total(routes.placeholder(job.shape, a.dtype))
+    return routes.combined(lambda: total(products.run()).run(), steps)
 
 
 def _turned(x: Array) -> Array:
@@ -81,15 +113,14 @@ class _Job:
             options.append((estimate, product, transposed))
         return min(options, key=lambda option: option[0].total * (1.1 if option[2] else 1))
 
-    def estimate(self) -> Estimate:
-        """Return the cost if the first number of digits is enough."""
-        return self._best(self.digits)[0]
+    def plan(self) -> Plan:
+        """The cost is that of the first number of digits, which is usually enough."""
+        estimate, product, transposed = self._best(self.digits)
+        return Plan(lambda: self._run(product, transposed), *estimate, int(self.is_guarded))
 
-    def run(self) -> Array:
-        """Return the product, with as many digits as the guard asks for."""
+    def _run(self, product: Product, transposed: bool) -> Array:
         digits = self.digits
         while True:
-            _, product, transposed = self._best(digits)
             sizes = (
                 product.left.nbytes(product.scheme.left),
                 product.right.nbytes(product.scheme.right),
@@ -106,6 +137,7 @@ class _Job:
                 raise Declined("the entries are spread too widely for the kernels' digits")
             enough = (n for n in scheme.DIGITS if 8 * (n - digits) >= missing + _SPARE_BITS)
             digits = next(enough, scheme.DIGITS[-1])
+            _, product, transposed = self._best(digits)
 
     def _fill(self, out: Array, product: Product, digits: int) -> float:
         """Compute into `out`, and return how many bits its worst entry lacks."""
@@ -133,5 +165,5 @@ class _Job:
             cut = operator.itemgetter((..., half, *[slice(None)] * (-1 - axis)))
             a = self.a if axis == -1 else routes.restride(self.a, cut)
             b = self.b if axis == -2 else routes.restride(self.b, cut)
-            routes.copy_into(routes.restride(out, cut), _Job(a, b, self.normwise).run())
+            routes.copy_into(routes.restride(out, cut), _Job(a, b, self.normwise).plan().run())
         return out

@@ -156,6 +156,7 @@ class Operand:
         if self.is_float:
             passes = 9 + 3 * cut.digits + 2 * cut.rests + 2 * cut.has_magnitudes
             passes += 6 * max(0, cut.digits // 2 - 2) + (self.copies - 1) * cut.planes / 2
+            passes += 8 * (self.depth > _UNROLLED_DEPTH)  # Long rows are loaded again, in a loop.
         length = min(fold * self.depth, width)
         lanes = math.ceil(tiles / 2) * fold * self.depth / length * lane_seconds(passes, length)
         moved = (self.nbytes(cut) + self.array._view.nbytes) / costs.HBM_BYTES_PER_SECOND
