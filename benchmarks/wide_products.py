@@ -1,12 +1,14 @@
 """Products in the dtypes that the Tensor Engine lacks."""
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
 import trnarray as xp
+from trnarray._core import costs
 
-from .harness import measure, model
+from .harness import accelerator, measure, model
 
 FLOAT16_FLOPS = 157.3e12
 
@@ -39,14 +41,17 @@ def unsplit(function):
 
 
 def host_to_host(a, b):
-    """Upload, multiply and download. `values=False` leaves nothing to read, so it is added on."""
-    return model(
+    """Upload, multiply and download. On the model there are no values, so the last is added on."""
+    is_model = accelerator() == "sim"
+    fetch = xp.asarray if is_model else np.asarray
+    row = model(
         "matmul, 4096³, float64, host to host",
-        lambda: xp.asarray(a) @ xp.asarray(b),
+        lambda: fetch(xp.asarray(a) @ xp.asarray(b)),
         whole=True,
         target=85e-3,
         peer=("trnblas, with no guard,", 114e-3),
     )
+    return replace(row, seconds=row.seconds + is_model * costs.transfer_seconds(a.nbytes))
 
 
 def modelled():
@@ -70,6 +75,6 @@ def modelled():
     yield host_to_host(a, b)
     name = "matrix times vector, 4096², float64"
     yield model(name, unsplit(operator.matmul), [a, b[0]])
-    yield model(f"{name}, the same matrix again", lambda x, y: x @ (y + 1), [a, b[0]], warm=True)
+    yield model(f"{name}, the matrix split", lambda x, y: x @ (y + 1), [a, b[0]], warm=True)
     stack = a.reshape(-1, 64, 64)[:1000]
     yield model("matmul, 1000 of 64³, float64", unsplit(operator.matmul), [stack, stack])

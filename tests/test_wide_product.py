@@ -93,6 +93,13 @@ def test_every_entry_is_within_8_eps_whatever_the_scaling(family, k, dtype):
     assert error(product(a, b), a, b) <= 8
 
 
+@pytest.mark.parametrize("family", [*ALWAYS, "graded", "spread"])
+@pytest.mark.parametrize(("m", "n"), [(12, 1), (1, 12), (1, 1)])
+def test_products_with_a_vector_are_as_accurate(family, m, n):
+    a, b = operands(family, m, 1000, n)
+    assert error(product(a, b), a, b) <= 8
+
+
 @pytest.mark.parametrize("family", ["graded", "spread"])
 @pytest.mark.parametrize("k", [40, 1024])
 def test_widely_spread_entries_take_more_digits(family, k):
@@ -180,6 +187,16 @@ def test_fast_precision_keeps_its_stated_error(family):
     a, b = operands(family, 12, 1024, 10)
     with xp.config(precision="fast"):
         assert error(product(a, b), a, b) * EPS <= 2.0**-33
+
+
+@pytest.mark.parametrize(("precision", "bound"), [("full", 8 * EPS), ("fast", 2.0**-33)])
+@pytest.mark.parametrize("spread", [22, 26, 32, 40, 200])
+def test_a_product_is_accurate_or_declined_at_the_limit_of_the_digits(precision, bound, spread):
+    a, b = operands("normal", 8, 512, 8)
+    grades = 2.0 ** np.linspace(-spread, spread, 512)
+    a, b = a * grades, b / grades[:, None]
+    with xp.config(placement="device", precision=precision):
+        assert error(product(a, b), a, b) * EPS <= bound
 
 
 def test_normwise_products_do_not_wait():

@@ -15,7 +15,7 @@ from ..._core.dtypes import Values
 from ..._core.errors import Declined
 from ..._core.op import Plan
 from ..._core.settings import setting
-from ..reduce import SUM
+from ..reduce import SUM, VECDOT
 from . import scheme
 from .multiply import Product
 from .split import Operand
@@ -23,8 +23,9 @@ from .tiling import Estimate, combined
 
 __all__ = ["plan"]
 
-# Of |A||B|. With the roundings that follow, and the guard's own, that makes 8 eps, or 2 ** -33.
-_TOLERANCE = {"full": 6.8 * 2.0**-52, "fast": 6.8 * 2.0**-36}
+# Of |A||B|. With the roundings that follow, and the guard's own, that makes 8 eps.
+_TOLERANCE = 6.8 * 2.0**-52
+_FAST_SAVING = 2  # Digits, each of which multiplies the tolerance by 256.
 _SHORT_DEPTH = 512  # Shorter sums differ too much in size for the fewest digits to serve them all.
 _CHUNK_DEPTH = 1024
 _LANES = 2 * 128
@@ -39,15 +40,23 @@ def plan(a: Array, b: Array, *, normwise: bool = False) -> Plan:
     """Offer `a @ b`, for views [..., M, K] and [..., K, N] of one dtype and batch, none empty.
 
     `normwise` drops the guard and its wait. An entry is then within a few eps of the product of
-    its row's and its column's norm, and is NaN if either holds an infinity or a NaN.
+    its row's and its column's norm, and is not finite if either holds an infinity or a NaN.
     """
     if a.shape[-1] > _MAX_DEPTH:
         raise Declined(f"the inner size is above {_MAX_DEPTH}")
-    whole = _Job(a, b, normwise).plan()
-    if not (chunks := _chunk_count(a, b)):
-        return whole
-    options = whole, _plan_in_chunks(a, b, chunks, normwise)
+    options = [_Job(a, b, normwise).plan()]
+    if chunks := _chunk_count(a, b):
+        options.append(_plan_in_chunks(a, b, chunks, normwise))
+    if a.dtype == np.float64 and 1 in (a.shape[-2], b.shape[-1]):
+        options.append(_plan_as_dots(a, b))
     return min(options, key=lambda p: Estimate(p.seconds, p.launches).total)
+
+
+def _plan_as_dots(a: Array, b: Array) -> Plan:
+    """Multiply on the Vector Engine, which needs no split and only one launch."""
+    rows = routes.restride(a, lambda values: values[..., :, None, :])
+    columns = routes.restride(b, lambda values: values.mT[..., None, :, :])
+    return routes.plan(VECDOT, rows, columns, axis=-1)
 
 
 def _chunk_count(a: Array, b: Array) -> int:
@@ -88,9 +97,9 @@ class _Job:
         self.shape = (*a.shape[:-1], b.shape[-1])
         self.parts = 2 if a.dtype.kind == "c" else 1
         self.is_guarded = a.dtype.kind in "fc" and not normwise
-        self.digits = scheme.NORMWISE_DIGITS
-        if self.is_guarded:
-            self.digits += 2 * (a.shape[-1] < _SHORT_DEPTH) - 2 * (setting("precision") == "fast")
+        self.saving = _FAST_SAVING * (self.is_guarded and setting("precision") == "fast")
+        is_short = self.is_guarded and a.shape[-1] < _SHORT_DEPTH
+        self.digits = scheme.USUAL_DIGITS + 2 * is_short - self.saving
 
     def _product(self, digits: int, transposed: bool) -> Product:
         first, second = (_turned(self.b), self.a) if transposed else (self.a, _turned(self.b))
@@ -133,10 +142,10 @@ class _Job:
             missing = self._fill(out, product, digits)
             if not missing:
                 return self._untransposed(out) if transposed else out
-            if missing > 8 * (scheme.DIGITS[-1] - digits):
+            most = scheme.MOST_DIGITS - self.saving
+            if missing > 8 * (most - digits):
                 raise Declined("the entries are spread too widely for the kernels' digits")
-            enough = (n for n in scheme.DIGITS if 8 * (n - digits) >= missing + _SPARE_BITS)
-            digits = next(enough, scheme.DIGITS[-1])
+            digits = min(most, digits + 2 * math.ceil((missing + _SPARE_BITS) / 16))
             _, product, transposed = self._best(digits)
 
     def _fill(self, out: Array, product: Product, digits: int) -> float:
@@ -144,7 +153,7 @@ class _Job:
         if not self.is_guarded:
             product.run(out)
             return 0.0
-        tolerance = _TOLERANCE[setting("precision")] / math.sqrt(self.parts)
+        tolerance = _TOLERANCE * 256**self.saving / math.sqrt(self.parts)
         guard = *scheme.needed_size(digits, product.left.depth, tolerance), self.parts
         margin = float(routes.wait_for(product.run(out, guard), assume=0.0).min())
         if margin < _NOT_FINITE:

@@ -24,8 +24,9 @@ Pairs = tuple[tuple[int, int], ...]
 BLOCK = 128
 """Steps of the inner axis in one instruction of the Tensor Engine."""
 
-DIGITS = (2, 4, 6, 8, 10)
-NORMWISE_DIGITS = 4
+USUAL_DIGITS = 4
+MOST_DIGITS = 10
+"""Digits come in pairs. With more, the guard would trust the floor of the magnitudes' plane."""
 
 # The error of an entry, in units of the last bit of the tail's typical term (128 * 128): this
 # many for each term, from rounding the remainders, and a multiple of the tail's own partial sums.
