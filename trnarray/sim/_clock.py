@@ -13,7 +13,7 @@ from . import _chip
 from ._errors import Location
 from ._memory import Allocation, Memory, Region
 from ._program import Cost, Instruction
-from ._timeline import Spans
+from ._timeline import DMA_QUADRANTS, Spans
 
 _LOOK_BACK = 64  # How many busy spans an instruction may be moved ahead of.
 _ROUNDING = 1e-13
@@ -138,7 +138,7 @@ class Clock:
                 accesses[region] = done
 
     def _run(self, cost: Cost, time: float, name: str, location: Location) -> float:
-        engine, seconds, latency, table, issue, (lower, upper) = cost
+        engine, seconds, latency, table, issue, quadrants = cost
         resources = self._resources
         if table and table != self._table:
             issue, self._table = (engine, _chip.TABLE_SWITCH_SECONDS), table
@@ -149,11 +149,11 @@ class Clock:
         if engine != "dma":
             end = resources[engine].claim(time, seconds)
         else:
-            # Until a transfer uses the upper engines alone, the lower ones are the bound.
-            end = resources["dma"].claim(time, seconds, divisible=True) if lower else time
-            if upper and (not lower or "dma upper" in resources):
-                end = max(end, resources["dma upper"].claim(time, seconds, divisible=True))
-            engine = "dma" if lower else "dma upper"
+            # Until some transfer leaves out the first quadrant's engines, those are the bound.
+            engine, end = DMA_QUADRANTS[quadrants[0]], time
+            for group in DMA_QUADRANTS[quadrants.start : quadrants.stop]:
+                if quadrants.start or group == engine or group in resources:
+                    end = max(end, resources[group].claim(time, seconds, divisible=True))
         self.spans.append((engine, name, end - seconds, seconds, location))
         end += latency
         if end > self.end:

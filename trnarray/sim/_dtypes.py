@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import refusal
+from ._errors import Location, refusal
 from ._unknowns import flipped
 
 Data = NDArray[Any]
@@ -65,10 +65,10 @@ LIMITS = {d.numpy: (int(np.iinfo(d.numpy).min), int(np.iinfo(d.numpy).max)) for 
 _SMALLEST_NORMAL = np.float32(2.0**-126)
 
 
-def from_numpy(dtype: np.dtype[Any]) -> DType:
+def from_numpy(dtype: np.dtype[Any], location: Location | None = None) -> DType:
     """Return the kernel dtype of a NumPy argument."""
     if dtype not in _BY_NUMPY:
-        raise refusal(f"the chip has no {dtype}; pass wide types as 32-bit words")
+        raise refusal(f"the chip has no {dtype}; pass wide types as 32-bit words", location)
     return _BY_NUMPY[dtype]
 
 

@@ -1,7 +1,9 @@
 """The model's refusal, and the kernel line that caused it."""
 
 import os
+import re
 import sys
+import traceback
 from collections.abc import Mapping
 from types import FrameType
 
@@ -28,6 +30,15 @@ def refusal(message: str, location: Location | None = None) -> KernelError:
     """Return the error for a broken rule, naming the kernel's file and line."""
     file, line = location or kernel_line()
     return KernelError(f"{file}:{line}: {message}")
+
+
+def as_refusal(error: TypeError) -> Exception:
+    """Return a refusal for a kernel's bad call or bad use of a tensor; otherwise `error` itself."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [(f.filename, f.lineno or 0) for f in frames if not f.filename.startswith(_MODEL)]
+    if lines and re.search(r"\(\) (got|missing|takes) |'Tensor'", str(error)):
+        return refusal(str(error), lines[-1])
+    return error
 
 
 class _Missing(KernelError, AttributeError):

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _chip, _dtypes
 from ._dtypes import Data
-from ._errors import refusal
+from ._errors import as_refusal, refusal
 from ._execute import Core, fresh_memory, steering
 from ._memory import Memory
 from ._program import RECORDER, Instruction, Recorder, walk
@@ -78,19 +78,20 @@ class _CoreProgram:
     def __init__(
         self, function: Callable[..., Any], args: Sequence[Any], recorder: Recorder, may_spill: bool
     ) -> None:
-        traced = [
-            recorder.allocate(arg.shape or (1,), _dtypes.from_numpy(arg.dtype), Memory.shared_hbm)
-            if isinstance(arg, np.ndarray)
-            else arg
-            for arg in args
-        ]
+        code = inspect.unwrap(function).__code__
+        self.location = (code.co_filename, code.co_firstlineno)
+        traced = list(args)
+        for position, arg in enumerate(args):
+            if isinstance(arg, np.ndarray):
+                dtype = _dtypes.from_numpy(arg.dtype, self.location)
+                traced[position] = recorder.allocate(arg.shape or (1,), dtype, Memory.shared_hbm)
         token = RECORDER.set(recorder)
         try:
             self.result = function(*traced)
+        except TypeError as error:
+            raise as_refusal(error) from error.__cause__
         finally:
             RECORDER.reset(token)
-        code = inspect.unwrap(function).__code__
-        self.location = (code.co_filename, code.co_firstlineno)
         self.slots = len(recorder.allocations)
         self.shared = [a for a in recorder.allocations if a.memory is Memory.shared_hbm]
         self.private = [a for a in recorder.allocations if a.memory is Memory.private_hbm]
@@ -103,6 +104,8 @@ class _CoreProgram:
         scheduler = Scheduler(may_spill)
         self.schedule = scheduler.schedule(recorder.root)
         self.spilled_bytes = scheduler.spilled_bytes
+        if self.result is None:
+            raise refusal("a kernel must return a tensor", self.location)
         self.steering = steering(recorder.root)
         # AWS's own tutorial returns private HBM, which only a lone core can mean.
         self._returnable = self.shared + (self.private if recorder.cores == 1 else [])

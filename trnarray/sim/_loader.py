@@ -1,8 +1,10 @@
-"""Execute NKI source with `nki` bound to the model, without touching `sys.modules`."""
+"""Execute NKI source with `nki` bound to the model, which no other code can see."""
 
 import builtins
 import importlib.util
+import itertools
 import os
+import sys
 import threading
 import tokenize
 from collections.abc import Mapping, Sequence
@@ -11,10 +13,33 @@ from types import ModuleType
 from typing import Any
 
 from . import _isa, _kernel, _language
+from ._errors import missing, refusal
 
-_NKI = ModuleType("nki")
-vars(_NKI).update(jit=_kernel.jit, isa=_isa, language=_language)
-_MODEL = {"nki": _NKI, "nki.isa": _isa, "nki.language": _language}
+
+def _module(name: str, **members: Any) -> ModuleType:
+    def lacks(member: str) -> Any:
+        raise missing(name, member, {"was removed from NKI": "baremetal benchmark simulate_kernel"})
+
+    module = ModuleType(name)
+    vars(module).update(members, __getattr__=lacks)
+    return module
+
+
+_MODEL = {
+    "nki.isa": _isa,
+    "nki.isa.constants": _isa.constants,
+    "nki.language": _language,
+    "nki.collectives": _module("nki.collectives"),
+    "nki.typing": _module("nki.typing", tensor=_language.NkiTensor),
+}
+_MODEL["nki"] = _module(
+    "nki",
+    jit=_kernel.jit,
+    simulate=lambda kernel: kernel,
+    dtype=_language.DType,
+    **{name[4:]: module for name, module in _MODEL.items() if name.count(".") == 1},
+)
+_NUMBERS = itertools.count()
 
 
 class Loader:
@@ -38,18 +63,23 @@ class Loader:
             package = self.module(parent) if parent else None
             if name in self._modules:  # The package imported it.
                 return self._modules[name]
-            module = self._modules[name] = ModuleType(name)
+            module = self._modules[name] = ModuleType(f"_nki{next(_NUMBERS)}_{name}")
             vars(module).update(
                 __file__=str(file),
                 __package__=name if file.name == "__init__.py" else parent,
                 __builtins__=self._builtins,
             )
+            if file.name == "__init__.py":
+                module.__path__ = []
+            sys.modules[module.__name__] = module  # A dataclass looks for its module there.
             try:
                 with tokenize.open(file) as source:
                     exec(compile(source.read(), file, "exec", dont_inherit=True), vars(module))
             except BaseException:
                 del self._modules[name]
                 raise
+            finally:
+                del sys.modules[module.__name__]
             if package:
                 setattr(package, leaf, module)
             return module
@@ -70,6 +100,8 @@ class Loader:
         if level and globals:
             name = importlib.util.resolve_name("." * level + name, globals["__package__"])
         top = name.partition(".")[0]
+        if top == "neuronxcc" or (top == "nki" and name not in _MODEL):
+            raise refusal(f"{name} was removed from NKI, or is not modelled")
         if top not in self._modules and not self._find(top):
             return builtins.__import__(name, globals, locals, fromlist or ())
         module = self.module(name)

@@ -25,7 +25,7 @@ class Cost(NamedTuple):
     latency: float = 0.0
     table: str | None = None  # The Scalar Engine's function table, where one is needed.
     issue: tuple[str, float] | None = None  # What first makes a transfer's descriptors.
-    halves: tuple[bool, bool] = (True, True)  # A transfer's DMA engines: the lower or upper 8.
+    quadrants: range = range(4)  # The groups of 32 partitions whose DMA engines a transfer uses.
 
 
 def cycles(engine: str, count: float) -> Cost:

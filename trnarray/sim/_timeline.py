@@ -13,13 +13,14 @@ Spans = list[tuple[str, str, float, float, Location]]
 Timeline = Sequence[Sequence[tuple[float, Spans]]]
 """For each core, the blocks that it ran and when each began."""
 
+DMA_QUADRANTS = ("dma", "dma 32", "dma 64", "dma 96")
 _ROWS = {
     "tensor": "Tensor",
     "vector": "Vector",
     "scalar": "Scalar",
     "gpsimd": "GpSimd",
     "dma": "DMA",
-    "dma upper": "DMA, partitions from 64 alone",
+    **{group: f"DMA from partition {group[4:]}" for group in DMA_QUADRANTS[1:]},
     "sync": "Sync",
     "scalar sequencer": "Scalar, starting DMA",
 }

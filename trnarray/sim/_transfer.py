@@ -22,16 +22,16 @@ def transfer(
 
     Each engine serves 8 partitions. Between two places in HBM, all the engines share the work.
     """
-    halves = (True, True)
+    quadrants = range(4)
     per_engine: float = -(-descriptors // _chip.DMA_ENGINES)
     if partitions:
         top, bottom = partitions
         per_engine = descriptors * min(1, _PARTITIONS_PER_ENGINE / (bottom - top))
-        halves = (top < _chip.PARTITIONS // 2, bottom > _chip.PARTITIONS // 2)
+        quadrants = range(top // 32, -(-bottom // 32))
     moving = run_bytes * max(
         1 / _chip.DMA_ENGINE_BYTES_PER_SECOND,
         hbm_sides * _chip.DMA_ENGINES / _chip.HBM_BYTES_PER_SECOND,
     )
     each = max(_chip.DMA_MIN_DESCRIPTOR_SECONDS, _chip.DMA_DESCRIPTOR_SECONDS + moving)
     latency = _chip.DMA_LATENCY_SECONDS - _chip.DMA_ISSUE_SECONDS
-    return Cost("dma", per_engine * each / rate, latency, issue=issue, halves=halves)
+    return Cost("dma", per_engine * each / rate, latency, issue=issue, quadrants=quadrants)

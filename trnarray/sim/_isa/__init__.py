@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._errors import missing
+from . import enums as constants
 from .cores import core_barrier, sendrecv
 from .dma import dma_compute, dma_copy, dma_transpose
 from .enums import dge_mode, dma_engine, engine, matmul_perf_mode, nc_version, oob_mode, reduce_cmd
@@ -61,6 +62,7 @@ __all__ = [
     "affine_select",
     "bn_aggr",
     "bn_stats",
+    "constants",
     "core_barrier",
     "dge_mode",
     "dma_compute",

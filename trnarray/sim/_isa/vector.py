@@ -130,6 +130,8 @@ def tensor_scalar(
         rules.check_column("tensor_scalar", operand, dst, bitwise)
     if bitwise:
         rules.check_bits("tensor_scalar", dst, data)
+        if dst.dtype is not data.dtype:
+            raise refusal(f"tensor_scalar: a bit operation cannot turn {data} into {dst.dtype}")
     if unit != "vector" and [op.name for op, _, _ in steps] not in _AFFINE:
         raise refusal(f"tensor_scalar on the {unit} engine multiplies, adds, or does both")
     if unit == "gpsimd":

@@ -80,9 +80,9 @@ __all__ = [
     "zeros_like",
 ]
 
-NkiTensor = Tensor
+NkiTensor = tensor = Tensor
 MemoryRegion = Memory
-DType = _dtypes.DType
+DType = dtype = _dtypes.DType
 sbuf = Memory.sbuf
 psum = Memory.psum
 hbm = private_hbm = Memory.private_hbm
@@ -104,7 +104,7 @@ tile_size = SimpleNamespace(
     total_available_sbuf_size=_chip.SBUF_BYTES,
     sbuf_size_bytes=_chip.PARTITIONS * 224 * 1024,
 )
-globals().update({dtype.name: dtype for dtype in (*_dtypes.ALL, *_dtypes.NAMED_ONLY)})
+globals().update({each.name: each for each in (*_dtypes.ALL, *_dtypes.NAMED_ONLY)})
 globals().update(_operators.BY_NAME)
 
 _REASONS = {
