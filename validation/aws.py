@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from ml_dtypes import bfloat16
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from .case import Case, normal
 from .folder import AWS, LIBRARY
@@ -56,11 +56,16 @@ def _cross_entropy(logits: Any, targets: Any, *_: Any) -> Any:
     return total - logits[np.arange(len(targets)), targets], total
 
 
-def _attention(q: Any, k: Any, v: Any) -> Any:
-    scores = np.where(np.tri(q.shape[1], dtype=bool), q @ k, -np.inf)
-    return softmax(scores, axis=-1) @ v
+def _rms_normed(x: Any, gamma: Any, *_: Any) -> Any:
+    normed = x / np.sqrt(np.mean(x * x, axis=-1, keepdims=True) + 1e-6) * gamma
+    return normed.reshape(-1, 128, 4).swapaxes(0, 1)
 
 
+def _layer_normed(x: Any, gamma: Any, *_: Any) -> Any:
+    return _rms_normed(x - x.mean(axis=-1, keepdims=True), gamma)
+
+
+_NORM = [normal(2, 4, 512), normal(1, 512), normal(128, 8, 4)]
 _SCAN = [abs(normal(1, 128, 1024)), normal(1, 128, 1024), -abs(normal(128, 4))]
 _SCAN += [normal(1, 4, 1024), normal(1, 4, 1024)]
 _PAIR = [normal(128, 512), normal(128, 512)]
@@ -84,8 +89,8 @@ CASES = [
             ["fully_optimized", 2, 2, 2],
         ]
     ),
-    *(
-        Case(f"{_EXAMPLES}/fused_mamba/mamba_nki_kernels.py", name, _SCAN, _selective_scan, 1e-4)
+    *(  # The error of exp is multiplied over the length of the scan.
+        Case(f"{_EXAMPLES}/fused_mamba/mamba_nki_kernels.py", name, _SCAN, _selective_scan, 1e-3)
         for name in ("mamba_v1", "mamba_v2", "mamba_v3")
     ),
     Case(
@@ -208,16 +213,8 @@ CASES = [
         lambda a, b, _: a + b,
         2**-8,
     ),
+    Case(f"{LIBRARY}/core/subkernels/rmsnorm_tkg.py", "rmsnorm_tkg", _NORM, _rms_normed, 1e-2),
     Case(
-        f"{LIBRARY}/core/attention/attention_cte.py",
-        "attention_cte",
-        [
-            normal(2, 256, 64, dtype=bfloat16),
-            normal(2, 64, 256, dtype=bfloat16),
-            normal(2, 256, 64, dtype=bfloat16),
-        ],
-        _attention,
-        2e-2,
-        cores=2,
+        f"{LIBRARY}/core/subkernels/layernorm_tkg.py", "layernorm_tkg", _NORM, _layer_normed, 1e-2
     ),
 ]

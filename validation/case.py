@@ -1,5 +1,6 @@
 """One outside kernel with its arguments, and what hardware or its reference says of it."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from trnarray import sim
+from trnarray.sim._kernel import jit
 
 from .folder import Folder
 
@@ -52,8 +54,9 @@ class Case:
             for arg in self.args
         ]
         args = [arg.copy() if isinstance(arg, np.ndarray) else arg for arg in args]
+        kernel = getattr(module, self.kernel)
         try:
-            outputs = sim.run(getattr(module, self.kernel), *args, cores=self.cores).outputs
+            outputs = (jit(kernel) if inspect.isfunction(kernel) else kernel)[self.cores](*args)
         except sim.KernelError as error:
             if self.reference or not str(error).startswith(f"{module.__file__}:"):
                 raise
