@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 _SAFE_EXPONENT = 16  # Sizes within 2^-16 to 2^16 can be squared twice in float32,
 _SAFE_SPREAD = 6  # and a float64 product loses little to rows that differ by 2^6.
+# The host looks at such vectors itself, which is quicker than a reduction.
+_FEW_COLUMNS, _FEW_ELEMENTS = 4, 1 << 16
 
 
 def working_dtype(*operands: Any) -> DType:
@@ -80,8 +82,12 @@ def upload(values: Values) -> Array:
 
 def fetch(x: Array, assume: Any = 1) -> Values:
     """Return the values of `x`. Under `values=False`, pay the same and return `assume`."""
-    if not x._held.host_is_current and not x._held.is_covered_by(x._view):
-        x = routes.copied(x)
+    storage = x._held
+    if not storage.host_is_current and not storage.is_covered_by(x._view):
+        if costs.transfer_seconds(storage.host.size) > costs.LAUNCH_SECONDS:
+            x = routes.copied(x)
+        elif not (storage.buffer and storage.buffer.blank):
+            storage.read(storage.host)
     if (buffer := x._held.buffer) and buffer.blank:
         nbytes = 4 * buffer.words
         profile.charge(bytes_to_host=nbytes, modelled_seconds=costs.transfer_seconds(nbytes))
@@ -113,6 +119,19 @@ def padded(x: Array, *shape: int) -> Array:
     space = zeros(shape, x.dtype)
     routes.copy_into(space[tuple(map(slice, x.shape))], x)
     return space
+
+
+def permuted(x: Array, order: Values) -> Array:
+    """Return a copy of `x` with the rows of each matrix in its `order`.
+
+    Unlike `take`, this needs no launch to check the indices and turn them into offsets.
+    """
+    (count, rows, columns), words = x.shape, x.itemsize // 4
+    starts = (order + rows * np.arange(count)[:, None]) * (columns * words)
+    out = routes.empty(x.shape, x.dtype)
+    reads = routes.dense(x), upload(starts.astype(np.int32)), routes.constant(np.zeros(3, np.int32))
+    routes.launch("gather.rows", [out], reads, 4, count * rows, (columns, words, words))
+    return out
 
 
 def diagonal_blocks(x: Array, count: int, side: int) -> Array:
@@ -200,7 +219,11 @@ def _norms(x: Array, axis: int, order: float, assume: Any) -> Values:
 
 def largest(x: Array, axis: int, assume: Any = 1) -> Values:
     """Return the largest magnitudes along `axis`, which is kept. Decline NaN and Inf."""
-    found = _norms(x, axis, math.inf, assume)
+    if x.shape[-1] <= _FEW_COLUMNS and x.size <= _FEW_ELEMENTS:
+        with np.errstate(over="ignore"):
+            found = abs(fetch(x, assume)).max(axis, keepdims=True).astype(np.float64)
+    else:
+        found = _norms(x, axis, math.inf, assume)
     if not np.isfinite(found).all():
         raise Declined("the matrix holds NaN or Inf")
     return found
@@ -288,7 +311,7 @@ class Grid(NamedTuple):
             height, width = -(-rows // parts), -(-columns // parts)
             starts = side * np.arange(1, steps + 1)
             tiles = np.mean((parts - starts // height) * (parts - starts // width))
-            update = float(tiles) * cost.product(count, height, side, width, dtype)
+            update = float(tiles) * cost.update(count, height, side, width, dtype)
             return cls(side, steps, parts, height * parts, width * parts, update)
 
         return min(map(cut, (1, 2, 4) if steps > 4 else (1,)), key=lambda grid: grid.update.total)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,18 +13,19 @@ from ..._core import costs
 from ..._core.dtypes import DType
 from ..._core.op import Plan
 
-_WIDE_FLOPS = 4e12
+_WIDE_FLOPS = 4.4e12
+_WIDE_RESULTS_PER_SECOND = 4.5e9  # However short the sums are, each must be put together.
 _WIDE_ELEMENTS_PER_SECOND = 3e9
-_WIDE_PRODUCT_LAUNCHES = 4
+_WIDE_PRODUCT_LAUNCHES = 3
 
 # Single-precision LAPACK on one core of the machine that the host's costs were fitted on, with the
 # copies around it: (flops per second, seconds per element).
 _HOST_RATES = {
-    "cholesky": (100e9, 3e-9),
-    "invert": (60e9, 6e-9),
+    "cholesky": (45e9, 3.5e-9),
+    "invert": (100e9, 1.5e-9),
     "substitute": (60e9, 1e-9),
-    "lu": (68e9, 1.2e-9),
-    "qr": (58e9, 9e-9),
+    "lu": (60e9, 1.6e-9),
+    "qr": (45e9, 9e-9),
     "eigh": (130e9, 45e-9),
     "noise": (1.0, 2e-9),
 }
@@ -42,14 +44,13 @@ class Cost:
     seconds: float = 0.0
     launches: float = 0
     waits: float = 0
+    host_flops: float = 0
 
     def __add__(self, other: Cost) -> Cost:
-        return Cost(
-            self.seconds + other.seconds, self.launches + other.launches, self.waits + other.waits
-        )
+        return Cost(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def __rmul__(self, times: float) -> Cost:
-        return Cost(times * self.seconds, times * self.launches, times * self.waits)
+        return Cost(*(times * amount for amount in vars(self).values()))
 
     @property
     def total(self) -> float:
@@ -77,10 +78,18 @@ def arithmetic(elements: float, dtype: DType) -> Cost:
 def product(count: int, m: float, k: float, n: float, dtype: DType) -> Cost:
     """`count` products of m x k by k x n."""
     flops = 2 * count * max(m, 128) * max(k, 128) * max(n, 128) * (4 if dtype.kind == "c" else 1)
-    traffic = arithmetic(count * ((m * k + k * n) / 2 + m * n), dtype).seconds
+    traffic = copy(count * ((m * k + k * n) / 2 + m * n), dtype).seconds
     if is_wide(dtype):
-        return Cost(flops / _WIDE_FLOPS + traffic, _WIDE_PRODUCT_LAUNCHES)
+        parts = count * dtype.itemsize / 8
+        seconds = max(flops / _WIDE_FLOPS, parts * m * n / _WIDE_RESULTS_PER_SECOND)
+        splits = parts * (m * k + k * n) / (4 * _WIDE_ELEMENTS_PER_SECOND)
+        return Cost(seconds + splits + 3 * costs.KERNEL_SECONDS, _WIDE_PRODUCT_LAUNCHES)
     return Cost(max(flops / costs.FLOAT32_FLOPS + costs.KERNEL_SECONDS, traffic), 1)
+
+
+def update(count: int, m: float, k: float, n: float, dtype: DType) -> Cost:
+    """Subtracting a `product`, which in double precision is a pass of its own."""
+    return product(count, m, k, n, dtype) + is_wide(dtype) * arithmetic(count * m * n, dtype)
 
 
 def upload(elements: float, dtype: DType) -> Cost:
@@ -103,4 +112,4 @@ def host(routine: str, count: int, flops: float, elements: float, dtype: DType) 
     rate, each = _HOST_RATES[routine]
     words = np.dtype(dtype).itemsize / 4
     seconds = flops * words * (2 if dtype.kind == "c" else 1) / rate + elements * each * words**0.5
-    return Cost(count * (_HOST_CALL_SECONDS + seconds))
+    return Cost(count * (_HOST_CALL_SECONDS + seconds), host_flops=count * flops)

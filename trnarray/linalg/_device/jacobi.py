@@ -9,7 +9,7 @@ from ..._core import routes
 from ..._core.array import Array
 from ..._core.dtypes import DType, Values
 from ..._core.errors import Declined
-from . import blocks, cost, lu
+from . import blocks, cost
 from .cost import Cost
 
 _FLOAT32 = np.dtype(np.float32)
@@ -56,4 +56,4 @@ def decompose(a: Array) -> tuple[Values, Array]:
         raise Declined("the Jacobi sweeps do not converge")
     order = np.argsort(report[:, :, 0], axis=1, kind="stable").astype(np.int32)
     values = np.take_along_axis(report[:, :, 0], order, 1) / factors[:, None]
-    return values.astype(_FLOAT32), lu.permuted(state[:count], order)[:, :, :n].mT
+    return values.astype(_FLOAT32), blocks.permuted(state[:count], order)[:, :, :n].mT

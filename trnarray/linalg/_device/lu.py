@@ -1,22 +1,31 @@
-"""Blocked Gaussian elimination with partial pivoting. The host factors each panel of columns."""
+"""Blocked Gaussian elimination with partial pivoting. The host factors each panel of columns.
+
+Most of the time goes into those panels. So where nobody sees the pivots, they are first sought
+among the next few rows only, and the device computes the other multipliers. That is threshold
+pivoting: it stands if no multiplier is large, and otherwise the elimination starts again.
+"""
 
 import contextlib
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._api import creation, data_types, indexing, manipulation
+from ..._api import creation, data_types, manipulation
 from ..._core import routes
 from ..._core.array import Array
 from ..._core.dtypes import DType, Values
 from ..._core.errors import Declined, Invalid
+from ..._ops import fused
+from ..._ops.fused import Value
 from . import blocks, cost, triangular
 from .blocks import Grid
 from .cost import Cost, is_wide
 
 _MAX_REFINEMENTS = 12
 _USUAL_REFINEMENTS = 5
+_MAX_MULTIPLIER = 4.0
 _MAX_ROW_SPREAD = 2.0**10
 
 
@@ -45,35 +54,43 @@ def _panel_cost(count: int, rows: float, side: int, dtype: DType) -> Cost:
     return cost.host("lu", count, side * side * (rows - side / 3), rows * side, dtype)
 
 
-def eliminate_cost(count: int, m: int, n: int, extra: int, dtype: DType) -> Cost:
+def eliminate_cost(
+    count: int, m: int, n: int, extra: int, dtype: DType, nearby: bool = False
+) -> Cost:
     """Estimate equilibration and `eliminate`."""
     grid = _grid(count, m, n, extra, dtype)
-    panel, whole = count * m * grid.side, cost.copy(count * m * grid.columns, dtype)
-    step = cost.fetch(panel, dtype) + cost.upload(panel, dtype) + whole + grid.update
-    step += _panel_cost(count, m - (min(m, n) - grid.side) / 2, grid.side, dtype)
-    step += triangular.divide_cost(count, grid.side, grid.columns, dtype)
-    return grid.steps * step + 3 * whole + 2 * cost.reduction(count * m * n, dtype)
+    side, whole = grid.side, cost.copy(count * m * grid.columns, dtype)
+    step = whole + grid.update + triangular.divide_cost(count, side, grid.columns, dtype)
+    if nearby:
+        step += cost.fetch(2 * count * side**2, dtype) + _panel_cost(count, 2 * side, side, dtype)
+        step += triangular.divide_cost(count, side, m, dtype)
+    else:
+        step += cost.fetch(count * m * side, dtype) + cost.upload(count * m * side, dtype)
+        step += _panel_cost(count, m - (min(m, n) - side) / 2, side, dtype)
+    return grid.steps * step + 3 * whole + (2 + nearby) * cost.reduction(count * m * n, dtype)
 
 
 def row_order(swaps: Values, rows: int, start: int = 0) -> Values:
     """Return where each row comes from, once LAPACK's `swaps` are made from row `start` on."""
     order = np.tile(np.arange(rows, dtype=np.int32), (len(swaps), 1))
-    for member, pairs in zip(order, swaps.tolist(), strict=True):
-        for row, other in enumerate(pairs, start):
-            member[row], member[other] = member[other], member[row]
+    for member, others in zip(order, swaps.tolist(), strict=True):
+        moved: dict[int, int] = {}
+        for row, other in enumerate(others, start):
+            moved[row], moved[other] = moved.get(other, other), moved.get(row, row)
+        member[list(moved)] = list(moved.values())
     return order
 
 
-def permuted(x: Array, order: Values) -> Array:
-    """Return a copy of `x` with the rows of each matrix in its `order`."""
-    count, rows, columns = x.shape
-    flat = blocks.upload((order + rows * np.arange(count, dtype=np.int32)[:, None]).ravel())
-    taken = indexing.take(manipulation.reshape(x, (-1, columns)), flat, axis=0)
-    return manipulation.reshape(taken, x.shape)
+@functools.lru_cache(maxsize=8)
+def _lower_triangle(side: int, dtype: DType) -> Values:
+    return np.tri(side, dtype=dtype)
 
 
 def _factor_panel(panel: Values, start: int, m: int, n: int) -> tuple[Values, Values, Values]:
-    """Turn a transposed panel into L's columns. Return the two diagonal blocks, and the swaps."""
+    """Turn a transposed panel into L's columns. Return the two diagonal blocks, and the swaps.
+
+    The diagonal begins at row `start`. From row `m` and column `n` on, there is only padding.
+    """
     count, side, _ = panel.shape
     width = min(side, n - start)
     getrf, swaps = blocks.lapack("getrf", panel.dtype), []
@@ -82,16 +99,23 @@ def _factor_panel(panel: Values, start: int, m: int, n: int) -> tuple[Values, Va
         member[:width, start:m] = factors.T
         swaps.append(rows + start)
     panel[:, :, :start] = panel[:, width:] = 0
-    block = panel[:, :, start : start + side].mT
-    upper, lower = np.triu(block), np.tril(block, -1)
-    block[...] = lower
+    block = panel[:, :, start : start + side]
+    turned = block * _lower_triangle(side, panel.dtype)
+    block -= turned
+    upper, lower = turned.mT, block.copy().mT
     np.einsum("bii->bi", lower)[...] = 1
     np.einsum("bii->bi", upper)[:, min(m, n) - start :] = 1
     return lower, upper, np.reshape(swaps, (count, -1))
 
 
-def eliminate(a: Array, b: Array | None = None, keep_lower: bool = False) -> Elimination:
-    """Factor `a`. The columns of `b` are eliminated along with it, after the padding of `a`."""
+def eliminate(
+    a: Array, b: Array | None = None, *, keep_lower: bool = False, nearby: bool = False
+) -> Elimination:
+    """Factor `a`. The columns of `b` are eliminated along with it, after the padding of `a`.
+
+    `nearby` seeks the pivots of a panel in twice as many rows as it has columns. `lower` then has
+    the multipliers, but not in their final order.
+    """
     (count, m, n), dtype = a.shape, a.dtype
     grid = _grid(count, m, n, 0 if b is None else b.shape[-1], dtype)
     side, height = grid.side, grid.steps * grid.side
@@ -99,29 +123,32 @@ def eliminate(a: Array, b: Array | None = None, keep_lower: bool = False) -> Eli
     if b is not None:
         routes.copy_into(work[:, :m, height : height + b.shape[-1]], b)
     upper = blocks.zeros(work.shape, dtype)
-    lower = blocks.zeros(work.shape, dtype) if keep_lower else None
+    lower = blocks.zeros(work.shape, dtype) if keep_lower or nearby else None
+    searched = min(2 * side, grid.rows) if nearby else grid.rows
     diagonal, swaps = [], []
     for strip in grid.strips():
-        panel = blocks.fetch(work[:, :, strip].mT, np.eye(side, grid.rows, strip.start))
-        unit, block, rows_swapped = blocks.on_host(
+        top = min(strip.start, grid.rows - searched)
+        start, end = strip.start - top, min(m - top, searched)
+        panel = blocks.fetch(work[:, top : top + searched, strip].mT, np.eye(side, searched, start))
+        unit, block, found = blocks.on_host(
             "factor a panel",
-            lambda panel=panel, start=strip.start: _factor_panel(panel, start, m, n),  # type: ignore[misc]
-            _panel_cost(count, m - strip.start, side, dtype),
+            functools.partial(_factor_panel, panel, start, end, n - top),
+            _panel_cost(count, end - start, side, dtype),
         )
-        if not np.isfinite(block).all():
-            raise Declined("the elimination overflows")
+        if not np.isfinite(block).all() or (nearby and not block.diagonal(0, 1, 2).all()):
+            raise Declined("the elimination breaks down")
         diagonal.append(block)
-        swaps.append(rows_swapped)
-        order, multipliers = (
-            row_order(rows_swapped, grid.rows, strip.start),
-            blocks.upload(panel).mT,
-        )
-        if lower is not None:
-            lower = permuted(lower, order)
-            routes.copy_into(lower[:, :, strip], multipliers)
+        swaps.append(found + top)
+        order, multipliers = row_order(swaps[-1], grid.rows, strip.start), blocks.upload(panel).mT
         if strip.stop < n or b is not None:
-            work = permuted(work, order)
+            work = blocks.permuted(work, order)
             triangular.divide(upper[:, strip], unit, work[:, strip], lower=True)
+        if lower is not None and keep_lower:
+            lower = blocks.permuted(lower, order)
+            routes.copy_into(lower[:, :, strip], multipliers)
+        elif lower is not None and strip.stop < n:
+            multipliers = lower[:, :, strip]
+            triangular.divide(multipliers.mT, block.mT, work[:, :, strip].mT, lower=True)
         if strip.stop < min(m, n):
             for rows, columns in grid.tiles(strip.stop):
                 left, right = multipliers[:, rows], upper[:, strip, columns]
@@ -168,15 +195,32 @@ def slogdet(a: Array) -> tuple[Values, Values]:
     return np.sign(pivots).prod(1) * (1 - 2 * odd) + 0, logarithms.sum(1)
 
 
+def _pivots_nearby(count: int, n: int, columns: int, dtype: DType) -> bool:
+    """Return whether the gain is worth the risk of starting again."""
+    near, far = (eliminate_cost(count, n, n, columns, dtype, way).total for way in (True, False))
+    return near < 0.85 * far
+
+
 def _direct_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
-    grid = _grid(count, n, n, columns, dtype)
+    grid, nearby = _grid(count, n, n, columns, dtype), _pivots_nearby(count, n, columns, dtype)
     backward = triangular.substitute_cost(count, grid.side, grid.steps, columns, dtype)
-    return eliminate_cost(count, n, n, columns, dtype) + backward
+    return eliminate_cost(count, n, n, columns, dtype, nearby) + backward
 
 
-def _solve_directly(a: Array, b: Array, in_columns: Values) -> Array:
+def _eliminate_quickly(a: Array, b: Array, is_refined: bool) -> Elimination:
+    """Refinement judges the outcome by itself, so for that the multipliers go unchecked."""
+    if _pivots_nearby(len(b), b.shape[1], b.shape[2], b.dtype):
+        with contextlib.suppress(Declined):
+            done = eliminate(a, b, nearby=True)
+            assert done.lower is not None
+            if is_refined or blocks.largest(done.lower, -1).max() <= _MAX_MULTIPLIER:
+                return done
+    return eliminate(a, b)
+
+
+def _solve_directly(a: Array, b: Array, in_columns: Values, is_refined: bool = False) -> Array:
     _, n, columns = b.shape
-    done = eliminate(a, b)
+    done = _eliminate_quickly(a, b, is_refined)
     # Whether LAPACK meets an exact zero, and NumPy raises, depends on its own roundings.
     if not done.pivots.all():
         raise Invalid("the matrix is singular")
@@ -191,27 +235,36 @@ def _narrow(dtype: DType) -> DType:
     return np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
 
 
+def _narrowed(x: Value, factors: Value) -> Value:
+    return (x * factors).astype(_narrow(x.dtype))
+
+
+def _corrected(x: Value, correction: Value, factors: Value) -> Value:
+    return x + correction.astype(x.dtype) * factors
+
+
 def _solve_by_refinement(a: Array, b: Array, in_columns: Values) -> Array:
     """Correct a solution with a single-precision inverse, until its residual is only rounding."""
     n, dtype = a.shape[-1], a.dtype
-    rough = data_types.astype(a, _narrow(dtype))
-    norms = np.sqrt(blocks.row_squares(rough).max(1))[:, None, None]
-    unit = manipulation.broadcast_to(blocks.identity(n, rough.dtype), a.shape)
-    inverse = _solve_directly(rough, unit, in_columns)
-    x, residual = blocks.zeros(b.shape, dtype), b
+    unit = manipulation.broadcast_to(blocks.identity(n, _narrow(dtype)), a.shape)
+    inverse = _solve_directly(data_types.astype(a, unit.dtype), unit, in_columns, is_refined=True)
+    x = manipulation.broadcast_to(blocks.upload(np.zeros((), dtype)), b.shape)
+    residual, entry = b, in_columns.max(1)[:, None, None]
     given = left = blocks.largest(b, -2)
     previous = np.full(left.shape, np.inf)
     for step in range(1, _MAX_REFINEMENTS + 1):
-        factors = blocks.upload(blocks.reciprocal_powers(left, dtype))
-        correction = blocks.product(inverse, data_types.astype(residual * factors, rough.dtype))
-        x += correction / factors
-        residual = blocks.subtract_product(routes.copied(b), a, x)
-        left = blocks.largest(residual, -2, assume=float(step < _USUAL_REFINEMENTS))
-        rounding = blocks.epsilon(dtype) * (norms * blocks.largest(x, -2) + given)
+        factors = blocks.reciprocal_powers(left, dtype)
+        rough = fused.evaluate(_narrowed, residual, blocks.upload(factors))
+        x = fused.evaluate(
+            _corrected, x, blocks.product(inverse, rough), blocks.upload(1 / factors)
+        )
+        residual = b - blocks.product(a, x)
+        left = blocks.largest(residual, -2, assume=1e-16 ** (step / _USUAL_REFINEMENTS))
+        rounding = blocks.epsilon(dtype) * (entry * blocks.largest(x, -2) + given)
         if ((left <= rounding) | (left > previous / 4)).all():
             break
         previous = left
-    if (left > math.sqrt(n) * rounding).any():
+    if (left > 2 * math.sqrt(n) * rounding).any():
         raise Declined("refinement stalls")
     return x
 
@@ -223,7 +276,7 @@ def solve_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
         return _direct_cost(count, n, columns, dtype) + 2 * sides
     step = cost.product(count, n, n, columns, dtype) + 2 * sides
     step += cost.product(count, n, n, columns, _narrow(dtype))
-    step += 5 * cost.arithmetic(count * n * columns, dtype)
+    step += 3 * cost.arithmetic(count * n * columns, dtype)
     whole = 2 * cost.arithmetic(count * n * n, dtype)
     return _direct_cost(count, n, n, _narrow(dtype)) + whole + _USUAL_REFINEMENTS * step
 

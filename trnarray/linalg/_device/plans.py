@@ -121,9 +121,11 @@ def plan_lu_solve(factors: Any, piv: Any, b: Any, *, trans: int, check_finite: b
         batch = np.broadcast_shapes(factors.shape[:-2], b.shape[:-2])
         order = lu.row_order(np.broadcast_to(swaps, (*batch, n)).reshape(-1, n), n)
         t = _transposed(packed, trans)
-        x = triangular.solve(t, sides if trans else lu.permuted(sides, order), True, unit=not trans)
+        x = triangular.solve(
+            t, sides if trans else blocks.permuted(sides, order), True, unit=not trans
+        )
         x = triangular.solve(t, x, False, unit=bool(trans))
-        return lu.permuted(x, np.argsort(order).astype(np.int32)) if trans else x
+        return blocks.permuted(x, np.argsort(order).astype(np.int32)) if trans else x
 
     return _on_system(factors, b, _twice, solve)
 

@@ -1,5 +1,7 @@
 """QR factorisation: Householder panels on the host, or Cholesky QR where the matrix is tall."""
 
+import functools
+
 import numpy as np
 
 from ..._api import creation, manipulation
@@ -10,7 +12,7 @@ from . import blocks, cholesky, cost, triangular
 from .blocks import Grid
 from .cost import Cost
 
-_TALL = 8  # From this ratio of rows to columns on, the Gram matrix is small enough for the host.
+_TALL = 16  # From this ratio of rows to columns on, the Gram matrix is small enough for the host.
 _MAX_PASSES = 5
 
 
@@ -35,9 +37,13 @@ def factor_cost(count: int, m: int, n: int, q_columns: int, dtype: DType) -> Cos
     step = 2 * cost.fetch(count * m * grid.side, dtype)
     step += _panel_cost(count, m - (min(m, n) - grid.side) / 2, grid.side, dtype)
     for columns in filter(None, (n, q_columns)):
-        update = cost.product(count, m, grid.side, columns / grid.parts, dtype)
+        update = cost.update(count, m, grid.side, columns / grid.parts, dtype)
         small = cost.product(count, grid.side, grid.side, columns / grid.parts, dtype)
-        step += (grid.parts + 1) / 2 * (2 * update + small)
+        step += (
+            (grid.parts + 1)
+            / 2
+            * (update + small + cost.product(count, grid.side, m, columns / grid.parts, dtype))
+        )
     return start + 3 * whole + grid.steps * step
 
 
@@ -104,7 +110,7 @@ def _by_reflectors(a: Array, q_columns: int) -> tuple[Array | None, Array]:
         panel = blocks.fetch(work[:, :, strip].mT, np.eye(grid.side, grid.rows, strip.start))
         t, block = blocks.on_host(
             "factor a panel",
-            lambda panel=panel, start=strip.start: _factor_panel(panel, start, m, n),  # type: ignore[misc]
+            functools.partial(_factor_panel, panel, strip.start, m, n),
             _panel_cost(count, m - strip.start, grid.side, dtype),
         )
         v = blocks.upload(panel).mT

@@ -19,28 +19,47 @@ _HARMLESS_GROWTH = 16
 
 
 def _inversion(count: int, side: int, dtype: DType) -> Cost:
-    return cost.host("invert", count, side**3 / 3, side * side, dtype)
+    return cost.host("invert", count, side**3, side * side, dtype)
 
 
-def _substitution(count: int, side: int, columns: int, dtype: DType) -> Cost:
+def _substitution(shape: tuple[int, ...], dtype: DType) -> Cost:
+    count, side, columns = shape
     return cost.host("substitute", count, side * side * columns, side * (side + columns), dtype)
 
 
 def divide_cost(count: int, side: int, columns: int, dtype: DType) -> Cost:
     """Estimate `divide`."""
-    if columns * _THIN <= side:
-        return _substitution(count, side, columns, dtype) + 2 * cost.fetch(side * columns, dtype)
     inverse = _inversion(count, side, dtype) + cost.upload(count * side * side, dtype)
-    return inverse + cost.product(count, side, side, columns, dtype)
+    return inverse + cost.update(count, side, side, columns, dtype)
+
+
+def _solved(block: Values, rhs: Values, lower: bool) -> Values:
+    """Overwrite row-major `rhs` with the solutions."""
+    trsm = scipy_linalg().get_blas_funcs("trsm", dtype=rhs.dtype)
+    for t, b in zip(block, rhs, strict=True):
+        turned = t.flags.f_contiguous
+        matrix = t if turned else t.T
+        trsm(1, matrix, b.T, side=1, lower=lower == turned, trans_a=turned, overwrite_b=True)
+    return rhs
+
+
+def _divide_on_host(block: Values, rhs: Array, lower: bool) -> Values:
+    values = np.ascontiguousarray(blocks.fetch(rhs))
+    return blocks.on_host(
+        "substitute in a triangular block",
+        lambda: _solved(block, values, lower),
+        _substitution(rhs.shape, rhs.dtype),
+    )
 
 
 def _negated_inverse(block: Values, lower: bool) -> tuple[Values, float]:
     """Return minus the inverses, and by how much a product with one typically magnifies errors."""
-    invert = blocks.lapack("trtri", block.dtype)
-    inverse = np.stack([invert(matrix.T, lower=not lower)[0].T for matrix in block])
-    flat = [x.reshape(len(x), -1) for x in (block, inverse)]
+    unit = np.zeros_like(block, order="C")
+    np.einsum("bii->bi", unit)[...] = -1
+    inverse = _solved(block, unit, lower)
+    flat = [(x if x.flags.c_contiguous else x.mT).reshape(len(x), -1) for x in (block, inverse)]
     squares = math.prod(np.vecdot(x, x).real.astype(float) for x in flat)
-    return np.negative(inverse, out=inverse), float(np.sqrt(np.max(squares))) / block.shape[-1]
+    return inverse, float(np.sqrt(np.max(squares))) / block.shape[-1]
 
 
 def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
@@ -49,39 +68,27 @@ def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
     A product with the inverse leaves a residual that grows with the condition number. One step of
     refinement squares that residual; where even that is too large, the host substitutes.
     """
-    (count, side, columns), dtype = rhs.shape, rhs.dtype
-    if columns * _THIN > side:
-        inverse, growth = blocks.on_host(
-            "invert a triangular block",
-            lambda: _negated_inverse(block, lower),
-            _inversion(count, side, dtype),
-        )
-        if growth <= math.sqrt(_HARMLESS_GROWTH / (side * blocks.epsilon(dtype))):
-            negated = blocks.upload(inverse)
-            blocks.subtract_product(out, negated, rhs)
-            if growth > _HARMLESS_GROWTH:
-                blocks.subtract_product(rhs, blocks.upload(block), out)
-                blocks.subtract_product(out, negated, rhs)
-            return
-    values = blocks.fetch(rhs)
-    substitute = scipy_linalg().get_blas_funcs("trsm", dtype=dtype)
-    solution = blocks.on_host(
-        "substitute in a triangular block",
-        lambda: np.stack(
-            [
-                substitute(1, t.T, b.T, side=1, lower=not lower).T
-                for t, b in zip(block, values, strict=True)
-            ]
-        ),
-        _substitution(count, side, columns, dtype),
+    (count, side, _), dtype = rhs.shape, rhs.dtype
+    inverse, growth = blocks.on_host(
+        "invert a triangular block",
+        lambda: _negated_inverse(block, lower),
+        _inversion(count, side, dtype),
     )
-    routes.copy_into(out, blocks.upload(solution))
+    harmless = max(_HARMLESS_GROWTH, side / 8)
+    if not growth <= math.sqrt(harmless / (side * blocks.epsilon(dtype))):
+        routes.copy_into(out, blocks.upload(_divide_on_host(block, rhs, lower)))
+        return
+    negated = blocks.upload(inverse)
+    blocks.subtract_product(out, negated, rhs)
+    if growth > harmless:
+        blocks.subtract_product(rhs, blocks.upload(block), out)
+        blocks.subtract_product(out, negated, rhs)
 
 
 def _row_parts(count: int, side: int, steps: int, columns: int, dtype: DType) -> tuple[int, Cost]:
     """Return into how many tiles the rows are best cut, and the mean cost of an update."""
     options = [
-        (parts, (parts + 1) / 2 * cost.product(count, steps * side / parts, side, columns, dtype))
+        (parts, (parts + 1) / 2 * cost.update(count, steps * side / parts, side, columns, dtype))
         for parts in (1, 2, 4)
         if side % parts == 0
     ]
@@ -92,7 +99,11 @@ def substitute_cost(count: int, side: int, steps: int, columns: int, dtype: DTyp
     """Estimate `substitute`."""
     updates = (steps - 1) * _row_parts(count, side, steps, columns, dtype)[1]
     spaces = 2 * cost.copy(count * steps * side * columns, dtype)
-    return steps * divide_cost(count, side, columns, dtype) + updates + spaces
+    step = divide_cost(count, side, columns, dtype)
+    if columns * _THIN <= side:
+        step = _substitution((count, side, columns), dtype) + Cost(waits=1)
+        step += 2 * cost.upload(count * steps * side * columns, dtype)
+    return steps * step + updates + spaces
 
 
 def substitute(t: Array, diagonal: Sequence[Values], b: Array, lower: bool) -> Array:
@@ -102,14 +113,21 @@ def substitute(t: Array, diagonal: Sequence[Values], b: Array, lower: bool) -> A
     """
     (count, n, columns), side, steps = b.shape, diagonal[0].shape[-1], len(diagonal)
     rhs = blocks.padded(b, steps * side, columns)
-    x = blocks.zeros(rhs.shape, rhs.dtype)
+    x = None if columns * _THIN <= side else blocks.zeros(rhs.shape, rhs.dtype)
+    pieces = {}
     parts = _row_parts(count, side, steps, columns, b.dtype)[0]
     for k in range(steps) if lower else reversed(range(steps)):
         strip = slice(k * side, (k + 1) * side)
-        divide(x[:, strip], diagonal[k], rhs[:, strip], lower)
+        if x is None:
+            pieces[k] = _divide_on_host(diagonal[k], rhs[:, strip], lower)
+            known = blocks.upload(pieces[k])
+        else:
+            divide(known := x[:, strip], diagonal[k], rhs[:, strip], lower)
         for rows in blocks.spans(steps * side, parts, 0):
             if rows.stop > strip.stop if lower else rows.start < strip.start:
-                blocks.subtract_product(rhs[:, rows], t[:, rows, strip], x[:, strip])
+                blocks.subtract_product(rhs[:, rows], t[:, rows, strip], known)
+    if x is None:
+        x = blocks.upload(np.concatenate([pieces[k] for k in range(steps)], axis=1))
     return x[:, :n]
 
 

@@ -1,0 +1,126 @@
+"""What the routes cost on the model: time, programs, waits, and the host's share."""
+
+import numpy as np
+import pytest
+from linalg_support import (
+    assert_orthonormal,
+    assert_product,
+    assert_solves,
+    diagonal,
+    general,
+    hermitian,
+    normal,
+)
+from support import resident
+
+import trnarray as xp
+from trnarray.linalg._device import blocks
+
+la = xp.linalg
+full = pytest.mark.full
+
+
+def solve(a):
+    return la.solve(a, np.ones(a.shape[-1], a.dtype))
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "dtype", "seconds"),
+    [
+        (la.cholesky, (4096, 4096), np.float32, 0.025),
+        (solve, (4096, 4096), np.float32, 0.1),
+        (la.eigh, (2048, 2048), np.float32, 0.4),
+        (la.eigh, (1024, 128, 128), np.float32, 0.25),
+        pytest.param(solve, (4096, 4096), np.float64, 0.2, marks=full),
+        *(
+            pytest.param(function, (1501, 1501), dtype, np.inf, marks=full)
+            for function in (la.cholesky, la.lu_factor, la.qr, la.eigh, la.svd)
+            for dtype in (np.float32, np.float64)
+        ),
+    ],
+)
+def test_time_and_programs_with_the_usual_iteration_counts(strict, function, shape, dtype, seconds):
+    with xp.config(values=False):
+        a = resident(np.zeros(shape, dtype))
+        with xp.profile() as p:
+            function(a)
+    assert p.modelled_seconds <= seconds
+    assert p.programs <= 24 and p.compile_seconds <= 90
+
+
+def test_auto_takes_the_device_only_where_it_wins(auto):
+    for n, route in [(64, "host"), (4096, "nki")]:
+        with xp.config(values=False):
+            a = resident(np.eye(n, dtype=np.float32))
+            with xp.profile() as p:
+                la.cholesky(a)
+        assert p.records[-1].route == route
+
+
+@pytest.fixture
+def host_flops(monkeypatch):
+    flops, on_host = [], blocks.on_host
+
+    def counted(name, function, estimate):
+        flops.append(estimate.host_flops)
+        return on_host(name, function, estimate)
+
+    monkeypatch.setattr(blocks, "on_host", counted)
+    return flops
+
+
+@pytest.mark.parametrize(
+    ("name", "lapack_flops"),
+    [
+        ("cholesky", 1 / 3),
+        ("solve", 2 / 3),
+        ("qr", 8 / 3),
+        pytest.param("eigh", 9, marks=full),
+        pytest.param("svd", 21, marks=full),
+    ],
+)
+@pytest.mark.parametrize("kind", ["graded", pytest.param("one small", marks=full)])
+def test_the_host_does_a_tenth_at_most(strict, host_flops, name, lapack_flops, kind):
+    n = 1024
+    is_hermitian = name in ("cholesky", "eigh")
+    a = hermitian(kind, n, np.float32) if is_hermitian else general(kind, n, n, np.float32)
+    if name == "solve":
+        assert_solves(a, solve(xp.asarray(a)), np.ones(n))
+    elif name == "cholesky":
+        factor = la.cholesky(xp.asarray(a))
+        assert_product(a, factor, factor.T)
+    else:
+        q, *rest = map(np.asarray, getattr(la, name)(xp.asarray(a)))
+        if name == "eigh":
+            q, rest = rest[0], [q, rest[0].T]
+        assert_orthonormal(q)
+        assert_product(a, q, *(x if x.ndim == 2 else diagonal(x) for x in rest))
+    assert sum(host_flops) <= 0.1 * lapack_flops * n**3
+
+
+@pytest.mark.parametrize("trap", [None, "zero", "small"])
+def test_pivots_are_sought_further_away_when_the_near_ones_are_bad(strict, monkeypatch, trap):
+    monkeypatch.setattr("trnarray.linalg._device.lu._pivots_nearby", lambda *_: True)
+    a, b = normal((150, 150), np.float32), normal((150,), np.float32, 1)
+    if trap:
+        a[:100, 0] *= {"zero": 0, "small": 1e-5}[trap]
+    with xp.profile() as p:
+        assert_solves(a, la.solve(xp.asarray(a), b), b)
+    panels = sum("panel" in record.op for record in p.records)
+    assert panels == {None: 5, "zero": 6, "small": 10}[trap]
+
+
+@pytest.mark.parametrize("name", ["cg", "gmres"])
+@pytest.mark.parametrize("dtype", [np.float32, pytest.param(np.float64, marks=full)])
+def test_krylov_vectors_stay_and_each_iteration_waits_once(strict, name, dtype):
+    n = 1024
+    a = resident(np.diag(np.arange(1, n + 1, dtype=dtype)))
+    b, m = resident(np.ones(n, dtype)), resident(np.eye(n, dtype=dtype))
+    seen = []
+    for steps in (3, 6):
+        options = {"restart": steps, "maxiter": 1} if name == "gmres" else {"maxiter": steps}
+        with xp.profile() as p:
+            assert getattr(la, name)(a, b, M=m, **options)[1] > 0
+        seen.append(p)
+    assert seen[1].waits - seen[0].waits == 3
+    assert seen[1].bytes_to_host - seen[0].bytes_to_host < 3 * b.nbytes
