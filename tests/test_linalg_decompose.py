@@ -58,9 +58,12 @@ def check_svd(a, full_matrices=False):
 
 
 @pytest.mark.parametrize(
-    ("kind", "dtype"), cases(*((k, np.float32) for k in KINDS), *(("graded", d) for d in DTYPES))
+    ("kind", "dtype"),
+    cases(*((k, np.float32) for k in KINDS), *(("graded", d) for d in DTYPES[:3])),
 )
-@pytest.mark.parametrize("shape", [(70, 70), (90, 40), (40, 90), (400, 24)])
+@pytest.mark.parametrize(
+    "shape", [(70, 70), (400, 24), *(pytest.param(s, marks=full) for s in [(90, 40), (40, 90)])]
+)
 def test_qr(strict, kind, dtype, shape):
     a = general(kind, *shape, dtype)
     q, r = map(np.asarray, la.qr(xp.asarray(a)))

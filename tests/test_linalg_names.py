@@ -96,7 +96,22 @@ def test_bad_calls_raise_what_numpy_does(anywhere, call):
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize(
     "name",
-    "cholesky inv det qr eigh svd svdvals pinv polar expm inv_sqrt_spd lu_factor lstsq cond".split(),  # noqa: SIM905
+    [
+        "cholesky",
+        "inv",
+        "det",
+        "qr",
+        "eigh",
+        "svd",
+        "svdvals",
+        "pinv",
+        "polar",
+        "expm",
+        "inv_sqrt_spd",
+        "lu_factor",
+        "lstsq",
+        "cond",
+    ],
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_number_that_is_not_finite_ends_alike_everywhere(name, bad):
@@ -114,7 +129,8 @@ def test_a_number_that_is_not_finite_ends_alike_everywhere(name, bad):
 
     want = outcome("cpu")
     assert_same(outcome("sim"), want)
-    assert isinstance(want, str) or not np.isfinite(want).all()
+    if np.isnan(bad):  # With an infinity, an inverse can have a finite limit.
+        assert isinstance(want, str) or np.isnan(want).any()
 
 
 def test_results_share_nothing_with_their_operands(strict):

@@ -18,8 +18,9 @@ import trnarray as xp
 la = xp.linalg
 full = pytest.mark.full
 KINDS = ["plain", "graded", "ill", "one small", "one large", "huge", "tiny"]
+QUICK = [("graded", np.float64), ("graded", np.complex64)]
 CASES = [
-    pytest.param(kind, dtype, marks=[] if dtype is np.float32 or kind == "graded" else [full])
+    pytest.param(kind, dtype, marks=[] if dtype is np.float32 or (kind, dtype) in QUICK else [full])
     for dtype in DTYPES
     for kind in KINDS
 ]
@@ -106,7 +107,7 @@ def test_solve_broadcasts_and_promotes(strict):
     assert_normwise(la.solve(xp.asarray(a), v), np.linalg.solve(a, v), 1e-5, np.complex64)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", [*DTYPES[:3], pytest.param(np.complex128, marks=full)])
 def test_inverse_and_determinant(strict, dtype):
     a = normal((2, 40, 40), dtype) / 4
     assert_solves(a, la.inv(xp.asarray(a)), np.eye(40))
@@ -140,7 +141,9 @@ def test_the_host_judges_a_matrix_that_is_singular_but_for_rounding():
 
 
 @pytest.mark.parametrize(("kind", "dtype"), CASES)
-@pytest.mark.parametrize("shape", [(N, N), (100, 40), (40, 100)])
+@pytest.mark.parametrize(
+    "shape", [(100, 40), pytest.param((N, N), marks=full), pytest.param((40, 100), marks=full)]
+)
 def test_lu_factor(strict, kind, dtype, shape):
     a = general(kind, *shape, dtype)
     packed, swaps = map(np.asarray, la.lu_factor(xp.asarray(a)))
