@@ -82,6 +82,13 @@ def test_moments_and_norms(dtype):
         assert_within(xp.linalg.vector_norm(x, axis=1, ord=order), want, want, real, 3)
 
 
+@pytest.mark.parametrize("order", [None, "fro", 1, -1, INF, -INF])
+def test_matrix_norms(order):
+    a = normal((7, 3, 70), np.float32)
+    want = np.linalg.norm(precise(a), order, (2, 0))
+    assert_within(xp.linalg.norm(xp.asarray(a), order, (2, 0)), want, want, np.float32, 3)
+
+
 @pytest.mark.parametrize("dtype", EVERYDAY, ids=str)
 def test_extremes_and_truth_of_any_bits(dtype):
     rng = np.random.default_rng(3)
@@ -301,6 +308,22 @@ def test_float64_reaches_three_billion_elements_a_second(call):
             call(x, y)
     assert p.launches == 1
     assert 2**23 / p.kernel_seconds >= 3e9
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+def test_huge_ragged_shapes_fit_one_program(dtype):
+    with xp.config(values=False):
+        x = xp.zeros((301, 403, 701), dtype)
+        with xp.profile() as p:
+            xp.cumulative_sum(x, axis=1)
+            xp.vecdot(x, x, axis=1)
+    assert p.launches == 2
+
+
+def test_a_device_loop_covers_three_axes():
+    a = np.random.default_rng(8).integers(0, 99, (131, 35, 1301), np.int8)
+    assert_same(xp.cumulative_sum(xp.asarray(a), axis=1, dtype=np.int8), a.cumsum(1, np.int8))
 
 
 @pytest.mark.full

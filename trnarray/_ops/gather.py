@@ -26,6 +26,7 @@ SLOT = "array"
 _LANES = 256  # The partitions of both cores.
 _DESCRIPTOR_SECONDS = 12.5e-9  # For each run of a gathered row.
 _LOCATE_CYCLES = 45
+_FEW_INDICES = 1 << 15
 _SPARSE_SHARE = 128  # Below this share of an array, strided rows are read where they lie.
 
 
@@ -42,13 +43,9 @@ def _scatter(value: Any, *indices: Values, key: tuple[Any, ...], out: Values) ->
     out[_filled(key, indices)] = value
 
 
-def _is_checked_on_host(index: Array, length: int) -> bool:
-    """Raise for a bad index if the host has the values, which saves a wait for the device."""
-    if not index._held.host_is_current:
-        return False
-    if index.size and not -length <= int(index._view.min()) <= int(index._view.max()) < length:
-        raise Invalid("an index is out of range")
-    return True
+def _is_checked_on_host(index: Array) -> bool:
+    """Return whether the host can look at the indices in less time than a wait for the device."""
+    return index._held.host_is_current and index.size <= _FEW_INDICES
 
 
 def _row(x: Array, lead: int) -> tuple[int, int, int] | None:
@@ -66,10 +63,12 @@ def _row(x: Array, lead: int) -> tuple[int, int, int] | None:
 def _offsets(x: Array, indices: Sequence[Array], shape: tuple[int, ...], count: int) -> Array:
     """Return where the rows start, in units. Raise `Invalid` if an index is out of range."""
     offsets, faults = routes.empty((count,), np.int32), routes.empty((_LANES,), np.int32)
-    (unit, _, start), is_checked = runs.units(x), True
+    unit, _, start = runs.units(x)
+    is_checked = all(map(_is_checked_on_host, indices))
     for axis, index in enumerate(indices):
         length, stride = x.shape[axis], x._view.strides[axis] // unit
-        is_checked &= _is_checked_on_host(index, length)
+        if is_checked and not -length <= int(index._view.min()) <= int(index._view.max()) < length:
+            raise Invalid("an index is out of range")
         index = routes.restride(index, lambda values: np.broadcast_to(values, shape))
         index = index if routes.is_dense(index) else runs.copied(index)
         params = np.array([0, 0, -index.size, length, -length, stride, start], np.int32)
@@ -91,7 +90,7 @@ def _plan_rows(x: Array, indices: Sequence[Array], axes: Sequence[int], place: i
     moves = range(len(shape)), range(place, place + len(shape))
     final = (*rest[:place], *shape, *rest[place:])
     if not x.size or not picked:
-        if picked or not all(x.shape[:lead]):
+        if any(index.size for index in indices) or not all(x.shape[:lead]):
             raise Invalid("whether an empty array can be indexed is for NumPy to say")
         return Plan(lambda: routes.empty(final, x.dtype), 0.0, launches=0)
     row = _row(x, lead)
@@ -120,7 +119,7 @@ def _plan_rows(x: Array, indices: Sequence[Array], axes: Sequence[int], place: i
     )
     seconds += packs * routes.copy_seconds(None, x) + turns * runs.stream_seconds(2 * nbytes)
     spreads = sum(index.shape != shape or not routes.is_dense(index) for index in indices)
-    waits = any(not index._held.host_is_current for index in indices)
+    waits = not all(map(_is_checked_on_host, indices))
     return Plan(run, seconds, 1 + lead + packs + turns + spreads, waits)
 
 

@@ -7,14 +7,14 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .._core import routes
 from .._core.array import Array
-from .._core.dtypes import DType
+from .._core.dtypes import DType, kind
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, squares
 from . import folding, runs
 from .copy import as_operand, checked, reshaped
 from .reduce import in_float32, plan_into, sum_dtype, summable
 
-_PASSES = 4.3  # The work of a scan, as a multiple of that of a sum.
+_PASSES = 4.3  # The work of a scan, as a multiple of that of a sum. Integers take more.
 
 
 def _plan_scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Plan:
@@ -50,7 +50,8 @@ def _plan_scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Pla
 
     if not x.size:
         return Plan(run, 0.0, launches=initial)
-    seconds = folding.seconds("sum", form, x.dtype, dtype, _PASSES)
+    passes = _PASSES if kind(dtype) in "fc" else 3 * _PASSES
+    seconds = folding.seconds("sum", form, x.dtype, dtype, passes)
     seconds += (not in_place) * routes.copy_seconds(None, x)
     seconds += initial * runs.stream_seconds(x.size * dtype.itemsize)
     return Plan(run, seconds, 1 + initial + (not in_place))

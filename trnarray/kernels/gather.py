@@ -14,6 +14,7 @@ from .tiles import PARTITIONS, Tensor, sbuf
 
 _ROOM = 4096
 _GATHERS_PER_TILE = 32
+_SHORTEST_PIECE = 16
 
 
 def _scalar(data: Tensor, op: Any, operand: Any, op1: Any = None, operand1: Any = None) -> Tensor:
@@ -130,9 +131,14 @@ def rows(
     """
     length, stride, parts = row
     dtype = UNITS[unit]
-    width = min(length, _ROOM // parts)
     lanes = PARTITIONS * nl.num_programs(0)
-    size = (1, max(1, min(_GATHERS_PER_TILE, _ROOM // (width * parts), count // lanes)), width)
+    if count < min(PARTITIONS, length // _SHORTEST_PIECE):  # The partitions share each row.
+        along, gathers = 2, min(count, _GATHERS_PER_TILE)
+        width = min(_ROOM // (gathers * parts), max(_SHORTEST_PIECE, length // lanes))
+    else:
+        along, width = 1, min(length, _ROOM // parts)
+        gathers = max(1, min(_GATHERS_PER_TILE, _ROOM // (width * parts), count // lanes))
+    size = (1, gathers, width)
 
     def body(tile: Tile) -> None:
         height, (_, gathers, width) = tile.height, tile.size
@@ -154,5 +160,5 @@ def rows(
         nisa.dma_copy(dst=place, src=rows_sb)
 
     strides = [(0, length * parts, parts), (0, 1, 0), (0, 0, stride)]
-    sweep((1, count, length), size, strides, load_row(params, 0, 3), body, size[1] + 5, along=1)
+    sweep((1, count, length), size, strides, load_row(params, 0, 3), body, gathers + 5, along=along)
     return dst

@@ -27,7 +27,6 @@ from .tiles import Tensor, sbuf
 
 _ZERO, _RESULT, _X, _Y, _FIRST, _END = range(6)  # The words of `params`, and so the streams.
 _SHORTEST_RUN = 2048  # In bytes. DMA is slower on less, so columns are loaded this wide.
-_SCAN_SPAN = 16
 
 
 class _Place(NamedTuple):
@@ -238,7 +237,7 @@ def _scan(
 ) -> None:
     """Write running sums: up to each element of the operand, but before each partial result."""
     room = fold.room // 2
-    span = _span(_SCAN_SPAN, room, shape, 4 * source.parts)
+    span = _span(fold.scan_span, room, shape, 4 * source.parts)
     fewer = (shape[0], -(-shape[1] // span), shape[2])
     carries = {}
     if fewer[1] > 1:
@@ -272,7 +271,7 @@ def _scan(
     def load(tile: Tile, box: Box) -> list[Tensor]:
         return [stage.load(tile, box, stream) for stream in (_X, *carries)]
 
-    stage.run(load, work, room, 3 * fold.cost)
+    stage.run(load, work, room, 4 * fold.cost)
 
 
 @nki.jit

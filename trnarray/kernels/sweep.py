@@ -7,6 +7,7 @@ constant strides. Where unrolling would take too many instructions, a device loo
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -15,11 +16,13 @@ from typing import NamedTuple
 import nki.isa as nisa
 import nki.language as nl
 
+from .compute import compute
+from .lanes.graph import Float, Small
 from .tiles import PARTITIONS, Tensor, sbuf, window
 
 Index = tuple[int, ...]
 
-_UNROLLED = 2500  # Instructions per core for one run of equal tiles.
+_UNROLLED = 2500  # Instructions per core for one sweep, which its ragged edges may exceed.
 _BATCH = 8  # Tiles per core in one trip of a device loop: only within a trip do engines overlap.
 _SHORTEST = 64  # An instruction on fewer elements takes no less time.
 
@@ -34,7 +37,7 @@ class Tile(NamedTuple):
     strides: Sequence[Index]
     bases_sb: Tensor
     in_loop: bool = False
-    """If so, `start` holds for the first trip, and the bases make up the difference."""
+    """If so, `start` is that of the loop's first tile, and the bases make up the difference."""
 
     def offset(self, stream: int) -> int:
         """Return the constant part of a stream at the tile's first element."""
@@ -127,21 +130,54 @@ def _visit(tiles: Sequence[Tile], body: Visit) -> None:
         pending = following
 
 
-def _loop(tile: Tile, axis: int, step: int, trips: int, batch: int, body: Visit) -> None:
-    cores, core = nl.num_programs(0), nl.program_id(0)
-    bases_sb, steps_sb = (sbuf(tile.bases_sb.shape, nl.int32) for _ in range(2))
-    nisa.tensor_copy(dst=bases_sb, src=tile.bases_sb, engine=nisa.engine.vector)
-    for stream, strides in enumerate(tile.strides):
-        value = cores * batch * step * strides[axis]
-        nisa.memset(dst=steps_sb[:, stream : stream + 1], value=value, engine=nisa.engine.vector)
+def _digits(counts: Index, position: int, first: Float) -> list[Small]:
+    """Return the index into `counts` that comes `position` places after the flat index `first`."""
+    rest, digits = (first + float(position)).nearest(), []
+    for count in reversed(counts):
+        whole = ((rest + (0.5 - count / 2)) * (1 / count)).nearest()
+        digits.insert(0, rest - whole * count)
+        rest = whole
+    return digits
+
+
+def _loop(tile: Tile, starts: Sequence[range], trips: int, batch: int, body: Visit) -> None:
+    """Visit the first tiles of `starts` in one flat loop: nested ones may fail to compile."""
+    cores, core, vector = nl.num_programs(0), nl.program_id(0), nisa.engine.vector
+    lines = [(axis, line) for axis, line in enumerate(starts) if len(line) > 1]
+    counts, streams = tuple(len(line) for _, line in lines), len(tile.strides)
+    steps_sb, done_sb = (
+        sbuf((PARTITIONS, len(lines), streams), nl.int32),
+        sbuf((PARTITIONS, 1), nl.float32),
+    )
+    nisa.memset(dst=done_sb, value=0.0, engine=vector)
+    for (at, (axis, line)), stream in itertools.product(enumerate(lines), range(streams)):
+        step = line.step * tile.strides[stream][axis]
+        nisa.memset(dst=steps_sb[:, at, stream : stream + 1], value=step, engine=vector)
+
+    def moved(position: int) -> Tile:
+        bases_sb = tile.bases_sb
+        for at, digit_sb in enumerate(
+            compute(functools.partial(_digits, counts, position), done_sb)
+        ):
+            shift_sb = sbuf(bases_sb.shape, nl.int32)
+            nisa.tensor_tensor(
+                dst=shift_sb,
+                data1=steps_sb[:, at, :],
+                data2=digit_sb.broadcast(1, streams),
+                op=nl.multiply,
+                engine=nisa.engine.gpsimd,
+            )
+            add_words(shift_sb, shift_sb, bases_sb)
+            bases_sb = shift_sb
+        return tile._replace(
+            start=tuple(line[0] for line in starts), bases_sb=bases_sb, in_loop=True
+        )
 
     def trip(_: Tensor) -> None:
-        starts = (
-            tuple(i + position * step * (at == axis) for at, i in enumerate(tile.start))
-            for position in range(core, cores * batch, cores)
+        _visit([moved(position) for position in range(core, cores * batch, cores)], body)
+        nisa.tensor_scalar(
+            dst=done_sb, data=done_sb, op0=nl.add, operand0=float(cores * batch), engine=vector
         )
-        _visit([tile._replace(start=s, bases_sb=bases_sb, in_loop=True) for s in starts], body)
-        add_words(bases_sb, bases_sb, steps_sb)
 
     nl.fori_loop(0, trips, trip)
 
@@ -173,14 +209,13 @@ def sweep(
             ]
             starts[axis] = starts[axis][first::height][:count]
             tile = Tile(axis, height, extent, origin, strides, bases_sb)
-            if math.prod(map(len, starts)) * cost > cores * _UNROLLED:
-                longest = max(range(len(starts)), key=lambda at: len(starts[at]))
-                line = starts[longest]
-                others = [r[:1] if at == longest else r for at, r in enumerate(starts)]
-                batch = max(1, min(_BATCH, _UNROLLED // (cost * math.prod(map(len, others)))))
-                trips = len(line) // (cores * batch)
-                for start in itertools.product(*others) if trips else ():
-                    _loop(tile._replace(start=start), longest, line.step, trips, batch, body)
-                starts[longest] = line[trips * cores * batch :]
-            mine = [start for start in itertools.product(*starts) if next(turns) == core]
+            tiles, looped = math.prod(map(len, starts)), 0
+            share = tiles * height * math.prod(extent) / math.prod(shape)
+            most = max(1, int(share * _UNROLLED / cost))
+            if tiles > cores * max(2, most):
+                batch = min(_BATCH, -(-most // 2))
+                looped = tiles - tiles % (cores * batch)
+                _loop(tile, starts, looped // (cores * batch), batch, body)
+            rest = itertools.islice(itertools.product(*starts), looped, None)
+            mine = [start for start in rest if next(turns) == core]
             _visit([tile._replace(start=start) for start in mine], body)

@@ -22,6 +22,9 @@ from .box import Box, Fold, Planes, copy, parts_of
 class Sum(Fold):
     """A fold with an addition of two partial results, which is what a scan needs too."""
 
+    scan_span = 16
+    """The length of the runs that a scan adds one element after another."""
+
     def read(self, elements_sb: Tensor) -> Planes:
         """Return each element as a partial result."""
         raise NotImplementedError
@@ -135,7 +138,7 @@ def _fours(planes: Planes) -> list[Planes]:
 class WideSum(Sum):
     """float64 and complex128."""
 
-    span, first_span = 64, 32
+    span, first_span, scan_span = 64, 32, 8
 
     def __init__(self, components: int) -> None:
         self.planes, self.room = [nl.float32] * 4 * components, 2048 // components
