@@ -18,7 +18,6 @@ Step = Callable[[Plan, Index, DType], Array]
 """Takes the plan of one step and the shape and dtype of its result, and returns that result."""
 
 _MIN_COPIED = 1 << 13  # Smaller views are read element by element, sooner than copied first.
-_DESCRIPTOR_SECONDS = 108e-9 / 32
 
 
 class _Speed(NamedTuple):
@@ -175,7 +174,7 @@ def seconds(name: str, form: Form, dtype: DType, result: DType, passes: float = 
         size * dtype.itemsize * len(form.strides) * min(passes, 3) / costs.HBM_BYTES_PER_SECOND
     )
     if _innermost_stride(form) > 1:
-        transfer = size * len(form.strides) * _DESCRIPTOR_SECONDS
+        transfer = len(form.strides) * costs.dma_seconds(size, size * dtype.itemsize)
     fixed = costs.KERNEL_SECONDS + stages * stage_seconds * components * passes**0.6
     return fixed + max(compute, transfer)
 

@@ -24,7 +24,7 @@ from .copy import as_operand, checked, element_of, reshaped
 SLOT = "array"
 
 _LANES = 256  # The partitions of both cores.
-_DESCRIPTOR_SECONDS = 12.5e-9  # For each run of a gathered row.
+_GATHERED_RUN_SECONDS = 12.5e-9  # GpSimd makes a descriptor for each run of a gathered row.
 _LOCATE_CYCLES = 45
 _FEW_INDICES = 1 << 15
 _SPARSE_SHARE = 128  # Below this share of an array, strided rows are read where they lie.
@@ -113,7 +113,7 @@ def _plan_rows(x: Array, indices: Sequence[Array], axes: Sequence[int], place: i
 
     nbytes = picked * math.prod(rest) * x.dtype.itemsize
     descriptors = picked * (math.prod(rest) if is_strided and not packs else 1)
-    seconds = max(runs.stream_seconds(2 * nbytes), descriptors * _DESCRIPTOR_SECONDS)
+    seconds = max(runs.stream_seconds(2 * nbytes), descriptors * _GATHERED_RUN_SECONDS)
     seconds += lead * (
         costs.KERNEL_SECONDS + picked * _LOCATE_CYCLES / costs.VECTOR_ELEMENTS_PER_SECOND
     )

@@ -132,7 +132,8 @@ def _visit(tiles: Sequence[Tile], body: Visit) -> None:
 
 def _digits(counts: Index, position: int, first: Float) -> list[Small]:
     """Return the index into `counts` that comes `position` places after the flat index `first`."""
-    rest, digits = (first + float(position)).nearest(), []
+    rest = (first + float(position)).nearest()
+    digits: list[Small] = []
     for count in reversed(counts):
         whole = ((rest + (0.5 - count / 2)) * (1 / count)).nearest()
         digits.insert(0, rest - whole * count)
