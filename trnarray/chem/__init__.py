@@ -1,6 +1,7 @@
-"""Kernels for quantum chemistry with density fitting."""
+"""Kernels for quantum chemistry: density fitting and integral screening."""
 
 from ._mp2 import mp2_energy
+from ._screening import schwarz_bounds, screen_quartets
 from ._transform import ao_to_mo_transform
 
-__all__ = ["ao_to_mo_transform", "mp2_energy"]
+__all__ = ["ao_to_mo_transform", "mp2_energy", "schwarz_bounds", "screen_quartets"]

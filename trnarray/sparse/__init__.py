@@ -1,0 +1,25 @@
+"""Sparse arrays with SciPy's interface, whose products with dense arrays run on the device."""
+
+from . import linalg
+from ._array import issparse, sparray
+from ._construct import diags_array, eye_array, kron, random_array
+from ._files import load_npz, mmread, mmwrite, save_npz
+from ._formats import bsr_array, coo_array, csc_array, csr_array
+
+__all__ = [
+    "bsr_array",
+    "coo_array",
+    "csc_array",
+    "csr_array",
+    "diags_array",
+    "eye_array",
+    "issparse",
+    "kron",
+    "linalg",
+    "load_npz",
+    "mmread",
+    "mmwrite",
+    "random_array",
+    "save_npz",
+    "sparray",
+]

@@ -1,0 +1,91 @@
+"""The layout for a matrix whose entries fill a few diagonals."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._core import costs, memory, routes
+from .._core.array import Array
+from .._core.dtypes import Values
+from .._core.op import Plan
+from ..kernels.lanes.dots import Numbers
+from . import _entries
+from ._entries import LANES, Matrix
+
+_MAX_PADDING = 3  # Slots for each entry.
+_MAX_PLANES = 400  # Of all the terms of a row together, which SBUF must hold.
+_MAX_DIAGONALS = 128
+_TILE_WORDS = 25_000  # Per partition, so that the next tile loads while one is summed.
+_MAX_ROOM = 1024
+
+
+def _planes(numbers: Numbers, diagonals: int) -> int:
+    return diagonals * (numbers.entry_planes + numbers.operand_planes) + numbers.words
+
+
+class Banded(NamedTuple):
+    """The diagonals at `offsets`. Its one array is [diagonal, plane, row], with `pitch` rows."""
+
+    rows: int
+    numbers: Numbers
+    offsets: tuple[int, ...]
+    pitch: int
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> tuple[Banded, list[Values]] | None:
+        """Lay out a canonical CSR array, if that takes little padding."""
+        (m, n), rows = matrix.shape, _entries.row_numbers(matrix)
+        shifted = matrix.indices.astype(np.intp) - rows + m
+        is_used = np.zeros(m + n, bool)
+        is_used[shifted] = True
+        offsets = np.flatnonzero(is_used) - m
+        if not 0 < len(offsets) <= min(_MAX_DIAGONALS, _MAX_PADDING * matrix.nnz / m):
+            return None
+        numbers = _entries.numbers_for(matrix.data)
+        if _planes(numbers, len(offsets)) > _MAX_PLANES:
+            return None
+        pitch = memory.size_class(m * matrix.dtype.itemsize) // numbers.words
+        places = (np.cumsum(is_used) - 1)[shifted] * (numbers.entry_planes * pitch) + rows
+        entries = np.zeros(len(offsets) * numbers.entry_planes * pitch, np.float32)
+        for at, plane in enumerate(_entries.planes_of(matrix.data, numbers)):
+            entries[at * pitch :][places] = plane
+        return cls(m, numbers, tuple(offsets.tolist()), pitch), [entries.view(np.int32)]
+
+    def plan(self, x: Array, entries: Array) -> Plan:
+        """Plan the product with the matrix `x`, which is dense by the time that it runs."""
+        numbers, columns, diagonals = self.numbers, x.shape[1], len(self.offsets)
+
+        def capacity(rows: int) -> int:
+            """Computing the padding too lets every length of a size class share a program."""
+            return memory.size_class(rows * columns * x.itemsize) // (numbers.words * columns)
+
+        rows, given = min(self.pitch, capacity(self.rows)), capacity(len(x))
+        margin = 2 * _entries.floor_power(max(LANES, *map(abs, self.offsets)))
+        ends = tuple(columns * n for n in (margin, margin + given, 2 * margin + max(rows, given)))
+        room = min(_MAX_ROOM, _entries.floor_power(_TILE_WORDS / _planes(numbers, diagonals)))
+        work = _entries.summing(numbers, diagonals, True)
+
+        def run() -> Array:
+            y = routes.empty((self.rows, columns), x.dtype)
+            staged = routes.empty((numbers.operand_planes, ends[2]), np.float32)
+            starts = [0, 0, *((margin + offset) * columns for offset in self.offsets)]
+            reads = routes.dense(x), entries, routes.constant(np.array(starts, np.int32))
+            constants = tuple(numbers), (rows, columns), ends, self.pitch, room, work.steps
+            routes.launch("sparse_banded.multiply", [y, staged], reads, *constants)
+            return y
+
+        def phase(work: _entries.Work, elements: int, words: float) -> float:
+            width = min(room, -(-elements // LANES))
+            compute = work.seconds(width) * max(1, elements / (LANES * width))
+            moving = 4 * elements * words / costs.HBM_BYTES_PER_SECOND
+            return max(compute, moving) + min(compute, moving) / 3
+
+        words = diagonals * (numbers.operand_planes + numbers.entry_planes / columns)
+        seconds = 2 * costs.KERNEL_SECONDS + phase(work, rows * columns, words + numbers.words)
+        seconds += phase(
+            _entries.preparing(numbers), given * columns, numbers.words + numbers.operand_planes
+        )
+        copies = not routes.is_dense(x)
+        return Plan(run, seconds + copies * routes.copy_seconds(None, x), 1 + copies)

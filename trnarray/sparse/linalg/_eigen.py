@@ -1,0 +1,184 @@
+"""A few eigenvalues of a Hermitian operator, by Lanczos's method with thick restarts.
+
+K. Wu and H. Simon, "Thick-restart Lanczos method for large symmetric eigenvalue problems", 2000.
+"""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse.linalg
+
+from ..._api.creation import asarray
+from ..._core.array import Array
+from ..._core.device import CPU
+from ..._core.dispatch import apply
+from ..._core.dtypes import Values
+from ..._core.op import Op
+from ..._core.settings import setting
+from ..._ops.matmul import MATMUL
+from ...linalg._iterative import _System
+from .._array import device_of, for_scipy
+from .._formats import csr_array
+
+Which = Literal["LM", "SM", "LA", "SA", "BE"]
+
+
+def _by_arpack(v0: Values, *, arguments: dict[str, Any]) -> tuple[Values, Values]:
+    values, vectors = scipy.sparse.linalg.eigsh(v0=v0, **arguments)
+    order = np.argsort(values)
+    return values[order], vectors[:, order]
+
+
+ARPACK = Op("sparse.linalg.eigsh", _by_arpack, work=lambda v0, arguments: 10_000 * v0.size)
+
+
+def _ranked(values: Values, which: Which) -> Values:
+    """Return the positions of ascending `values`, the most wanted first."""
+    if which == "BE":
+        places = np.arange(len(values))
+        return np.argsort(np.minimum(places + 0.5, places[::-1]))
+    keys = abs(values) if which[1] == "M" else values
+    return np.argsort(-keys if which[0] == "L" else keys, kind="stable")
+
+
+class _Lanczos:
+    """An orthonormal basis, in rows, and the operator's projection onto it.
+
+    Unused rows are zero and take part in every product, so that all steps run the same programs.
+    """
+
+    def __init__(self, system: _System, size: int, rng: np.random.Generator) -> None:
+        self.system, self.xp, self.size, self.rng = system, system.xp, size, rng
+        self.basis = self.xp.zeros((size + 1, system.n), system.dtype, device=system.device)
+        self.basis[0] = system.b * (1 / system.b_norm)
+        self.projection = np.zeros((size, size), np.result_type(system.dtype, np.float64))
+        self.filled = 0
+
+    def _orthogonal(self, w: Array) -> tuple[Array, list[complex], float]:
+        """Return `w` without its parts along the basis, those parts, and the norm that is left."""
+        parts = []
+        for _ in range(2):
+            parts.append(self.xp.vecdot(self.basis, w))
+            w = w - apply(MATMUL, parts[-1], self.basis, normwise=True)
+        *along, square = self.xp.concat([parts[0] + parts[1], self.xp.vecdot(w, w)[None]]).tolist()
+        if not math.isfinite(abs(square)):
+            raise np.linalg.LinAlgError("eigsh: the operator gave an infinity or a NaN")
+        return w, along, math.sqrt(abs(square))
+
+    def fill(self) -> float:
+        """Extend the basis to its full size, and return the norm of the last residual."""
+        system, residual = self.system, 0.0
+        for j in range(self.filled, self.size):
+            w, along, norm = self._orthogonal(system.multiply(self.basis[j]))
+            self.projection[: j + 1, j] = along[: j + 1]
+            grows = norm > np.finfo(system.dtype).eps * math.hypot(*map(abs, along))
+            residual = norm if grows and j + 1 < system.n else 0.0
+            if not residual and j + 1 < system.n:  # The space is invariant: go on in a new one.
+                fresh = self.rng.standard_normal(system.n)
+                w, _, norm = self._orthogonal(asarray(fresh, system.dtype, device=system.device))
+            if j + 1 < system.n:
+                self.basis[j + 1] = w * (1 / norm)
+        return residual
+
+    def combined(self, weights: Values) -> Array:
+        """Return the combinations of the basis that the rows of `weights` give."""
+        padded = np.pad(weights, [(0, 0), (0, self.size + 1 - weights.shape[1])])
+        matrix = asarray(padded, self.system.dtype, device=self.system.device)
+        return apply(MATMUL, matrix, self.basis, normwise=True)
+
+    def restart(self, values: Values, vectors: Values) -> None:
+        """Keep only these Ritz pairs and the last residual."""
+        self.filled = count = len(values)
+        weights = np.zeros((self.size + 1, self.size + 1), vectors.dtype)
+        weights[:count, :-1], weights[count, -1] = vectors.T, 1
+        self.basis = self.combined(weights)
+        self.projection[...] = 0
+        self.projection[:count, :count] = np.diag(values)
+
+
+def _by_lanczos(
+    space: _Lanczos, k: int, which: Which, maxiter: int, tol: float
+) -> tuple[Array, Array]:
+    system, real = space.system, np.finfo(space.system.dtype)
+    for cycle in range(1, maxiter + 1):
+        residual = space.fill()
+        values, vectors = np.linalg.eigh(space.projection, UPLO="U")
+        order = _ranked(values, which)
+        wanted = np.sort(order[:k])
+        # ARPACK's test.
+        bounds = max(tol, real.eps) * np.maximum(abs(values[wanted]), real.eps ** (2 / 3))
+        found = wanted[residual * abs(vectors[-1, wanted]) <= bounds]
+        if len(found) == k or cycle == maxiter:
+            break
+        kept = order[: (k + space.size) // 2]
+        space.restart(values[kept], vectors[:, kept])
+    eigenvalues = asarray(values[found], real.dtype, device=system.device)
+    eigenvectors = space.combined(vectors[:, found].T).T
+    if len(found) < k:
+        raise scipy.sparse.linalg.ArpackNoConvergence(
+            f"eigsh: {len(found)} of {k} eigenvectors converged in {maxiter} iterations",
+            eigenvalues,
+            eigenvectors,
+        )
+    return eigenvalues, eigenvectors
+
+
+def eigsh(
+    A: Any,
+    k: int = 6,
+    M: Any = None,
+    sigma: float | None = None,
+    which: Which = "LM",
+    v0: Any = None,
+    ncv: int | None = None,
+    maxiter: int | None = None,
+    tol: float = 0,
+    return_eigenvectors: bool = True,
+    Minv: Any = None,
+    OPinv: Any = None,
+    mode: str = "normal",
+    rng: Any = None,
+) -> Any:
+    """Return `k` eigenvalues of a Hermitian `A` in ascending order, and their vectors as columns.
+
+    The arguments are SciPy's. `which` asks for the largest or smallest in magnitude ("LM", "SM")
+    or in value ("LA", "SA"), or for both ends ("BE"). The vectors stay on the device, unless `M`
+    or `sigma` calls for a factorisation: then SciPy computes, as it does on `cpu`. Without `v0`
+    and `rng`, the start is the same in every run.
+
+    >>> a = xp.sparse.diags_array(xp.arange(1.0, 31.0))
+    >>> xp.sparse.linalg.eigsh(a, k=2, return_eigenvectors=False).round(9)
+    Array([29., 30.])
+    """
+    device = device_of("eigsh", A, M, v0)
+    A = csr_array(A, device=device) if scipy.sparse.issparse(A) else A
+    A = asarray(A, device=device) if isinstance(A, list | tuple | np.ndarray) else A
+    if len(A.shape) != 2 or A.shape[0] != A.shape[1]:
+        raise ValueError(f"eigsh: A must be square, not of shape {A.shape}")
+    n, dtype = A.shape[0], np.dtype(A.dtype if A.dtype.char in "fdFD" else np.float64)
+    is_complex = dtype.kind == "c"
+    if not 0 < k < n - is_complex:
+        raise ValueError(
+            f"eigsh: k must be from 1 to {n - is_complex - 1}, not {k}. linalg.eigh finds them all."
+        )
+    size = min(n, max(2 * k + 1, 20) if ncv is None else ncv)
+    if size <= k + is_complex or (maxiter is not None and maxiter < 1):
+        raise ValueError(f"eigsh: ncv must exceed {k + is_complex}, and maxiter be positive")
+    if which not in ("LM", "SM", "LA", "SA", "BE")[: 5 - is_complex]:
+        raise ValueError(f"eigsh: which={which!r} is not offered for {dtype}")
+    generator = np.random.default_rng(0 if rng is None else rng)
+    start = asarray(generator.uniform(-1, 1, n) if v0 is None else v0, dtype, device=device)
+    factorises = any(x is not None for x in (M, sigma, Minv, OPinv))
+    if device is CPU or factorises or setting("placement") == "host":
+        operators = {"A": A, "M": M, "Minv": Minv, "OPinv": OPinv}
+        arguments = {name: for_scipy(x) for name, x in operators.items()}
+        arguments["A"] = arguments["A"] if A.dtype == dtype else arguments["A"] * 1.0
+        arguments |= {"k": k, "sigma": sigma, "which": which, "ncv": size, "maxiter": maxiter}
+        result = apply(ARPACK, start, arguments=arguments | {"tol": tol, "mode": mode})
+    else:
+        system = _System("eigsh", A, start, None, None, 0.0, 0.0)
+        if not system.b_norm:
+            raise ValueError("eigsh: v0 must not be zero")
+        result = _by_lanczos(_Lanczos(system, size, generator), k, which, maxiter or 10 * n, tol)
+    return result if return_eigenvectors else result[0]
