@@ -30,6 +30,7 @@ test: lint
 
 test-full: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal -m ""
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal --unknowns=all
 
 SUITE_RUN = cd "$(SUITE)" && ARRAY_API_TESTS_MODULE=trnarray ARRAY_API_TESTS_VERSION=2025.12
 SUITE_PYTEST = "$(CURDIR)/$(BIN)/pytest" -q array_api_tests --derandomize --disable-deadline
