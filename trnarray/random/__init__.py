@@ -9,12 +9,11 @@ from numpy.random import (
     Philox,
     RandomState,
     SeedSequence,
-    get_bit_generator,
     get_state,
     seed,
-    set_bit_generator,
     set_state,
 )
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from ._generator import Generator, default_rng
 from ._legacy import (

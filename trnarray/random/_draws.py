@@ -29,6 +29,7 @@ Shape = tuple[int, ...]
 _UINT32, _UINT64 = np.dtype(np.uint32), np.dtype(np.uint64)
 _LOW = 0xFFFFFFFF
 _SINE = [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 7)]
+_HALF_SINE = [(-1) ** n / math.factorial(2 * n + 1) / 2 ** (2 * n + 1) for n in range(8, -1, -1)]
 _COSINE = [(-1) ** n / math.factorial(2 * n) for n in range(7)]
 
 
@@ -101,6 +102,17 @@ def _plan_each(
     return _plan(draw, shape, dtype, lambda words: fused.plan(formula, words, constants=(dtype,)))
 
 
+def _turn(angle: Values) -> tuple[Values, Values]:
+    """Return the cosine and sine from the sine of half the angle. NumPy's float64 ones are slow."""
+    square, half = angle * angle, np.full_like(angle, _HALF_SINE[0])
+    for coefficient in _HALF_SINE[1:]:
+        half *= square
+        half += coefficient
+    half *= angle
+    np.multiply(half, half, out=square)
+    return 1 - 2 * square, 2 * half * np.sqrt(1 - square)
+
+
 def _normal_on_host(*, source: Source, shape: Shape, dtype: DType) -> Values:
     """Box and Muller's transform, from two words to two values."""
     word, size = _word(dtype), math.prod(shape)
@@ -111,8 +123,9 @@ def _normal_on_host(*, source: Source, shape: Shape, dtype: DType) -> Values:
         first, second = np.ascontiguousarray(raw.reshape(-1, 2).T)
         radius, angle = np.sqrt(-2 * np.log(_open_unit(first, dtype))), _angle(second, dtype)
         radius.view(word)[...] ^= second << 8 * word.itemsize - 1
-        np.multiply(radius, np.cos(angle), out=out[part, 0])
-        np.multiply(radius, np.sin(angle), out=out[part, 1])
+        cosine, sine = (np.cos(angle), np.sin(angle)) if dtype == np.float32 else _turn(angle)
+        np.multiply(radius, cosine, out=out[part, 0])
+        np.multiply(radius, sine, out=out[part, 1])
 
     in_chunks(source(), len(out), word.itemsize // 4, fill)
     return out.reshape(-1)[:size].reshape(shape)

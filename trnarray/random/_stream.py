@@ -34,7 +34,8 @@ def skip(bits: Philox, count: int) -> int:
         blocks = (beyond - 1) // 4
         counter = (_counter(state) + blocks) % (1 << 256)
         state["state"]["counter"] = np.frombuffer(counter.to_bytes(32, "little"), "<u8")
-        bits.state = {**state, "buffer_pos": 4}
+        state["buffer_pos"] = 4
+        bits.state = state
         count = beyond - 4 * blocks
     return int(bits.random_raw(count)[-1]) if count else 0
 
