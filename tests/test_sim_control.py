@@ -102,6 +102,17 @@ def test_sendrecv_swaps_tiles_in_a_loop():
     assert_array_equal(swap_and_add[2](X), 4 * (X[:2] - X[1::-1]))
 
 
+def test_sendrecv_compute_gives_both_cores_the_combination():
+    @jit
+    def larger(x):
+        core = nl.program_id(0)
+        mine = nl.load(x[core : core + 1])
+        nisa.sendrecv_compute(mine, mine, 1 - core, 1 - core, nl.maximum)
+        return stored(mine)
+
+    assert_array_equal(larger[2](X), X[1:2])
+
+
 @jit
 def reverse_rows(x, rows):
     out = stored(nl.zeros(x.shape, x.dtype))

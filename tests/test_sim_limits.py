@@ -67,7 +67,7 @@ RULES = [
     ("tiles in SBUF or PSUM", lambda: add(hbm(128, 64), tile(), tile())),
     ("GpSimd cannot reach PSUM", lambda: nisa.iota(psum(1, 4), [[1, 4]])),
     (
-        "single column fails on GpSimd",
+        "few columns fails on GpSimd",
         lambda: add(sbuf(8, 1), sbuf(8, 1), sbuf(8, 1), engine=GPSIMD),
     ),
     ("member of nisa.engine", lambda: nisa.tensor_copy(tile(), tile(), 5)),

@@ -1,4 +1,4 @@
-"""Tilebench's operators, and three files of its smoke tests with their outcomes on trn2."""
+"""Tilebench's operators, and seven files of its smoke tests with their outcomes on trn2."""
 
 from functools import partial
 from typing import Any
@@ -14,10 +14,16 @@ from .folder import SMOKE, TILEBENCH
 _limits = partial(Case, f"{SMOKE}/d_negative_limits.py", cores=2)
 _compute = partial(Case, f"{SMOKE}/g_compute_ops.py", cores=2)
 _movement = partial(Case, f"{SMOKE}/m_data_movement.py", cores=2)
+_loops = partial(Case, f"{SMOKE}/e_fori_loop_dynamic_offset.py", cores=2)
+_cores = partial(Case, f"{SMOKE}/h_dma_compute_lnc_comm.py", cores=2)
+_newer = partial(Case, f"{SMOKE}/n_gen4_only_and_fp8_perf_mode.py", cores=2)
+_dtypes = partial(Case, f"{SMOKE}/o_int_dtypes_creation_capacity.py", cores=2)
 
 _X, _Y, _COLUMN, _TALL = normal(128, 64), normal(128, 64), normal(128, 1), normal(256, 64)
 _HALF = _X.astype(bfloat16)
 _LEFT, _RIGHT, _WIDE = (normal(128, n, dtype=bfloat16) for n in (128, 512, 1024))
+_DEEP = [normal(256, n, dtype=bfloat16) for n in (128, 512)]
+_WORDS = [(2**27 * x).astype(np.int32) + 1 for x in (_X, _Y)]
 _COUNT = 1.0 + np.arange(128 * 64).reshape(128, 64)
 
 
@@ -117,4 +123,46 @@ CASES = [
     _movement("write_into_input", [_X], _same, cores=1),
     _movement("fill_output_arg", [_X, _Y], None),
     *(_movement(name, [_X], None) for name in ("ap_no_pattern", "psum_to_hbm")),
+    # `loop_ds_arith` failed only under the parser, which NKI 0.7 replaced by the tracer.
+    *(
+        _loops(f"loop_{name}", [_TALL], lambda x: x + 1, 1e-7)
+        for name in ("ds_step", "ds_arith", "select", "ap")
+    ),
+    # On two cores each zeroes what the other fills: a race, which hardware happened to win.
+    _loops(
+        "loop_register_bound",
+        [_TALL, np.ones((1, 1), np.int32)],
+        lambda x, _: np.vstack([x[:128] + 1, 0 * _X]),
+        1e-7,
+        cores=1,
+    ),
+    _loops("while_countdown", [_X], lambda x: 3 * x, 1e-7),
+    *(_cores(name, [_X, _Y], np.add, 1e-7) for name in ("dma_add_sbuf", "dma_add_hbm")),
+    _cores("dma_mul_rejected", [_X, _Y], None),
+    _cores("barrier_exchange", [_X], lambda _: np.repeat([1.0, 2, 1, 2], 64)),
+    _cores("swap_tiles", [_X], lambda _: np.repeat([2.0, 1], 64)),
+    _cores("swap_add", [_X], lambda _: np.full(128, 3.0)),
+    *(
+        _newer(f"k_{name}", [_X], None)
+        for name in ("exponential", "activate2", "quantize_mx", "dma_priority")
+    ),
+    *(
+        _newer("k_double_row", [*_DEEP, f"nl.float8_{form}"], _product, 0.1)
+        for form in ("e4m3", "e5m2")
+    ),
+    _newer("k_double_row_bf16", _DEEP, None),
+    _dtypes("int_ops", [*_WORDS, "add_default"], lambda a, b, _: a + b),
+    _dtypes(
+        "int_ops",
+        [*_WORDS, "add_vector"],
+        lambda a, b, _: np.rint(np.float32(a) + np.float32(b), dtype=float),
+    ),
+    _dtypes("int_ops", [*_WORDS, "bitwise_and_const"], lambda a, *_: a & 0xFF),
+    _dtypes(
+        "int_ops", [*_WORDS, "right_shift"], lambda a, *_: (a.view(np.uint32) >> 4).view(np.int32)
+    ),
+    _dtypes("compare_mask", [_X, _Y], lambda a, b: (1.0 * (a > b),) * 2),
+    *(_dtypes("passthrough", [x], _same) for x in (_X > 0, _WORDS[0].astype(np.int8))),
+    _dtypes("creation", [_X], lambda x: np.stack([0 * x, 0 * x + 2.5, 0 * x + 1, 0 * x, x])),
+    *(_dtypes(name, [_X], None) for name in ("zeros_shared_hbm", "psum_too_big", "sbuf_too_big")),
 ]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import gc
 import inspect
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -131,6 +133,18 @@ class _CoreProgram:
         return core.view(result)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Tracing makes many objects and no garbage, and the collector would take half its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Program:
     """A kernel traced for given constants, argument shapes and dtypes."""
 
@@ -139,9 +153,9 @@ class Program:
     ) -> None:
         if cores not in (1, 2):
             raise ValueError(f"a logical core has 1 or 2 physical cores, not {cores}")
-        self.cores = [
-            _CoreProgram(function, args, Recorder(core, cores), may_spill) for core in range(cores)
-        ]
+        recorders = (Recorder(core, cores) for core in range(cores))
+        with _no_collection():
+            self.cores = [_CoreProgram(function, args, each, may_spill) for each in recorders]
         first = self.cores[0]
         if len({tuple(a.nbytes for a in core.shared) for core in self.cores}) > 1:
             raise refusal("the cores allocate different shared_hbm tensors", first.location)

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._errors import missing
 from . import enums as constants
-from .cores import core_barrier, sendrecv
+from .cores import core_barrier, sendrecv, sendrecv_compute
 from .dma import dma_compute, dma_copy, dma_transpose
 from .enums import dge_mode, dma_engine, engine, matmul_perf_mode, nc_version, oob_mode, reduce_cmd
 from .gpsimd import (
@@ -99,6 +99,7 @@ __all__ = [
     "scalar_tensor_tensor",
     "select_reduce",
     "sendrecv",
+    "sendrecv_compute",
     "sequence_bounds",
     "tensor_copy",
     "tensor_copy_predicated",

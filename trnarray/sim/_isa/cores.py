@@ -1,13 +1,16 @@
 """Instructions that the two cores of a logical core run together."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from .._errors import kernel_line, refusal
 from .._memory import Memory
 from .._program import Barrier, recorder
 from .._tensor import Tensor
 from . import enums
+from .accumulator import reducing_operator
 from .dma import dma_copy
+from .vector import tensor_tensor
 
 
 def core_barrier(
@@ -45,3 +48,18 @@ def sendrecv(
     dma_copy(dst, mailboxes[current.core])
     if current.body is not current.root:  # The next trip uses the same mailboxes.
         current.body.items.append(Barrier(kernel_line(), seconds=0.0))
+
+
+def sendrecv_compute(
+    src: Tensor,
+    dst: Tensor,
+    send_to_rank: int,
+    recv_from_rank: int,
+    reduce_op: Any,
+    name: str | None = None,
+) -> None:
+    """Combine a tile with the other core's. This is modelled for tiles in SBUF alone."""
+    op = reducing_operator("sendrecv_compute", reduce_op, ("add", "maximum", "minimum"))
+    theirs = recorder().allocate(src.shape, src.dtype, Memory.sbuf)
+    sendrecv(src, theirs, send_to_rank, recv_from_rank, pipe_id=0)
+    tensor_tensor(dst, src, theirs, op, enums.engine.vector)

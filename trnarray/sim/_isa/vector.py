@@ -45,8 +45,8 @@ def memset(
 
 
 def _check_gpsimd_floats(name: str, dst: Tensor) -> None:
-    if dst.layout.free_size == 1:
-        raise refusal(f"{name}: float arithmetic on a single column fails on GpSimd at run time")
+    if dst.layout.free_size <= 8:  # The widths at which trnsolver's Jacobi kernel met this.
+        raise refusal(f"{name}: float arithmetic on a few columns fails on GpSimd at run time")
 
 
 def _on_words(op: Operator, out: Data, left: Data, right: Data) -> None:
