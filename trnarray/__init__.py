@@ -176,15 +176,15 @@ __all__ = [
     "permute_dims", "pi", "piecewise", "place", "plan_contraction", "poly", "poly1d", "polyadd",
     "polyder", "polydiv", "polyfit", "polyint", "polymul", "polysub", "polyval", "positive", "pow",
     "power", "prefetch", "printoptions", "prod", "profile", "promote_types", "ptp", "put",
-    "put_along_axis", "putmask", "quantile", "r_", "rad2deg", "radians", "ravel",
+    "put_along_axis", "putmask", "quantile", "r_", "rad2deg", "radians", "random", "ravel",
     "ravel_multi_index", "real", "real_if_close", "reciprocal", "release", "remainder", "repeat",
     "require", "reshape", "resize", "result_type", "right_shift", "rint", "roll", "rollaxis",
     "roots", "rot90", "round", "s_", "save", "savetxt", "savez", "savez_compressed", "searchsorted",
     "select", "set_config", "set_printoptions", "setdiff1d", "seterr", "setxor1d", "shape",
     "shares_memory", "short", "sign", "signal", "signbit", "signedinteger", "sim", "sin", "sinc",
-    "single", "sinh", "size", "sort", "sort_complex", "spacing", "special", "split", "sqrt",
-    "square", "squeeze", "stack", "std", "subtract", "sum", "swapaxes", "synchronize", "take",
-    "take_along_axis", "tan", "tanh", "tensor", "tensordot", "testing", "tile", "trace",
+    "single", "sinh", "size", "sort", "sort_complex", "spacing", "sparse", "special", "split",
+    "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum", "swapaxes", "synchronize",
+    "take", "take_along_axis", "tan", "tanh", "tensor", "tensordot", "testing", "tile", "trace",
     "transpose", "trapezoid", "tri", "tril", "tril_indices", "tril_indices_from", "trim_zeros",
     "triu", "triu_indices", "triu_indices_from", "true_divide", "trunc", "ubyte", "uint", "uint16",
     "uint32", "uint64", "uint8", "uintc", "uintp", "ulong", "ulonglong", "union1d", "unique",
@@ -195,12 +195,13 @@ __all__ = [
 
 # These load on first use, which keeps SciPy, Dask and the model out of `import trnarray`.
 _SUBMODULES = (
-    "chem", "dask", "fft", "lib", "linalg", "signal", "sim", "special", "tensor", "testing",
+    "chem", "dask", "fft", "lib", "linalg", "random", "signal", "sim", "sparse", "special",
+    "tensor", "testing",
 )
 
 if _typing.TYPE_CHECKING:
     from . import dask as dask
-    from . import chem, fft, lib, linalg, signal, sim, special, tensor, testing
+    from . import chem, fft, lib, linalg, random, signal, sim, sparse, special, tensor, testing
 else:
     def __getattr__(name):
         if name not in _SUBMODULES:
