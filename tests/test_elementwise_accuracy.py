@@ -91,6 +91,16 @@ def test_a_huge_angle_goes_to_the_host_and_spoils_nothing(dtype):
         assert_same(x, want)
 
 
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_a_real_operand_acts_as_a_complex_one(dtype):
+    z, w = pairs(edges(dtype))
+    for arrays in ((z, w.real), (w.real, z)):
+        assert_identical(*on_both("multiply", *arrays), *arrays)
+    assert_same_special_values(*on_both("divide", z, w.real), z, w.real)
+    with np.errstate(invalid="ignore"):
+        assert_identical(xp.asarray(z) * -2.5, z * -2.5, z)
+
+
 def test_arithmetic_never_waits():
     x = resident(np.linspace(1, 2, 100))
     with xp.profile() as p:

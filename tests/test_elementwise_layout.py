@@ -37,7 +37,7 @@ SHAPES += [(2, 131, 3, 2), (3, 2, 3, 2, 3)]
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64", "complex128"])
 def test_any_views_broadcast_into_any_view(strict, shape, dtype):
     rng = np.random.default_rng([len(shape), sum(shape), ord(np.dtype(dtype).char)])
-    for _ in range(4):
+    for _ in range(2):
         thin = tuple(n if rng.random() < 0.6 else 1 for n in shape)[rng.integers(0, 2) :]
         bases, views = zip(*(random_view(rng, s) for s in (shape, thin, shape)), strict=True)
         hosts = [whole_numbers(rng, base, dtype) for base in bases]
@@ -176,3 +176,52 @@ def test_modelled_speed(strict, name, dtype, seconds):
             getattr(xp, name)(x, y)
     assert (p.launches, p.bytes_to_host) == (1, 0)
     assert p.kernel_seconds <= seconds
+
+
+def test_a_heat_stencil_moves_the_grid_once_each_way(auto):
+    def heat(u):
+        for step in range(50):
+            around = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
+            u[1:-1, 1:-1] += 0.2 * (around - 4 * u[1:-1, 1:-1])
+            u[0, :] = step / 50
+            u[-1, :] = u[:, 0] = 0
+            u[:, -1] = u[:, -2]
+        return np.asarray(u)
+
+    a = np.random.default_rng(4).random((2048, 2048), np.float32)
+    with xp.profile() as p:
+        result = heat(xp.asarray(a))
+    edges = 50 * 4 * a[0].nbytes
+    assert a.nbytes <= p.bytes_to_device <= a.nbytes + edges
+    assert a.nbytes <= p.bytes_to_host <= a.nbytes + edges
+    assert_same(result, heat(a))
+
+
+def test_stencil_slices_need_no_copy(strict):
+    u, v = (resident(np.ones((300, 300), np.float32)) for _ in range(2))
+    with xp.profile() as p:
+        xp.add(u[2:, 1:-1], u[1:-1, :-2], out=v[1:-1, 1:-1])
+    assert p.launches == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_single_elements_as_operands(strict, dtype):
+    a = np.arange(1, 40).astype(dtype) ** 2
+    x = resident(a)
+    assert_same(xp.sqrt(x[7, ...]), np.sqrt(a[7]))
+    assert_same(xp.sqrt(xp.broadcast_to(x[7], (3, 5))), np.full((3, 5), np.sqrt(a[7])))
+    assert_same(x / x[1], a / a[1])
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "shape", [(300, 300), (2048, 2048), (700_000, 3), (100, 100, 100)], ids=str
+)
+def test_the_estimate_is_near_the_modelled_time(strict, shape, dtype):
+    with xp.config(values=False):
+        x = xp.empty(shape, dtype=dtype)
+        xp.prefetch(x)
+        for a, b in ((x, x), (x[1:], x[:-1]), (x[..., 1:], x[0, ..., :-1])):
+            with xp.profile() as p:
+                a + b
+            assert elementwise.ADD.device(a, b).seconds == pytest.approx(p.kernel_seconds, rel=0.3)

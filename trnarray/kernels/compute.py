@@ -13,6 +13,7 @@ from .lanes.graph import Lane, argument
 from .lanes.program import Program, Step, assemble, last_uses
 from .tiles import Tensor, sbuf
 
+_MIN_GPSIMD_WIDTH = 64
 _NAMES = "int8 int16 int32 uint8 uint16 uint32 bfloat16 float16 float32"
 DTYPES = {name: getattr(nl, name) for name in _NAMES.split()}
 _NAME_OF = {dtype: name for name, dtype in DTYPES.items()}
@@ -71,9 +72,7 @@ class _Slots:
         elif kind == "reciprocal":
             nisa.reciprocal(dst=dst, data=data)
         elif kind == "rsqrt":
-            nisa.tensor_scalar(
-                dst=dst, data=data, op0=nl.rsqrt, operand0=0.0, engine=engines.gpsimd
-            )
+            self._rsqrt(dst, data)
         else:
             exact = kind != "tensor"
             nisa.tensor_tensor(
@@ -83,6 +82,18 @@ class _Slots:
                 op=getattr(nl, kind.removeprefix("word_") if exact else step.stages[0][0]),
                 engine=engines.gpsimd if exact else engines.vector,
             )
+
+    def _rsqrt(self, dst: Tensor, data: Tensor) -> None:
+        """Float arithmetic on a short column has failed on GpSimd, so a column is widened."""
+        wide_sb = dst
+        if self.width == 1:
+            wide_sb = sbuf((self.height, _MIN_GPSIMD_WIDTH), nl.float32)
+            data = data.broadcast(len(data.shape) - 1, _MIN_GPSIMD_WIDTH)
+        nisa.tensor_scalar(
+            dst=wide_sb, data=data, op0=nl.rsqrt, operand0=0.0, engine=nisa.engine.gpsimd
+        )
+        if wide_sb is not dst:
+            _copy(dst, wide_sb[:, :1])
 
     def overwrite(self, step: Step, dst: Tensor) -> None:
         """Finish a select, where `dst` holds its last operand."""
@@ -146,7 +157,8 @@ def compute(
 
     It gets a `Float` for each float tile, a `Word` for 32-bit integers and a `Small` for narrower
     ones. A (P, 1) tile is broadcast. It returns lanes, in any nesting of tuples and lists. Tiles
-    in `out` receive their bits, and must share no memory with the inputs.
+    in `out` receive their bits, and must share no memory with the inputs. A bfloat16 tile goes
+    through the chip's cast; `lanes/narrow.py` has the way that is sure to keep subnormals.
     """
     sizes = [functools.reduce(int.__mul__, tile.shape[1:]) for tile in tiles]
     height, width = tiles[0].shape[0], max(sizes)

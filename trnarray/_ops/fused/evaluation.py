@@ -16,7 +16,7 @@ from . import launch, tiling
 from .formula import Formula, Recorded, record
 from .launch import is_uniform
 from .tiling import Axis
-from .values import promoted, scalar
+from .values import promoted, real_if_it_is, scalar
 
 _MIN_COPIED = 1 << 12  # Smaller views are read element by element, sooner than copied first.
 
@@ -40,7 +40,7 @@ def plan(
     """Offer to compute `formula(*values, *constants)`, which returns a `Value` or a tuple of them.
 
     Operands broadcast. They are arrays or scalars, and scalars are data: NumPy's keep their dtype,
-    and Python's take that of the arrays. Results are cast to `out`, which may be any views, also
+    and Python's take the precision of the arrays. Results are cast to `out`, which may be any views, also
     of the operands. The formula is recorded once for its dtypes, so it should be no new lambda.
     """
     outs = [out] if isinstance(out, Array) else list(out or ())
@@ -56,12 +56,7 @@ def plan(
         x.size and n > 1 and not at for x in outs for n, at in zip(shape, x.strides, strict=True)
     ):
         raise Declined("the output repeats an element")
-    inputs = [
-        x
-        if isinstance(x, Array | np.generic)
-        else scalar(x, promoted(*(a.dtype for a in arrays), x))
-        for x in operands
-    ]
+    inputs = [x if isinstance(x, Array | np.generic) else _typed(x, arrays) for x in operands]
     size = math.prod(shape)
     signature = tuple((x.dtype, is_uniform(x, size)) for x in inputs)
     recorded = record(formula, constants, signature, tuple(x.dtype for x in outs) or None)
@@ -79,6 +74,10 @@ def seconds(
     recorded = record(formula, constants, inputs, None)
     itemsizes = tuple(dtype.itemsize for dtype in (*recorded.dtypes, *(d for d, _ in inputs)))
     return launch.seconds(recorded, (Axis(max(1, size), itemsizes),), itemsizes)
+
+
+def _typed(number: complex, arrays: Sequence[Array]) -> np.generic:
+    return scalar(number, real_if_it_is(number, promoted(*(x.dtype for x in arrays), number)))
 
 
 def _overlaps(out: Array, x: Array) -> bool:

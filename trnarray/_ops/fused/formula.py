@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from ..._core.dtypes import DType
+from ..._core.errors import Declined
 from ...kernels.lanes import program
 from ...kernels.lanes.graph import argument
 from .storage import from_tiles, tile_format, to_tiles
@@ -14,6 +15,7 @@ from .values import Value
 Formula = Callable[..., Any]
 _SBUF_BYTES = 200_000  # Per partition, leaving room for the uniform values.
 _MAX_WIDTH = 2048
+_MAX_STEPS = 12_000  # A program holds them twice: in its loop, and for the tiles that are left.
 
 
 class Recorded(NamedTuple):
@@ -57,6 +59,8 @@ def record(
     if outside is not None:
         lanes.append(outside)
     assembled = program.assemble(lanes, slots)
+    if len(assembled.prologue) + len(assembled.steps) > _MAX_STEPS:
+        raise Declined("the formula is too long for one program")
     return Recorded(
         json.dumps(assembled, separators=(",", ":")),
         tuple(x.dtype for x in results),

@@ -136,3 +136,7 @@ for _family in ("float16", "bfloat16"):
 _for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign equal exp"))
 _for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"), abs=complexes.absolute)
 _for(_COMPLEX, not_equal=lambda a, b: ~complexes.equal(a, b))
+# In float32 the whole product is quicker than mending its special cases.
+_for("complex128,float64", multiply=complexes.multiply_by_real)
+_for("float64,complex128", multiply=lambda x, z: complexes.multiply_by_real(z, x))
+_for("complex64,float32 complex128,float64", divide=complexes.divide_by_real)

@@ -27,6 +27,7 @@ _TRIP_TILES = 16
 _MAX_INSTRUCTIONS = 12_000
 _ACCESS_CYCLES = 70
 _DESCRIPTOR_SECONDS = 22e-9  # For each run of consecutive bytes, on an engine of 8 partitions.
+_ISSUE_SECONDS = 730e-9
 _LATENCY_SECONDS = 4e-6
 
 
@@ -104,7 +105,7 @@ def _transfer_seconds(box: Box, at: int, itemsize: int, is_output: bool) -> floa
         if across <= gap * width:
             runs, run = 1, max(run, across * rows)
     by_descriptors = runs * min(8, height) * _DESCRIPTOR_SECONDS
-    return max(by_descriptors, 2 * height * runs * run / costs.HBM_BYTES_PER_SECOND)
+    return max(_ISSUE_SECONDS, by_descriptors, 2 * height * runs * run / costs.HBM_BYTES_PER_SECOND)
 
 
 @functools.lru_cache(maxsize=4096)

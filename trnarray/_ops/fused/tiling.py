@@ -8,9 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._core.errors import Declined
+
 PARTITIONS = 128
 _MIN_WIDTH = 64  # An instruction on fewer elements takes no less time.
 _MIN_SHARED = 1 << 15
+_MAX_TILES = 1 << 17
 
 
 class Axis(NamedTuple):
@@ -46,6 +49,8 @@ def simplified(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> tuple[
 
 
 def _offsets(start: NDArray[np.int64], loops: Sequence[Axis]) -> NDArray[np.int64]:
+    if math.prod(axis.length for axis in loops) > _MAX_TILES:
+        raise Declined("the views have too many short axes")
     offsets = start[None]
     for length, strides in loops:
         steps = np.arange(length)[:, None, None] * np.array(strides)

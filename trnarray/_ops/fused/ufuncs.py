@@ -13,7 +13,16 @@ from ..._core.errors import Declined, Invalid
 from ..._core.op import Plan
 from ..._core.settings import setting
 from . import evaluation
-from .values import CONSTANT_POWERS, Value, call, loop_dtypes, promoted, scalar, where
+from .values import (
+    CONSTANT_POWERS,
+    Value,
+    call,
+    loop_dtypes,
+    promoted,
+    real_if_it_is,
+    scalar,
+    where,
+)
 
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
 
@@ -24,7 +33,7 @@ def _dtype_or_scalar(x: Any) -> Any:
 
 def _operands(operands: Any, dtypes: Any) -> list[Any]:
     pairs = zip(operands, dtypes, strict=False)
-    return [x if isinstance(x, Array) else scalar(x, dtype) for x, dtype in pairs]
+    return [x if isinstance(x, Array) else scalar(x, real_if_it_is(x, dtype)) for x, dtype in pairs]
 
 
 def _fits(x: Any, dtype: DType) -> bool:

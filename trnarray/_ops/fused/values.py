@@ -55,6 +55,12 @@ def loop_dtypes(ufunc: np.ufunc, operands: Any, **options: Any) -> tuple[DType, 
         raise Invalid("the function does not take these dtypes") from None
 
 
+def real_if_it_is(x: Any, dtype: DType) -> DType:
+    """Return the real counterpart of a complex `dtype` if `x` is real, and otherwise `dtype`."""
+    is_real = kind(np.result_type(x.dtype if hasattr(x, "dtype") else type(x))) != "c"
+    return np.finfo(dtype).dtype if kind(dtype) == "c" and is_real else dtype
+
+
 def as_value(x: Any, dtype: DType) -> Value:
     """Return a value or a number, which becomes a constant of the program, in `dtype`."""
     if isinstance(x, Value):
@@ -72,6 +78,9 @@ def call(name: str, *operands: Any, dtypes: tuple[DType, ...] | None = None) -> 
     *taken, given = dtypes or loop_dtypes(ufunc, operands)  # type: ignore[arg-type]
     if name.startswith("logical_"):
         taken = [given] * len(taken)
+    if name in ("multiply", "divide") and kind(taken[0]) == "c":
+        mixed = [real_if_it_is(x, taken[0]) for x in operands]
+        taken = mixed if ",".join(map(str, mixed)) in by_family else taken
     families = dict.fromkeys(map(storage.family, taken))
     function = by_family.get(taken[0].name) if len(families) == 1 else None
     function = function or by_family.get(",".join(families))

@@ -94,6 +94,28 @@ def divide(z: Complex, w: Complex) -> Complex:
     return _scaled(Complex(*(reals.divide(part, size) for part in parts)), down - up)
 
 
+def _plus_zero_times(total: Any, x: Any) -> Any:
+    """Return `total + 0 * x`: NaN unless `x` is finite, and -0 only from two negative terms."""
+    reals = _reals(x)
+    positive_zero = reals.is_zero(total) > reals.signbit(x)
+    return select(reals.isfinite(x), select(positive_zero, 0.0, total), math.nan)
+
+
+def multiply_by_real(z: Complex, factor: Any) -> Complex:
+    """Return what the product with `factor + 0j` gives, in a third of the instructions."""
+    x, y = z
+    return Complex(_plus_zero_times(x * factor, -y), _plus_zero_times(y * factor, x))
+
+
+def divide_by_real(z: Complex, divisor: Any) -> Complex:
+    """Return the quotient by `divisor + 0j`, with each part correctly rounded."""
+    (x, y), reals = z, _reals(divisor)
+    signed = (reals.negated_where(reals.signbit(divisor), part) for part in (y, -x))
+    parts = Complex(*map(_plus_zero_times, z, signed))
+    zero = reals.is_zero(divisor)
+    return Complex(*(reals.divide(p, select(zero, 0.0, divisor)) for p in select(zero, z, parts)))
+
+
 def reciprocal(z: Complex) -> Complex:
     reals = _reals(z.real)
     return divide(Complex(reals.constant(1), reals.constant(0)), z)
