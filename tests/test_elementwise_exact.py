@@ -42,6 +42,11 @@ EXACT = [
 ]
 
 
+def without_negative_zeros(x):
+    with np.errstate(invalid="ignore"):
+        return np.where(x == 0, x.dtype.type(0), x)
+
+
 @pytest.mark.parametrize(
     ("dtype", "name", "count"),
     [
@@ -60,7 +65,7 @@ def test_function_gives_numpys_bits(dtype, name, count):
         assert_identical(on_both(name, *arrays)[0], got, *arrays)
     if dtype.itemsize == 2 and name in ("maximum", "minimum", "nextafter", "sign"):
         # NumPy's loops for 16-bit floats pick other zeros than its loops for the wider ones.
-        got, want = (np.where(x == 0, dtype.type(0), x) for x in (got, want))
+        got, want = without_negative_zeros(got), without_negative_zeros(want)
     assert_identical(got, want, *arrays)
 
 
@@ -137,7 +142,7 @@ def test_clip(dtype):
     a, b = operands(dtype, 2, 500)
     got, want = on_both("clip", a, b, b[::-1])
     assert got.dtype == want.dtype == dtype
-    assert_identical(*(np.where(x == 0, dtype.type(0), x) for x in (got, want)))
+    assert_identical(without_negative_zeros(got), without_negative_zeros(want))
     for bounds in ({"min": 3}, {"max": 100}, {"min": -1000, "max": 5}, {}):
         assert_identical(*on_both("clip", a, **bounds), a)
 

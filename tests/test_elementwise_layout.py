@@ -191,8 +191,9 @@ def test_a_heat_stencil_moves_the_grid_once_each_way(auto):
     a = np.random.default_rng(4).random((2048, 2048), np.float32)
     with xp.profile() as p:
         result = heat(xp.asarray(a))
+    # Placement moves to the device within the first step, so one partial sum goes up as well.
     edges = 50 * 4 * a[0].nbytes
-    assert a.nbytes <= p.bytes_to_device <= a.nbytes + edges
+    assert a.nbytes <= p.bytes_to_device <= 2 * a.nbytes + edges
     assert a.nbytes <= p.bytes_to_host <= a.nbytes + edges
     assert_same(result, heat(a))
 
@@ -225,3 +226,10 @@ def test_the_estimate_is_near_the_modelled_time(strict, shape, dtype):
             with xp.profile() as p:
                 a + b
             assert elementwise.ADD.device(a, b).seconds == pytest.approx(p.kernel_seconds, rel=0.3)
+
+
+def test_slices_of_any_length(strict):
+    a = whole_numbers(np.random.default_rng(5), 6_000_000, np.int8)
+    x = resident(a)
+    for n in (2, 63, 64, 65, 8191, 32_767, 32_768, 32_769, 57_345, 65_535, 1_310_721, 5_999_999):
+        assert_same(x[-n:] - x[:n], a[-n:] - a[:n])

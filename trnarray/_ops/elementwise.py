@@ -17,7 +17,8 @@ UFUNCS: dict[Op, np.ufunc] = {}
 
 def _ufunc(name: str, ufunc: np.ufunc, host: Callable[..., Any] | None = None) -> Op:
     device = functools.partial(ufuncs.plan_ufunc, name, ufunc)
-    op = Op(name, host or ufunc, device, sample=squares(ufunc.nin))
+    host = special_cases.with_weak_floats(host or ufunc) if ufunc.nin == 2 else host or ufunc
+    op = Op(name, host, device, sample=squares(ufunc.nin))
     UFUNCS[op] = ufunc
     return op
 
@@ -97,7 +98,7 @@ ROUND = Op("round", np.round, ufuncs.plan_round, sample=squares(1, decimals=0))
 CLIP = Op("clip", special_cases.clip, ufuncs.plan_clip, sample=squares(3))
 WHERE = Op(
     "where",
-    np.where,
+    special_cases.where,
     ufuncs.plan_where,
     sample=lambda make: ((make() != make(), make(), make()), {}),
     scalars=False,

@@ -5,7 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import Values, kind
+from .._core.dtypes import BFLOAT16, Values, bfloat16, kind
+
+
+def _beside(other: Any, x: Any) -> Any:
+    """Return `x` as bfloat16 if it is a Python float and `other` is bfloat16."""
+    is_narrow = type(x) is float and getattr(other, "dtype", None) is BFLOAT16
+    return bfloat16(x) if is_narrow else x
+
+
+def with_weak_floats(host: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep a Python float from widening bfloat16, as ml_dtypes before 0.7 lets it."""
+
+    def binary(x1: Any, x2: Any, **options: Any) -> Any:
+        if (type(x1) is float or type(x2) is float) and "dtype" not in options:
+            x1, x2 = _beside(x2, x1), _beside(x1, x2)
+        return host(x1, x2, **options) if options else host(x1, x2)
+
+    return binary
+
+
+def where(condition: Any, x1: Any, x2: Any) -> Values:
+    return np.where(condition, _beside(x2, x1), _beside(x1, x2))
 
 
 def _mended(
@@ -72,7 +93,7 @@ def floor_divide(x1: Any, x2: Any, **options: Any) -> Any:
 
 def clip(x: Any, low: Any, high: Any, out: Values | None = None) -> Any:
     """NumPy's, except that bounds of the same kind as `x` never widen its dtype."""
-    result = np.clip(x, low, high, out=out)
+    result = np.clip(x, _beside(x, low), _beside(x, high), out=out)
     dtype = np.asarray(x).dtype
     if out is None and result.dtype != dtype and kind(result.dtype) == kind(dtype) == "f":
         return result.astype(dtype)

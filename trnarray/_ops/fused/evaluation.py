@@ -40,8 +40,8 @@ def plan(
     """Offer to compute `formula(*values, *constants)`, which returns a `Value` or a tuple of them.
 
     Operands broadcast. They are arrays or scalars, and scalars are data: NumPy's keep their dtype,
-    and Python's take the precision of the arrays. Results are cast to `out`, which may be any views, also
-    of the operands. The formula is recorded once for its dtypes, so it should be no new lambda.
+    and Python's take the precision of the arrays. Results are cast to `out`, which may be any
+    views, also of the operands. A formula is recorded once, so it should not be a new lambda.
     """
     outs = [out] if isinstance(out, Array) else list(out or ())
     arrays = [x for x in operands if isinstance(x, Array)]
@@ -164,7 +164,8 @@ class _Evaluation:
                 views.append((x.itemsize, steps))
         itemsizes, strides = zip(*views, strict=True)
         axes = tiling.simplified(shape, strides) or (Axis(1, itemsizes),)
-        total = launch.seconds(recorded, axes, itemsizes)
+        tiled = [x for x in (*self.inputs, *self.outs) if not is_uniform(x, self.size)]
+        total = launch.seconds(recorded, axes, itemsizes, all(map(launch.is_whole, tiled)))
         total += sum(routes.copy_seconds(None, x) for x in copies)
         return Plan(self.run, total, 1 + len(copies), waits=int(recorded.checked))
 

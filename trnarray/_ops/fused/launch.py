@@ -26,8 +26,6 @@ _TRIP_INSTRUCTIONS = (
 _TRIP_TILES = 16
 _MAX_INSTRUCTIONS = 12_000
 _ACCESS_CYCLES = 70
-_DESCRIPTOR_SECONDS = 22e-9  # For each run of consecutive bytes, on an engine of 8 partitions.
-_ISSUE_SECONDS = 730e-9
 _LATENCY_SECONDS = 4e-6
 
 
@@ -104,18 +102,24 @@ def _transfer_seconds(box: Box, at: int, itemsize: int, is_output: bool) -> floa
         runs, run = rows, max(step, itemsize) * width
         if across <= gap * width:
             runs, run = 1, max(run, across * rows)
-    by_descriptors = runs * min(8, height) * _DESCRIPTOR_SECONDS
-    return max(_ISSUE_SECONDS, by_descriptors, 2 * height * runs * run / costs.HBM_BYTES_PER_SECOND)
+    # `dma_seconds` is for both cores, each with all its partitions at work.
+    descriptors = 2 * runs * min(8, height) * 16
+    return max(costs.DMA_ISSUE_SECONDS, costs.dma_seconds(descriptors, descriptors * run))
 
 
 @functools.lru_cache(maxsize=4096)
-def seconds(recorded: Recorded, axes: tuple[Axis, ...], itemsizes: tuple[int, ...]) -> float:
+def seconds(
+    recorded: Recorded, axes: tuple[Axis, ...], itemsizes: tuple[int, ...], whole: bool = True
+) -> float:
     """Estimate the kernel time, for views with these strides in bytes. The outputs come first."""
-    total = 0.0
-    if len(axes) == 1:  # As launched, with padding or with a tile moved back.
-        step = 1 << max(0, axes[0].length.bit_length() - 3)
-        axes = (axes[0]._replace(length=-(-axes[0].length // step) * step),)
-    for boxes, _ in _launches(recorded, tiling.exact(axes, _width(recorded, axes, itemsizes))):
+    total, width = 0.0, _width(recorded, axes, itemsizes)
+    if len(axes) > 1:
+        tiles = tiling.exact(axes, width)
+    elif whole and not recorded.checked:
+        tiles = tiling.exact((axes[0]._replace(length=tiling.size_class(axes[0].length)),), width)
+    else:
+        tiles = tiling.overlapping(axes[0], width)
+    for boxes, _ in _launches(recorded, tiles):
         cores = [costs.KERNEL_SECONDS + _LATENCY_SECONDS] * 2
         for box in boxes:
             cycles = recorded.cycles * math.prod(box.shape[1:]) + recorded.steps * _ACCESS_CYCLES

@@ -48,6 +48,12 @@ def simplified(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> tuple[
     return tuple(axes)
 
 
+def size_class(length: int) -> int:
+    """Round a length up to one of four to a doubling, as is done for buffers."""
+    step = 1 << max(0, length.bit_length() - 3)
+    return -(-length // step) * step
+
+
 def _offsets(start: NDArray[np.int64], loops: Sequence[Axis]) -> NDArray[np.int64]:
     if math.prod(axis.length for axis in loops) > _MAX_TILES:
         raise Declined("the views have too many short axes")
@@ -104,10 +110,17 @@ def overlapping(axis: Axis, max_width: int) -> tuple[Tiles, ...]:
     times by the same core.
     """
     length, shared = axis.length, axis.length >= _MIN_SHARED
-    step = 1 << length.bit_length() - (4 if shared else 1)
-    size = min(step, PARTITIONS * max_width)
-    width = max(min(size, _MIN_WIDTH), size // PARTITIONS)
-    count = -(-length // (2 * step)) * 2 * step // size if shared else -(-length // size)
+    if shared:  # With four tiles or more, those that overlap are all in the second half.
+        size = size_class(length) // 4
+        if size > 4 * PARTITIONS * max_width:
+            size = PARTITIONS * max_width
+        while size > PARTITIONS * max_width:
+            size //= 2
+        count = size_class(length) // size
+    else:
+        size = min(1 << length.bit_length() - 1, PARTITIONS * max_width)
+        count = -(-length // size)
+    width = size // PARTITIONS if shared else max(min(size, _MIN_WIDTH), size // PARTITIONS)
     starts = np.minimum(np.arange(count) * size, length - size)
     rows = Axis(size // width, axis.blocks(width).strides)
     axes = (rows, Axis(1, (0,) * len(axis.strides)), Axis(width, axis.strides))

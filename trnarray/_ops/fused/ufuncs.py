@@ -24,6 +24,7 @@ from .values import (
     where,
 )
 
+_INT64 = np.dtype(np.int64)
 _COMPARISONS = frozenset(["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"])
 
 
@@ -64,6 +65,11 @@ def plan_ufunc(
     if any(x is None for x in operands):
         raise Invalid("an operand is None")
     dtypes = loop_dtypes(ufunc, operands, out=None if out is None else out.dtype, **options)
+    is_boolean = name.startswith("logical_") or any(
+        isinstance(x, Array) and x.dtype == np.bool_ for x in operands
+    )
+    if is_boolean and kind(dtypes[-1]) == "b" and not all(_fits(x, _INT64) for x in operands):
+        raise Invalid("an integer does not fit int64")
     if name in _COMPARISONS and not all(map(_fits, operands, dtypes)):
         # Such an integer compares with every element as an infinity does.
         beyond = [x if _fits(x, dtypes[0]) else math.inf if x > 0 else -math.inf for x in operands]

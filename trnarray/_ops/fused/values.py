@@ -33,7 +33,7 @@ def scalar(value: Any, dtype: DType) -> np.generic:
     """Return a Python number in `dtype`. The host route reports one that does not fit."""
     try:
         with np.errstate(over="ignore"):
-            return dtype.type(float(value) if dtype == BFLOAT16 else value)
+            return dtype.type(value)
     except (OverflowError, TypeError, ValueError):
         raise Invalid(f"a scalar does not fit {dtype}") from None
 
