@@ -11,7 +11,7 @@ import trnarray as xp
 from trnarray._core.dispatch import apply
 from trnarray._ops import wide_product
 from trnarray._ops.matmul import MATMUL
-from trnarray._ops.wide_product import multiply, split
+from trnarray._ops.wide_product import split, tiling
 
 EPS = 2.0**-52
 pytestmark = pytest.mark.usefixtures("strict")
@@ -175,7 +175,7 @@ def test_the_host_answers_what_the_guard_declines(value, reason):
 
 
 def test_the_guard_sees_one_bad_entry_among_many(monkeypatch):
-    monkeypatch.setattr(multiply, "_INSTRUCTIONS", 500)
+    monkeypatch.setattr(tiling, "INSTRUCTIONS", 500)
     a, b = operands("normal", 700, 8, 600)
     a[-1], b[:, -1] = [1, 1e-90, 0, 0, 0, 0, 0, 0], [0, 1, 1, 1, 1, 1, 1, 1]
     with pytest.raises(xp.PlacementError, match="spread"):
@@ -271,8 +271,7 @@ def test_any_view(view, dtype):
     ids=str,
 )
 def test_many_launches_share_their_programs(shapes, monkeypatch):
-    monkeypatch.setattr(multiply, "_INSTRUCTIONS", 300)
-    monkeypatch.setattr(split, "_CHUNKS_PER_LAUNCH", 2)
+    monkeypatch.setattr(tiling, "INSTRUCTIONS", 200)
     rng = np.random.default_rng(5)
     a, b = (whole_numbers(rng, shape, np.float64) for shape in shapes)
     with xp.profile() as p:
@@ -347,6 +346,23 @@ def test_kept_planes_are_bounded_and_keep_no_array_alive(monkeypatch):
     storage = weakref.ref(x._storage)
     x = None
     assert storage() is None
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ((600, 129, 4), (600, 4, 129)),
+        ((3000, 2, 60), (3000, 60, 65)),
+        ((300, 385, 9), (300, 9, 385)),
+    ],
+    ids=str,
+)
+def test_ragged_stacks_keep_programs_within_the_limit(shapes, dtype):
+    """The model refuses a program that unrolls too far."""
+    with xp.config(values=False):
+        assert product(*(np.zeros(shape, dtype) for shape in shapes)).shape[0] == shapes[0][0]
 
 
 def modelled(n, dtype):

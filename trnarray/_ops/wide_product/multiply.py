@@ -8,16 +8,16 @@ import numpy as np
 
 from ..._core import costs, routes
 from ..._core.array import Array
+from . import tiling
 from .scheme import BLOCK, Scheme
 from .split import Operand
 from .tiling import Estimate, combined, cover, lane_seconds, pieces
 
 _BANK = 512
 _LOAD_BYTES = 64 << 10  # Of each partition of SBUF; a second load runs beside the products.
-_INSTRUCTIONS = 20_000  # For each core of a launch.
 _UNROLLED_BLOCKS = 64
+_TRANSPOSING = 0.6  # The share of a copy's rate that a transposing load reaches.
 _MARGINS = 2 * 128  # What the guard writes in each launch.
-_MATMUL_SECONDS_PER_COLUMN = 2 * 2 * 128 * 128 / costs.BFLOAT16_FLOPS
 
 
 class _Shape(NamedTuple):
@@ -38,6 +38,11 @@ class _Shape(NamedTuple):
     blocks_per_load: int
     is_stacked: bool
     is_short: bool
+
+
+def _blocks_of_work(rows: int, items: int) -> int:
+    """Return how many a strip of one matrix makes. Its ragged last rows are one of their own."""
+    return math.ceil(rows // BLOCK / items) + (rows % BLOCK > 0)
 
 
 class Product:
@@ -77,8 +82,8 @@ class Product:
         matmuls = blocks * scheme.products / (per_bank if is_stacked and left.is_shared else 1)
         count = batch if is_stacked else math.ceil(rows / BLOCK)
         share = count if not is_stacked and batch * strips > 1 else math.ceil(count / 2)
-        limits = 2 * per_bank, share, (_LOAD_BYTES - fixed) // each, _INSTRUCTIONS // 2 // matmuls
-        items = max(1, int(min(limits)))
+        fitting = min((_LOAD_BYTES - fixed) // each, tiling.INSTRUCTIONS // 2 // matmuls)
+        items = max(1, int(min(2 * per_bank, share, fitting)))
         per_load = max(1, min(left.blocks, 8, _LOAD_BYTES // (fixed + items * each)))
         per_load = 1 << per_load.bit_length() - 1
         is_short = bool(scheme.tail) and scheme.drains(left.blocks) == len(scheme.exact)
@@ -86,16 +91,17 @@ class Product:
             per_load = left.blocks
 
         others = 1.6 * self._lane_instructions(blocks, per_load, is_short)
-        per_block = items * matmuls + math.ceil(items / per_bank) * others + 2 * blocks / per_load
-        most = 2 * items * max(1, int(_INSTRUCTIONS / per_block))  # Items in one launch.
+        per_block = items * matmuls + math.ceil(items / per_bank) * others + 2 * blocks
+        most = 2 * max(1, int(tiling.INSTRUCTIONS / per_block))  # Blocks of work in one launch.
+        per_strip = _blocks_of_work(rows, items)
         if is_stacked:
-            extents = pieces(batch, most, items), rows, columns
-        elif count * strips <= most:
-            extents = pieces(batch, most // (count * strips)), rows, columns
-        elif count <= most:
-            extents = 1, rows, pieces(columns, most // count * _BANK, _BANK)
+            extents = pieces(batch, most * items, items), rows, columns
+        elif per_strip * strips <= most:
+            extents = pieces(batch, most // (per_strip * strips)), rows, columns
+        elif per_strip <= most:
+            extents = 1, rows, pieces(columns, most // per_strip * _BANK, _BANK)
         else:
-            extents = 1, pieces(rows, most * BLOCK, items * BLOCK), width
+            extents = 1, pieces(rows, most * items * BLOCK, items * BLOCK), width
         steps = (0 if x.is_shared or extents[0] == 1 else x.rows for x in (left, right))
         left_step, right_step = steps
         return _Shape(
@@ -118,20 +124,20 @@ class Product:
         """Return the cost of `run`, with the splits that it still needs."""
         s, scheme = self.shape, self.scheme
         height, width = min(s.rows, BLOCK), min(s.columns, _BANK)
-        count = s.batch if s.is_stacked else math.ceil(s.rows / BLOCK)
-        strips = 1 if s.is_stacked else s.batch * math.ceil(s.columns / _BANK)
-        rounds = math.ceil(strips * math.ceil(count / s.items) / 2)
+        work = s.batch * math.ceil(s.columns / _BANK) * _blocks_of_work(s.rows, s.items)
+        rounds = math.ceil((s.batch / s.items if s.is_stacked else work) / 2)
         per_bank = min(s.items, _BANK // width)
         banks = math.ceil(s.items / per_bank)
         columns = s.items * max(64, height, width)
         if s.is_stacked and not s.left_step:
             columns = banks * max(64, height, per_bank * width)
-        tensor = s.blocks * scheme.products * columns * _MATMUL_SECONDS_PER_COLUMN
+        tensor = s.blocks * scheme.products * columns / costs.TENSOR_HZ
         lanes = self._lane_instructions(s.blocks, s.blocks_per_load, s.is_short)
         vector = banks * lane_seconds(lanes, per_bank * width)
         rows = height * (s.items if s.left_step or not s.is_stacked else 1)
         loaded = rows * s.left_planes + width * s.right_planes * (s.items if s.is_stacked else 1)
-        loads = 2 * s.blocks * BLOCK * loaded / (0.45 * costs.HBM_BYTES_PER_SECOND)
+        loads = 2 * s.blocks * BLOCK * loaded / (_TRANSPOSING * costs.HBM_BYTES_PER_SECOND / 2)
+        loads = max(loads, 2 * s.blocks * costs.DMA_ISSUE_SECONDS)
         last = lane_seconds(self._lane_instructions(0, 1, True), per_bank * width)
         each = rounds * max(tensor, vector, loads) + last * (vector < tensor) + loads / s.blocks
         launches = len(self.corners)

@@ -14,12 +14,13 @@ from ..._core import costs, routes
 from ..._core.array import Array
 from ..._core.settings import setting
 from ..._core.storage import Storage
+from . import tiling
 from .scheme import BLOCK, Cut
-from .tiling import Estimate, cover, lane_seconds, pieces
+from .tiling import Estimate, combined, cover, lane_seconds, pieces
 
 CACHE_BYTES = 1 << 30
 _CACHE_ENTRIES = 64
-_CHUNKS_PER_LAUNCH = 320  # Each takes under 150 instructions, and the cores share them.
+_RESIDENT_DEPTH = 4096  # Longer rows are loaded once for each of three passes.
 _UNROLLED_DEPTH = 8192
 
 
@@ -80,6 +81,22 @@ def _one_stride(shape: tuple[int, ...], strides: tuple[int, ...]) -> int | None:
     return axes[-1][1] if axes else 0
 
 
+class _Tiling(NamedTuple):
+    """A chunk's length, the rows in a partition, and what one launch covers."""
+
+    width: int
+    fold: int
+    matrices: int
+    rows: int
+    tiles: int
+
+
+def _tile_count(units: int, side: int, fold: int) -> int:
+    """Return the tiles for `units`, of which `side` fill the partitions once."""
+    whole, rest = divmod(units, side * fold)
+    return whole + (rest >= side) + (rest % side > 0)
+
+
 class Operand:
     """A stack [..., rows, depth], to be multiplied along its last axis.
 
@@ -127,43 +144,50 @@ class Operand:
             return None
         return routes.restride(x, lambda values: as_strided(values, counts, steps))
 
-    def _tiling(self, cut: Cut, batch: int, rows: int) -> tuple[int, int, int, int]:
-        """Return a chunk's length, the rows in a partition, and a launch's matrices and rows."""
+    def _tiling(self, cut: Cut, stack: Array) -> _Tiling:
+        batch, rows, depth = stack.shape
+        is_turned = depth > 1 and stack._view.strides[2] != stack.dtype.itemsize
+        packs_matrices = is_turned and batch > 1 and rows <= BLOCK
         width = 1024 if cut.planes * self.copies <= 16 else 512
-        tiles = batch * rows / BLOCK
-        fold = max(1, min(width // self.depth, 64, int(tiles / 2)))
-        if batch > 1 and rows > BLOCK:
-            fold = min(fold, rows // BLOCK)
-        chunks = max(-(-min(self.depth, _UNROLLED_DEPTH) // width), fold // 8)
-        most = max(2, _CHUNKS_PER_LAUNCH // chunks) * fold * BLOCK
-        if rows > most:
-            return width, fold, 1, pieces(rows, most, BLOCK)
-        return width, fold, pieces(batch, most // (rows + BLOCK * (rows > BLOCK)) or 1), rows
+        fold = max(1, min(width // self.depth, 64, batch * rows // (2 * BLOCK)))
+        if not packs_matrices:
+            fold = min(fold, max(1, rows // BLOCK))
+
+        words = stack.dtype.itemsize // 4
+        transposes = (words + 1) * fold * math.ceil(min(self.depth, width) / BLOCK) + 2 * words
+        loads = (3 + is_turned * transposes) * (3 if self.depth > _RESIDENT_DEPTH else 1)
+        chunks = math.ceil(min(self.depth, _UNROLLED_DEPTH) / width)
+        instructions = 25 + chunks * (loads + 18 + 6 * cut.digits + 3 * cut.rests)
+        most = 2 * max(1, tiling.INSTRUCTIONS // instructions)  # Tiles in one launch.
+        if packs_matrices:
+            matrices = pieces(batch, most * fold * (BLOCK // rows))
+            return _Tiling(width, fold, matrices, rows, _tile_count(matrices, BLOCK // rows, fold))
+        height = pieces(rows, most * fold * BLOCK, BLOCK)
+        tiles = _tile_count(height, BLOCK, fold)
+        matrices = pieces(batch, max(1, most // tiles)) if height == rows else 1
+        return _Tiling(width, fold, matrices, height, matrices * tiles)
 
     def estimate(self, cut: Cut) -> Estimate:
         """Return what `split` would cost now."""
         if _cache.find(self.array._held, self._key(cut)):
             return Estimate(0.0, 0)
-        stack = self._stack(self.array)
-        batch, rows = (1, self.batch * self.array.shape[-2]) if stack is None else stack.shape[:2]
-        width, fold, matrices, height = self._tiling(cut, batch, rows)
-        launches = len(cover(batch, matrices)) * len(cover(rows, height))
-        if matrices > 1 and height <= BLOCK:
-            tiles = math.ceil(matrices / (BLOCK // height * fold))
-        else:
-            tiles = matrices * math.ceil(height / (BLOCK * fold))
+        stack, copying = self._stack(self.array), Estimate(0.0, 0)
+        if stack is None:
+            depth = self.array.shape[-1]
+            stack = routes.placeholder((1, self.array.size // depth, depth), self.array.dtype)
+            copying = Estimate(routes.copy_seconds(None, self.array), 1)
+        width, fold, matrices, height, tiles = self._tiling(cut, stack)
+        launches = len(cover(stack.shape[0], matrices)) * len(cover(stack.shape[1], height))
         passes = 2.0 * cut.digits
         if self.is_float:
             passes = 9 + 3 * cut.digits + 2 * cut.rests + 2 * cut.has_magnitudes
             passes += 6 * max(0, cut.digits // 2 - 2) + (self.copies - 1) * cut.planes / 2
-            passes += 8 * (self.depth > _UNROLLED_DEPTH)  # Long rows are loaded again, in a loop.
+            passes += 3 * (self.depth > _RESIDENT_DEPTH) + 5 * (self.depth > _UNROLLED_DEPTH)
         length = min(fold * self.depth, width)
         lanes = math.ceil(tiles / 2) * fold * self.depth / length * lane_seconds(passes, length)
         moved = (self.nbytes(cut) + self.array._view.nbytes) / costs.HBM_BYTES_PER_SECOND
         seconds = max(launches * lanes, moved) + launches * 2 * costs.KERNEL_SECONDS
-        if stack is None:
-            return Estimate(seconds + routes.copy_seconds(None, self.array), launches + 1)
-        return Estimate(seconds, launches)
+        return combined(copying, Estimate(seconds, launches))
 
     def split(self, cut: Cut) -> Planes:
         """Return the planes, from the cache if the array has not changed since they were made."""
@@ -179,7 +203,7 @@ class Operand:
             stack = self._stack(routes.copied(self.array))
         assert stack is not None
         offset, (batch, rows, depth), strides, itemsize = routes.layout(stack)
-        width, fold, matrices, height = self._tiling(cut, batch, rows)
+        width, fold, matrices, height, _ = self._tiling(cut, stack)
         unit = 4 if self.is_float else 1
         steps = (strides[0] if matrices > 1 else 0, *strides[1:], itemsize)
         layout = (matrices, height, depth, *(step // unit for step in steps))

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from ..._core import costs
 
+INSTRUCTIONS = 20_000
+"""About the most that a launch may unroll to on each core."""
+
 _LANE_CYCLES = 70  # What each instruction of the Vector Engine costs before its first element.
 
 
