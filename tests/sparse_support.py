@@ -52,7 +52,7 @@ def assert_product(got, a, x, units=4):
     wide = np.clongdouble if dtype.kind == "c" else np.longdouble
     a = scipy.sparse.coo_array(a, copy=True)
     a.data, x = a.data.astype(wide), x.astype(wide)
-    want = a @ x
+    want = np.atleast_1d(a @ x)
     a.data = abs(a.data)
     assert (got.shape, got.dtype) == (want.shape, dtype)
     bound = units * np.finfo(dtype).eps * (a @ abs(x)) + np.finfo(dtype).smallest_subnormal

@@ -183,6 +183,20 @@ def test_empty_matrices_give_zeros(strict, m, n, k):
     assert_same(xp.sparse.csr_array((m, n)) @ xp.full((n, k), np.nan), np.zeros((m, k)))
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1)])
+def test_one_row_or_one_column(anywhere, shape):
+    a, x = scipy.sparse.coo_array(normal(shape, np.float32)), normal(shape[1], np.float32)
+    assert_product(ours(a) @ x, a, x)
+
+
+def test_many_block_rows_take_every_loop():
+    a = block_pattern(165, 2, 0.5)
+    x = normal(256, np.float32)
+    y, kernels = device_product(a, x)
+    assert kernels == {"blocks"}
+    np.testing.assert_allclose(y, a @ x, atol=1e-4)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_large_blocks_on_the_cpu(dtype):
     a = block_pattern(3, 4, 0.4).astype(dtype)
@@ -255,7 +269,7 @@ def test_auto_keeps_small_and_scattered_products_on_the_host(auto):
 def test_auto_moves_a_loop_of_banded_products_to_the_device(auto):
     a = ours(poisson(500, np.float32))
     with xp.config(values=False):
-        routes, p = routes_of(a, xp.asarray(np.ones(250_000, np.float32)), 150)
+        routes, p = routes_of(a, xp.asarray(np.ones(250_000, np.float32)), 400)
     assert (routes[0], routes[-1]) == ("host", "nki")
     assert sum(record.op == "sparse.layout" for record in p.records) == 1
 

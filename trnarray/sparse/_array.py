@@ -174,6 +174,7 @@ class sparray:
         is_alike = (old.shape, old.data.shape, old.dtype) == (new.shape, new.data.shape, new.dtype)
         if is_alike and all(map(np.array_equal, before, after)):
             self.data[...] = new.data
+            old.has_canonical_format = new.has_canonical_format
         else:
             self._own(new, self.device)
         return self if result is new else None
@@ -335,7 +336,8 @@ class sparray:
         layouts = self._shared.layouts(not self._turned)
         if x.shape[0] != self.shape[0] or x.ndim > 2:
             raise self._mismatch(self.shape[::-1], x.shape)
-        return _product.multiply(self._matrix.transpose(), x, layouts)
+        matrix = self._matrix.transpose() if layouts.source is None else layouts.source
+        return _product.multiply(matrix, x, layouts)
 
     def dot(self, other: Any) -> Any:
         """Return `self @ other`, or `self * other` for a scalar."""

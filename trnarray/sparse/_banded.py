@@ -62,7 +62,7 @@ class Banded(NamedTuple):
             return memory.size_class(rows * columns * x.itemsize) // (numbers.words * columns)
 
         rows, given = min(self.pitch, capacity(self.rows)), capacity(len(x))
-        margin = 2 * _entries.floor_power(max(LANES, *map(abs, self.offsets)))
+        margin = 2 * _entries.floor_power(max(LANES // columns, *map(abs, self.offsets)))
         ends = tuple(columns * n for n in (margin, margin + given, 2 * margin + max(rows, given)))
         room = min(_MAX_ROOM, _entries.floor_power(_TILE_WORDS / _planes(numbers, diagonals)))
         work = _entries.summing(numbers, diagonals, True)
@@ -87,5 +87,7 @@ class Banded(NamedTuple):
         seconds += phase(
             _entries.preparing(numbers), given * columns, numbers.words + numbers.operand_planes
         )
+        cleared = bool(numbers.limbs) * numbers.operand_planes * (ends[2] - given * columns)
+        seconds += 4 * cleared / costs.HBM_BYTES_PER_SECOND
         copies = not routes.is_dense(x)
         return Plan(run, seconds + copies * routes.copy_seconds(None, x), 1 + copies)

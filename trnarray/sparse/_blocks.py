@@ -20,7 +20,7 @@ from ._entries import LANES, Matrix
 SIDE = 128
 _MAX_PADDING = 8  # Slots for each entry.
 _MAX_GROUP = 4
-_BATCHES = (16, 2)  # Groups in one trip of each loop. Only within a trip do engines overlap.
+_BATCHES = (64, 16, 2)  # Groups in one trip of each loop. Only within a trip do engines overlap.
 _MAX_WIDTH = 512
 _TRIP_SECONDS = 6e-6
 
@@ -56,6 +56,15 @@ def tiled(matrix: Matrix) -> Tiling | None:
     return Tiling(np.bincount(used // across, minlength=down), firsts, blocks)
 
 
+def _trips(groups: int, batches: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the trips of each loop that cover `groups` soonest. One costs about a group more."""
+    batch, others = batches[0], batches[1:]
+    options = [(-(-groups // batch), *[0] * len(others))]
+    if others:
+        options.append((groups // batch, *_trips(groups % batch, others)))
+    return min(options, key=lambda trips: int(np.dot(trips, np.add(batches, 1))))
+
+
 class Blocks(NamedTuple):
     """float32 blocks in groups, as `kernels/sparse_blocks.py` has them. Its array is the blocks."""
 
@@ -89,9 +98,7 @@ class Blocks(NamedTuple):
         groups[:, :, :size], groups[:, :, -2] = zero_block * SIDE**2, outside
         middle = ends[np.argmin(abs(2 * ends - ends[-1]))]
         groups[0, :middle], groups[1, : len(listed) - middle] = listed[:middle], listed[middle:]
-        long, short = _BATCHES
-        whole, rest = divmod(int(max(middle, len(listed) - middle)), long)
-        trips = (whole + 1, 0) if rest > long // 2 else (whole, -(-rest // short))
+        trips = _trips(int(max(middle, len(listed) - middle)), _BATCHES)
         return cls(matrix.shape[0], trips, groups), [blocks.view(np.int32)]
 
     def _table(self, columns: int, first: int) -> memory.Buffer:

@@ -57,7 +57,8 @@ def _uses_blas(matrix: Matrix, x: Any) -> bool:
 
 def _on_host(x: Values, *arrays: Values, matrix: Matrix, **params: Any) -> Values:
     if not _uses_blas(matrix, x):
-        return matrix @ x
+        y = matrix @ x
+        return y if y.ndim else np.reshape(y, 1)  # For one row, COO gives a scalar.
     (height, width), columns = matrix.blocksize, x.shape[1]
     y = np.zeros((matrix.shape[0], columns), x.dtype)
     # Transposed, row-major blocks are Fortran's, and BLAS adds into the result where it lies.
@@ -104,6 +105,8 @@ class Layouts:
         self._device = device
         self._kept: dict[tuple[DType, bool], Laid] = {}
         self._spent = 0.0
+        self.source: Matrix = None
+        """The matrix, once it has been multiplied on an accelerator, where changes are noticed."""
 
     def get(self, matrix: Matrix, dtype: DType, gathered: bool = False) -> Laid:
         """Return the best layout, or the one that gathers."""
@@ -118,7 +121,7 @@ class Layouts:
 
         Under `auto` it is built once the products on the host have taken as long as building will.
         """
-        placement = setting("placement")
+        placement, self.source = setting("placement"), matrix
         if placement == "host" or x.dtype not in DTYPES or not x.size or not matrix.shape[0]:
             return Laid(None, [])
         if (
