@@ -30,7 +30,7 @@ from ._rows import Rows
 
 Layout = Banded | Blocks | Panels | Rows
 
-_LAYOUT_SECONDS = 50e-9  # For each entry and row.
+_LAYOUT_SECONDS = 30e-9  # For each entry and row.
 _STRUCTURE_SECONDS = 5e-9
 _BLAS_WORK = 1 << 13  # Multiply-adds in one block, from which a call of BLAS repays itself.
 _BLAS_SPEEDUP = 10
