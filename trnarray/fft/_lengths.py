@@ -27,6 +27,11 @@ def _matmuls(radix: int, pieces: int) -> float:
     return math.ceil(pieces / (RADIX // radix))
 
 
+def _weighted(matmuls: float, *radices: int) -> float:
+    """Give up a few matmuls for shorter sums, which round less."""
+    return matmuls * (1 + max(radices) / (4 * RADIX))
+
+
 @functools.lru_cache(maxsize=4096)
 def tile_radices(n: int) -> Radices | None:
     """Return the cheapest stages for a complex64 line, if it fits a tile. A last 2 is no matmul."""
@@ -44,7 +49,9 @@ def tile_radices(n: int) -> Radices | None:
         for s in _divisors(n // r, RADIX)
         if n <= RADIX * r * s
     ]
-    return min(choices, key=lambda c: (sum(_matmuls(r, n // r) for r in c), max(c)), default=None)
+    return min(
+        choices, key=lambda c: _weighted(sum(_matmuls(r, n // r) for r in c), *c), default=None
+    )
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,9 +60,10 @@ def real_radices(n: int) -> Radices | None:
     if n <= RADIX:
         return (n,)
 
-    def cost(real: int) -> tuple[float, int]:
+    def cost(real: int) -> float:
         other, half = n // real, real // 2 + 1
-        return _matmuls(real, other) / 2 + _matmuls(other, half) + half / 16, max(real, other)
+        matmuls = _matmuls(real, other) / 2 + _matmuls(other, half)
+        return _weighted(matmuls + half / 16, real, other)  # Each of the half needs a copy too.
 
     real = min((r for r in _divisors(n, RADIX) if n // r <= RADIX), key=cost, default=None)
     return None if real is None else (real, n // real)

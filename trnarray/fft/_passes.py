@@ -12,10 +12,7 @@ _TILE_REALS = {False: 8192, True: 1024}  # Per partition, by whether the pass is
 _MAX_STRIP_DEPTH = 8  # A strided line passes through scratch that grows with the tile's depth.
 _MAX_INSTRUCTIONS = 32_000  # For both cores together. A larger pass repeats one program.
 
-# Of one core.
-_TENSOR_HZ, _VECTOR_HZ, _SCALAR_HZ = 2.4e9, 0.96e9, 1.2e9
-_DESCRIPTOR_SECONDS = 22e-9 / 16
-_BYTES_PER_SECOND = costs.HBM_BYTES_PER_SECOND / 2
+_VECTOR_HZ, _SCALAR_HZ = 0.96e9, 1.2e9
 _DECODE, _ENCODE, _DIGIT_PRODUCTS = 40, 75, DIGITS * (DIGITS + 1) // 2
 
 
@@ -117,7 +114,7 @@ def _run(box: Box, operand: int, side: Side) -> int:
 
 
 def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[float, float, int]:
-    """Return a tile's time on the engines, its time in transfers, and its instructions."""
+    """Return a tile's time on one core's engines, its time in transfers, and its instructions."""
     rows, depth, wide = math.prod(a.length for a in box.across), box.deep.length, recipe.line.wide
     tensor = vector = scalar = transfers = 0.0
     instructions = 12.0
@@ -125,7 +122,7 @@ def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[fl
         lanes = _PARTITIONS if stride == words else rows * _PARTITIONS / min(count, _PARTITIONS)
         moved = lanes * depth * count * words
         descriptors = moved / _run(box, operand, sides[operand])
-        transfers += max(4 * moved / _BYTES_PER_SECOND, descriptors * _DESCRIPTOR_SECONDS, 6e-7)
+        transfers += max(2 * costs.dma_seconds(descriptors, 4 * moved), costs.DMA_ISSUE_SECONDS)
         if stride != words:
             strips = depth * math.ceil(count / _PARTITIONS)
             tensor += 256 * strips * words
@@ -151,7 +148,7 @@ def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[fl
             points = depth * arguments[2] * arguments[3]
             count = 8 * _DIGIT_PRODUCTS + 30 if wide else 6 * math.ceil(points / 512)
             vector += (count if wide else 6) * points + 100 * count
-            transfers += _PARTITIONS * 8 * arguments[2] / _BYTES_PER_SECOND
+            transfers += 2 * costs.dma_seconds(_PARTITIONS, _PARTITIONS * 8 * arguments[2])
             instructions += 1.2 * count
         elif name == "butterfly":
             vector += 5.7 * depth * recipe.line.n
@@ -159,7 +156,7 @@ def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[fl
         elif name == "move":
             scalar += depth * arguments[0] + 130 * len(arguments[2])
             instructions += len(arguments[2])
-    engines = tensor / _TENSOR_HZ, vector / _VECTOR_HZ, scalar / _SCALAR_HZ
+    engines = tensor / costs.TENSOR_HZ, vector / _VECTOR_HZ, scalar / _SCALAR_HZ
     return max(engines) + 0.15 * sorted(engines)[1], transfers, int(instructions)
 
 

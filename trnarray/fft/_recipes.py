@@ -171,6 +171,8 @@ class Recipe:
         (inputs, _, parts), (outputs, _, words) = source, target
         blocks = min(_lengths.RADIX // inputs, 2 * _lengths.RADIX // (outputs * words))
         reals = _real_form(weights) if weights.ndim == 2 else weights
+        if parts == 2 and not inputs % 2 and not self.line.wide:  # The kernel takes it by halves.
+            reals = reals.reshape(2, inputs, outputs, 2).swapaxes(0, 1)
         shape = (blocks * inputs, self._planes * parts, blocks * outputs * words)
 
         def block() -> Values:

@@ -71,6 +71,8 @@ def _matrix(
     """Multiply short strided pieces of each line by one matrix, several pieces to a matmul.
 
     The data is the stationary operand, so the product comes back with a line to a partition.
+    Complex pieces take two matmuls. An even piece is cut into halves and not into its real and
+    imaginary parts, which halves the rounding in the sum of a constant signal.
     """
     (rows, depth, old), (inputs, at_step, parts), (outputs, to_step, words) = (
         x_sb.shape,
@@ -83,15 +85,16 @@ def _matrix(
     packed = min(loops[::-1], key=lambda axis: math.ceil(axis[0] / blocks) / axis[0])
     loops.remove(packed)
     length, to_piece, at_piece = packed
+    apart, terms = 1, [[at_step, inputs]]
+    if parts == 2 and not inputs % 2:
+        apart, terms = inputs // 2 * at_step, [[at_step, inputs // 2], [1, 2]]
     for (to, at), (first, count) in itertools.product(
         corners(loops, (0, 0)), spans(length, blocks)
     ):
         to, at, height = to + first * to_piece, at + first * at_piece, count * inputs
         turned_ps, turned_sb = psum((height, parts, rows)), sbuf((height, parts, rows), nl.float32)
         for part in range(parts):
-            turn(
-                turned_ps[:, part, :], within(x_sb, at + part, [at_piece, count], [at_step, inputs])
-            )
+            turn(turned_ps[:, part, :], within(x_sb, at + part * apart, [at_piece, count], *terms))
         evict(turned_sb, turned_ps)
         product_ps = psum((rows, count * outputs * words))
         for part in range(parts):
