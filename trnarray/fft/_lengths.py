@@ -60,10 +60,10 @@ def real_radices(n: int) -> Radices | None:
     if n <= RADIX:
         return (n,)
 
-    def cost(real: int) -> float:
+    def cost(real: int) -> tuple[float, int]:
         other, half = n // real, real // 2 + 1
-        matmuls = _matmuls(real, other) / 2 + _matmuls(other, half)
-        return _weighted(matmuls + half / 16, real, other)  # Each of the half needs a copy too.
+        copies = half / 16  # One for each mirrored row.
+        return _matmuls(real, other) / 2 + _matmuls(other, half) + copies, max(real, other)
 
     real = min((r for r in _divisors(n, RADIX) if n // r <= RADIX), key=cost, default=None)
     return None if real is None else (real, n // real)
