@@ -80,6 +80,9 @@ def test_eigsh_runs_in_kernels(strict, dtype):
 def test_eigsh_with_repeated_values_and_a_small_space(auto):
     grid = poisson(12)
     assert_eigenpairs(grid, *linalg.eigsh(ours(grid), 4), np.linalg.eigvalsh(grid.toarray())[-4:])
+    assert_eigenpairs(
+        grid, *linalg.eigsh(ours(grid), 3, which="SA"), np.linalg.eigvalsh(grid.toarray())[:3]
+    )
     for diagonal in ([2.0] * 50, [1.0, 2.0, 3.0, 4.0], [0.0] * 30):
         a = scipy.sparse.diags_array(diagonal).tocsr()
         assert_eigenpairs(a, *linalg.eigsh(ours(a), 3), diagonal[-3:])

@@ -43,7 +43,7 @@ def _ranked(values: Values, which: Which) -> Values:
 
 
 class _Lanczos:
-    """An orthonormal basis, in rows, and the operator's projection onto it.
+    """An orthonormal basis, in rows, and the upper triangle of the operator's projection onto it.
 
     Unused rows are zero and take part in every product, so that all steps run the same programs.
     """
@@ -52,7 +52,7 @@ class _Lanczos:
         self.system, self.xp, self.size, self.rng = system, system.xp, size, rng
         self.basis = self.xp.zeros((size + 1, system.n), system.dtype, device=system.device)
         self.basis[0] = system.b * (1 / system.b_norm)
-        self.projection = np.zeros((size, size), np.result_type(system.dtype, np.float64))
+        self.projection = np.zeros((size, size))
         self.filled = 0
 
     def _orthogonal(self, w: Array) -> tuple[Array, list[complex], float]:
@@ -71,12 +71,15 @@ class _Lanczos:
         system, residual = self.system, 0.0
         for j in range(self.filled, self.size):
             w, along, norm = self._orthogonal(system.multiply(self.basis[j]))
-            self.projection[: j + 1, j] = along[: j + 1]
+            # The other parts are known, and measuring them would add noise that stalls convergence.
+            self.projection[j, j] = along[j].real
             grows = norm > np.finfo(system.dtype).eps * math.hypot(*map(abs, along))
             residual = norm if grows and j + 1 < system.n else 0.0
             if not residual and j + 1 < system.n:  # The space is invariant: go on in a new one.
                 fresh = self.rng.standard_normal(system.n)
                 w, _, norm = self._orthogonal(asarray(fresh, system.dtype, device=system.device))
+            if j + 1 < self.size:
+                self.projection[j, j + 1] = residual
             if j + 1 < system.n:
                 self.basis[j + 1] = w * (1 / norm)
         return residual
@@ -87,7 +90,7 @@ class _Lanczos:
         matrix = asarray(padded, self.system.dtype, device=self.system.device)
         return apply(MATMUL, matrix, self.basis, normwise=True)
 
-    def restart(self, values: Values, vectors: Values) -> None:
+    def restart(self, values: Values, vectors: Values, residual: float) -> None:
         """Keep only these Ritz pairs and the last residual."""
         self.filled = count = len(values)
         weights = np.zeros((self.size + 1, self.size + 1), vectors.dtype)
@@ -95,6 +98,7 @@ class _Lanczos:
         self.basis = self.combined(weights)
         self.projection[...] = 0
         self.projection[:count, :count] = np.diag(values)
+        self.projection[:count, count] = residual * vectors[-1]
 
 
 def _by_lanczos(
@@ -106,13 +110,13 @@ def _by_lanczos(
         values, vectors = np.linalg.eigh(space.projection, UPLO="U")
         order = _ranked(values, which)
         wanted = np.sort(order[:k])
-        # ARPACK's test.
-        bounds = max(tol, real.eps) * np.maximum(abs(values[wanted]), real.eps ** (2 / 3))
+        # No residual can be smaller than the rounding of one product.
+        bounds = np.maximum(tol * abs(values[wanted]), real.eps * abs(values).max())
         found = wanted[residual * abs(vectors[-1, wanted]) <= bounds]
         if len(found) == k or cycle == maxiter:
             break
         kept = order[: (k + space.size) // 2]
-        space.restart(values[kept], vectors[:, kept])
+        space.restart(values[kept], vectors[:, kept], residual)
     eigenvalues = asarray(values[found], real.dtype, device=system.device)
     eigenvectors = space.combined(vectors[:, found].T).T
     if len(found) < k:
