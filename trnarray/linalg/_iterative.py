@@ -1,5 +1,7 @@
 """Krylov solvers. Their vectors stay where they are, and only a few numbers visit the host."""
 
+import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any, Literal
@@ -13,10 +15,37 @@ from .._core.convert import adopt
 from .._core.device import CPU
 from .._core.dispatch import apply
 from .._core.late import api
+from .._core.op import Op
+from .._ops import fused
 from .._ops.matmul import MATMUL
 
 Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
 Operator = Callable[[Vector], Vector]
+
+
+def _advance(x: Any, r: Any, p: Any, q: Any, alpha: Any) -> tuple[Any, Any]:
+    return x + alpha * p, r - alpha * q
+
+
+def _redirect(z: Any, p: Any, beta: Any) -> Any:
+    return z + beta * p
+
+
+def _fused(name: str, formula: Callable[..., Any]) -> Op:
+    """A formula over vectors, which is one launch."""
+    count = len(inspect.signature(formula).parameters)
+    return Op(
+        f"linalg.{name}",
+        formula,
+        functools.partial(fused.plan, formula),
+        sample=lambda make: (
+            tuple(make().astype(np.result_type(make.dtype, np.float32)) for _ in range(count)),
+            {},
+        ),
+    )
+
+
+_ADVANCE, _REDIRECT = _fused("cg_step", _advance), _fused("cg_direction", _redirect)
 
 
 def _is_dense(operator: Any) -> bool:
@@ -139,13 +168,18 @@ def cg(
             z, current = r, squared
         if p is None:
             p = xp.asarray(z, copy=True)
+        elif system.device is not CPU:
+            p = apply(_REDIRECT, z, p, current / previous)
         else:
             p *= current / previous
             p += z
         q = system.multiply(p)
         alpha = rho / xp.vecdot(p, q)
-        x += alpha * p
-        r -= alpha * q
+        if system.device is CPU:
+            x += alpha * p
+            r -= alpha * q
+        else:
+            x, r = apply(_ADVANCE, x, r, p, q, alpha)
         previous = current
         if callback:
             callback(system.array(x))
