@@ -196,7 +196,8 @@ def test_load_binds_a_package_to_the_model_and_leaves_no_trace(tmp_path):
         module.scaled(np.ones((200, 2), np.float32))
 
 
-def test_load_refuses_the_old_api_by_name(tmp_path):
-    (tmp_path / "old.py").write_text("\nimport neuronxcc.nki as nki\n")
-    with pytest.raises(sim.KernelError, match=r"old\.py:2: neuronxcc\.nki was removed"):
+@pytest.mark.parametrize("line", ["import neuronxcc.nki", "from nki.language import mgrid"])
+def test_load_refuses_the_old_api_by_name(tmp_path, line):
+    (tmp_path / "old.py").write_text(f"\n{line}\n")
+    with pytest.raises(sim.KernelError, match=r"old\.py:2: \S+ was removed"):
         sim.load(tmp_path / "old.py")

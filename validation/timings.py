@@ -89,6 +89,13 @@ def _ozaki(folder: Folder, n: int) -> float:
     return (n // 1024) ** 2 * _seconds(kernel, bfloat16, [(8, n, 1024)] * 2)
 
 
+def _jacobi(folder: Folder, n: int) -> float:
+    """The time for one matrix and one sweep, in the library's largest launch."""
+    kernel = folder.kernel("trnsolver/trnsolver/nki/jacobi.py", "jacobi_block_kernel")
+    shapes = [*[(128, 128, n)] * 2, (128, 544), (1, 16, 2)]
+    return _seconds(kernel, np.float32, shapes, 1) / (128 * 128 // n)
+
+
 def _series(name: str, fitted: bool, model: Any, sizes: Any, *times: float) -> Entry:
     dtype = {"fp32": np.float32, "fp16": np.float16, "bf16": bfloat16, "int8": np.int8}[name[-4:]]
     measured = dict(zip(sizes, times, strict=True))
@@ -155,4 +162,5 @@ ENTRIES = [
         launch=0.335,
     ),
     Entry("trnblas-ozaki", False, _ozaki, {1024: 0.86, 2048: 6.6, 3072: 22.11, 4096: 51.55}, 0.2),
+    Entry("trnsolver-jacobi", False, _jacobi, {64: 0.008, 128: 0.0327}),
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _chip
 from ._dtypes import Data
-from ._errors import refusal
+from ._errors import Location, refusal
 from ._layout import Shape
 from ._memory import PARTITION_BYTES, Allocation, Memory
 from ._program import Barrier, Body, Instruction, Loop, walk
@@ -69,6 +69,7 @@ class Core:
         self.only = only
         self.seconds = 0.0
         self.trail: list[tuple[float, Spans]] = []
+        self.loops: list[tuple[int, Location]] = []  # Each loop that ran, with its trips.
         self.watch: Callable[[Core, Instruction, list[Any]], None] | None = None
         self._spare: dict[int, list[Data]] = defaultdict(list)
         self._addressed: dict[Memory, Data] = {}
@@ -83,9 +84,12 @@ class Core:
                     self._run_block(item)
             elif isinstance(item, Repeat):
                 self._allocate(item.born)
+                trips = 0
                 for _ in self._trips(item.loop):
+                    trips += 1
                     self.seconds += _chip.BRANCH_SECONDS
                     yield from self.run(item.body)
+                self.loops.append((trips, item.loop.location))
                 self._free(item.freed)
             else:
                 self.seconds += item.seconds

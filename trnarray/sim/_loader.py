@@ -106,7 +106,9 @@ class Loader:
             return builtins.__import__(name, globals, locals, fromlist or ())
         module = self.module(name)
         for item in fromlist or ():
-            if item not in vars(module) and self._find(f"{name}.{item}"):
+            if name in _MODEL and item != "*":
+                getattr(module, item)  # So that a missing name is refused with its reason.
+            elif item not in vars(module) and self._find(f"{name}.{item}"):
                 self.module(f"{name}.{item}")
         return module if fromlist else self._modules[top]
 

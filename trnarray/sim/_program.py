@@ -128,7 +128,10 @@ class Recorder:
 
     @contextmanager
     def loop(
-        self, index: Tensor, bounds: tuple[int | Tensor, int | Tensor, int] | None
+        self,
+        index: Tensor,
+        bounds: tuple[int | Tensor, int | Tensor, int] | None,
+        location: Location,
     ) -> Iterator[None]:
         """Record the block as the body of a device loop."""
         for operand in (index, *(bounds or ())):
@@ -137,7 +140,7 @@ class Recorder:
         outer, self.body = self.body, Body()
         yield
         self.body.is_open = False
-        outer.items.append(Loop(self.body, index, bounds, kernel_line()))
+        outer.items.append(Loop(self.body, index, bounds, location))
         self.body = outer
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 
-from .._errors import refusal
+from .._errors import kernel_line, refusal
 from .._isa.registers import NkiScalar, VirtualRegister, register_alloc, register_move
 from .._program import recorder
 
@@ -40,7 +40,7 @@ def dynamic_range(start: Bound, stop: Bound | None = None, step: int = 1) -> Ite
         raise refusal("a device loop takes integers or registers as bounds, and a positive step")
     plain = VirtualRegister in (type(lower), type(upper))
     index = VirtualRegister() if plain else NkiScalar()
-    with recorder().loop(index, (lower, upper, step)):
+    with recorder().loop(index, (lower, upper, step), kernel_line()):
         yield index
 
 
@@ -58,5 +58,5 @@ def while_loop(
     """Run `body_fun` on the device while the register that it returns is not zero."""
     condition = register_alloc()
     register_move(condition, init)
-    with recorder().loop(condition, None):
+    with recorder().loop(condition, None, kernel_line()):
         register_move(condition, body_fun(condition))
