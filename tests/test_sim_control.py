@@ -166,6 +166,16 @@ def test_run_time_scalars_wrap():
     assert arithmetic(count(2**15)) == 2**31 - 1
 
 
+def test_both_cores_must_make_the_same_trips():
+    @jit
+    def uneven(x):
+        nl.fori_loop(0, 2 + nl.program_id(0), lambda _: nl.load(x))
+        return x
+
+    with pytest.raises(sim.KernelError, match=r"test_sim_control\.py:\d+: .*same trips"):
+        uneven[2](X)
+
+
 def test_a_tile_of_a_loop_does_not_outlive_it():
     @jit
     def escape(x):

@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -197,6 +198,10 @@ class Program:
                 watcher.barrier()
                 for core in cores:
                     core.seconds = seconds
+        for mine, theirs in zip_longest(cores[0].loops, cores[-1].loops, fillvalue=(-1, None)):
+            if mine[0] != theirs[0]:
+                message = "the cores must make the same trips through the same device loops"
+                raise refusal(message, mine[1] or theirs[1])
         if values and not any(core.scatters for core in self.cores):
             self._may_race = False
         return Run(
