@@ -14,7 +14,7 @@ from linalg_support import (
 from support import resident
 
 import trnarray as xp
-from trnarray.linalg._device import blocks
+from trnarray.linalg._device import blocks, cost
 
 la = xp.linalg
 full = pytest.mark.full
@@ -124,3 +124,34 @@ def test_krylov_vectors_stay_and_each_iteration_waits_once(strict, name, dtype):
         seen.append(p)
     assert seen[1].waits - seen[0].waits == 3
     assert seen[1].bytes_to_host - seen[0].bytes_to_host < 3 * b.nbytes
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float32, *(pytest.param(d, marks=full) for d in (np.complex64, np.float64))]
+)
+def test_the_tiles_of_large_matrices_give_the_same_answers(strict, monkeypatch, dtype):
+    """With only the area to pay for, even a small matrix is cut into 4 x 4 ragged tiles."""
+    monkeypatch.setattr(cost, "update", lambda count, m, k, n, dtype: cost.Cost(m * n))
+    n = 171
+    assert blocks.Grid.of(1, n, n, n, 32, np.dtype(dtype)).parts == 4
+    a, b = general("graded", n, n, dtype), normal((n, 5), dtype)
+    assert_solves(a, la.solve(xp.asarray(a), b), b)
+    assert_solves(a, la.lu_solve(la.lu_factor(xp.asarray(a)), b), b)
+    for rectangle in (normal((n + 30, n), dtype), normal((n, n + 30), dtype)):
+        q, r = la.qr(xp.asarray(rectangle), "complete")
+        assert_orthonormal(q)
+        assert_product(rectangle, q, r)
+    definite = hermitian("graded", n, dtype)
+    factor = np.asarray(la.cholesky(xp.asarray(definite)))
+    assert_product(definite, factor, factor.conj().T)
+
+
+def test_the_cholesky_kernel_takes_stacks_and_finds_a_bad_pivot(strict):
+    a = np.stack([hermitian(kind, 520, np.float32) for kind in ("plain", "graded")])
+    with xp.profile() as p:
+        factor = np.asarray(la.cholesky(xp.asarray(a)))
+    assert [record.route for record in p.records] == ["nki"]
+    assert_product(a, factor, factor.mT)
+    a[0, 400, 400] = 1e-4
+    with pytest.raises(la.LinAlgError):
+        la.cholesky(xp.asarray(a))
