@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-full lint conformance bench
+.PHONY: demo test test-full lint conformance scipy scipy-sim sklearn bench
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -40,6 +40,26 @@ conformance: $(READY)-dev
 	data-apis/array-api-tests, with its array-api submodule>"; exit 2; }
 	$(SUITE_RUN) TRNARRAY_DEVICE=cpu $(SUITE_PYTEST) --max-examples 100
 	$(SUITE_RUN) TRNARRAY_DEVICE=sim TRNARRAY_PLACEMENT=device $(SUITE_PYTEST) --max-examples 20
+
+# These run other libraries' installed tests, from an empty folder and without our pytest settings.
+OUTSIDE = mkdir -p build/outside && cd build/outside && OPENBLAS_NUM_THREADS=1 \
+	PYTHONPATH="$(CURDIR)/tests/outside" "$(CURDIR)/$(BIN)/pytest" -q -n auto -c /dev/null \
+	-p no:cacheprovider --disable-warnings \
+	--rootdir "$$("$(CURDIR)/$(BIN)/python" -c 'import site; print(site.getsitepackages()[0])')"
+SCIPY = $(OUTSIDE) -p scipy_plugin -m "array_api_backends and not slow" --pyargs
+BESIDE_FFT := $(addprefix scipy.,_lib cluster constants differentiate integrate interpolate linalg \
+	ndimage optimize signal spatial special stats)
+ON_SIM := export TRNARRAY_DEVICE=sim TRNARRAY_PLACEMENT=device &&
+
+scipy: $(READY)-dev
+	export TRNARRAY_DEVICE=cpu && $(SCIPY) scipy.fft $(BESIDE_FFT)
+
+scipy-sim: $(READY)-dev
+	$(ON_SIM) $(SCIPY) scipy.fft
+	$(ON_SIM) $(SCIPY) $(BESIDE_FFT) --xp-sample 3
+
+sklearn: $(READY)-dev
+	export TRNARRAY_DEVICE=cpu && $(OUTSIDE) -p sklearn_plugin
 
 bench: $(READY)-dev
 	$(BIN)/python -m benchmarks

@@ -191,9 +191,8 @@ def test_a_heat_stencil_moves_the_grid_once_each_way(auto):
     a = np.random.default_rng(4).random((2048, 2048), np.float32)
     with xp.profile() as p:
         result = heat(xp.asarray(a))
-    # Placement moves to the device within the first step, so one partial sum goes up as well.
     edges = 50 * 4 * a[0].nbytes
-    assert a.nbytes <= p.bytes_to_device <= 2 * a.nbytes + edges
+    assert a.nbytes <= p.bytes_to_device <= a.nbytes + edges
     assert a.nbytes <= p.bytes_to_host <= a.nbytes + edges
     assert_same(result, heat(a))
 

@@ -15,6 +15,7 @@ from .convert import adopt, arrays_in, as_values, share
 from .device import CPU, Accelerator, Device, accelerator
 from .dtypes import SUPPORTED
 from .errors import Declined, Distrusted, Invalid, PlacementError
+from .lean import UPRIGHT, Lean
 from .op import Op, Plan
 from .settings import chosen_device, setting
 
@@ -181,7 +182,7 @@ class _Call:
                     if context.in_route:
                         plan = op.device(*self.operands, **self.params)
                         self._require_probes(state)
-                        return self._flagged(plan.run(), 0.0)
+                        return self._flagged(plan.run(), UPRIGHT)
                     state.step += not state.is_probing  # A probe runs within another operation.
                     for x in self._arrays():
                         x._held.use()
@@ -234,6 +235,7 @@ class _Call:
         out = self.out
         whole = out is None or (self.overwrites and out._held.is_covered_by(out._view))
         return placement.decide(
+            self.op,
             plan,
             placement.host_seconds(self.op, self.operands, self.params),
             self.inputs if whole else self._arrays(),
@@ -268,14 +270,14 @@ class _Call:
             profile.record(self.op.name, describe(self.inputs), "nki", decision.reason, seconds)
         return self._flagged(result, decision.lean)
 
-    def _flagged(self, result: Any, lean: float) -> Any:
+    def _flagged(self, result: Any, lean: Lean) -> Any:
         def flag(x: Array) -> Array:
             x._held.lean = lean
             return _make(x._view, x._storage, self.op.scalars and not x.ndim)
 
         return None if self.out is not None else _map(flag, result)
 
-    def _on_host(self, reason: str, lean: float = 0.0) -> Any:
+    def _on_host(self, reason: str, lean: Lean = UPRIGHT) -> Any:
         op, out, profiles = self.op, self.out, CONTEXT.get().profiles
         before = profiles[0].modelled_seconds if profiles else 0.0
         operands = [x._values() if isinstance(x, Array) else x for x in self.operands]
@@ -290,7 +292,7 @@ class _Call:
             op.host(*operands, **params, out=out._view)
         else:
             self._write_on_host(out, lambda into: op.host(*operands, **params, out=into))
-            out._storage.lean = lean or out._storage.lean
+            out._storage.lean = lean if lean.seconds else out._storage.lean
         if profiles:
             profile.charge(modelled_seconds=placement.host_seconds(op, self.operands, self.params))
             seconds = profiles[0].modelled_seconds - before

@@ -1,9 +1,10 @@
 """Choose between the host and the device, from sizes and where the data is. No clock is read.
 
 A step that is quicker on the other side may not repay the move there, although a loop of such
-steps would. So each storage remembers the time forgone by staying (`Storage.lean`), results
-inherit it, and the data moves once that has reached the price of moving. Whatever the number of
-steps, this costs at most about twice the best choice in hindsight.
+steps would. So each storage remembers the time forgone by staying, results inherit it, and the data
+moves once that has reached the price of moving. The move waits for the top of the loop, where the
+fewest temporaries are alive. Whatever the number of steps, the time lost is a small multiple of the
+price of one move.
 """
 
 from collections.abc import Sequence
@@ -14,10 +15,12 @@ import numpy as np
 from . import costs
 from .array import Array
 from .dtypes import DType
+from .lean import UPRIGHT, Lean
 from .op import Op, Plan
 
 # Compiled programs are kept on disk, so one compile is taken to serve this many calls.
 _CALLS_PER_COMPILE = 200
+_PATIENCE = 4  # How many times the price may be lost in waiting for the top of a loop.
 
 
 class Decision(NamedTuple):
@@ -25,7 +28,7 @@ class Decision(NamedTuple):
 
     on_device: bool
     reason: str
-    lean: float = 0.0
+    lean: Lean = UPRIGHT
 
 
 def cost_dtype(operands: Sequence[Any], params: dict[str, Any]) -> DType:
@@ -42,6 +45,7 @@ def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> flo
 
 
 def decide(
+    op: Op,
     plan: Plan,
     on_host: float,
     inputs: Sequence[Array],
@@ -72,25 +76,24 @@ def decide(
         upload += costs.COMPILE_SECONDS / _CALLS_PER_COMPILE
 
     gain = on_host - on_device
+    leans = sorted([UPRIGHT, *(storage.lean for storage in storages)], key=lambda x: x.seconds)
     if gain > 0:
-        lean = gain + max([0.0, *(storage.lean for storage in storages)])
-        if lean + download >= upload:
+        call = (op, *(x._held.layout(x._view) for x in inputs))
+        lean = leans[-1].after(call, gain)
+        is_due = lean.seconds + download >= upload * (
+            1 if resident or call == lean.head else _PATIENCE
+        )
+        if is_due or gain + download >= upload:
             decision = Decision(True, "quicker on the device")
         else:
             decision = Decision(False, "not yet worth the upload", lean)
+    elif upload - gain - leans[0].seconds < download:
+        decision = Decision(True, "the data is on the device", Lean(leans[0].seconds + gain))
     else:
-        lean = gain + min([0.0, *(storage.lean for storage in storages)])
-        if upload - lean >= download:
-            small = on_host < costs.LAUNCH_SECONDS * max(1, plan.launches)
-            decision = Decision(
-                False, "too small to repay a launch" if small else "quicker on the host"
-            )
-        else:
-            decision = Decision(True, "the data is on the device", lean)
-    if gain > 0 or decision.on_device:
-        for storage in storages if commit else ():
-            storage.lean = decision.lean
-    elif not download:
-        # A step too small to matter passes on what its operands have forgone.
-        return decision._replace(lean=max([0.0, *(storage.lean for storage in storages)]))
+        small = on_host < costs.LAUNCH_SECONDS * max(1, plan.launches)
+        reason = "too small to repay a launch" if small else "quicker on the host"
+        # Such a step passes on what its operands have forgone, unless it brings them back.
+        return Decision(False, reason, UPRIGHT if download else leans[-1])
+    for storage in storages if commit else ():
+        storage.lean = decision.lean
     return decision

@@ -26,6 +26,7 @@ from . import costs, memory, strided
 from .device import Device, accelerator
 from .dtypes import Values
 from .layout import Layout, address, dense_layout
+from .lean import UPRIGHT
 from .settings import setting
 
 _PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
@@ -78,8 +79,7 @@ class Storage:
         """The accelerator's step at which an operation last had this among its operands."""
         self.version = 0
         """Grows whenever the values may have changed."""
-        self.lean = 0.0
-        """Seconds forgone by staying put: positive for the device, negative for the host."""
+        self.lean = UPRIGHT
         self._patches: list[Values] = []
         self._loans: list[tuple[Callable[[], object], Values]] = []
         self._loans_are_stale = False
@@ -327,7 +327,7 @@ class Storage:
             self.host[...] = self._whole()
         else:
             memory.download(self.buffer, self.host)
-        self.host_is_current, self.lean = True, 0.0
+        self.host_is_current, self.lean = True, UPRIGHT
 
     def _changed_on_host(self, views: Sequence[Values]) -> None:
         self.version += 1
