@@ -1,5 +1,6 @@
 """What trnarray adds to NumPy's time on `cpu`."""
 
+import compileall
 import subprocess
 import sys
 
@@ -34,5 +35,6 @@ def measured():
         peers = {"NumPy": lambda call=call: call(np, a)}
         yield measure(f"{name}, 2000², float64", lambda call=call: call(xp, x), peers, target=1.05)
 
+    compileall.compile_dir(xp.__path__[0], quiet=1)  # As pip does, and did for NumPy.
     row = measure("import", importing("trnarray"), {"NumPy": importing("numpy")})
     yield type(row)(row.name, row.seconds, row.peers, target=1 + 0.1 / row.peers["NumPy"])

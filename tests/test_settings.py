@@ -112,6 +112,13 @@ def test_importing_loads_no_heavy_package():
     assert not loaded & {"scipy", "torch", "jax", "dask", "nki"}
 
 
+def test_work_on_the_cpu_loads_no_kernel():
+    code = "import sys, trnarray as xp; x = xp.eye(3); xp.exp(x @ x).sum(); print(*sys.modules)"
+    loaded = python("-c", code).stdout.split()
+    assert "trnarray._ops.matmul" in loaded
+    assert not [name for name in loaded if name.startswith(("trnarray.kernels", "trnarray.sim"))]
+
+
 def test_the_command_line_prints_versions_devices_and_settings():
     text = python("-m", "trnarray", TRNARRAY_PLACEMENT="strict").stdout
     assert all(word in text for word in (xp.__version__, np.__version__, "sim", "strict"))

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 sklearn.set_config(array_api_dispatch=True)
 rng = np.random.default_rng(0)
-a = (rng.standard_normal((8192, 256)) * np.linspace(1, 10, 256)).astype(np.float32)
+a = (rng.standard_normal((16384, 256)) * np.linspace(1, 10, 256)).astype(np.float32)
 b = a @ rng.standard_normal(256).astype(np.float32)
 for estimator, learnt, heavy in [
     (PCA(8, svd_solver="covariance_eigh"), "explained_variance_", "matmul"),

@@ -84,3 +84,13 @@ def test_descending_sorts(anywhere, stable):
     assert xp.sort(x, descending=True, stable=stable).tolist() == [3, 3, 2, 1, 0, 0]
     assert xp.argsort(x, descending=True).tolist() == [1, 3, 5, 0, 2, 4]
     assert xp.signbit(xp.sort(x, descending=True))[-2:].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("shape", [(7,), (1 << 19,), (700, 777)])
+@pytest.mark.parametrize("low", [-3, 0])
+def test_a_sort_keeps_zeros_of_both_signs_in_order(shape, low):
+    rng = np.random.default_rng(0)
+    a = rng.uniform(low, 3 + low, shape)
+    a.reshape(-1)[:7] = [0.0, -0.0, np.nan, 0.0, -0.0, -0.0, 0.0]
+    for values in (a, a + 1j):
+        assert np.asarray(xp.sort(values)).tobytes() == np.sort(values, stable=True).tobytes()

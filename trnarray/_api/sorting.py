@@ -8,22 +8,35 @@ from .._core.dispatch import apply
 from .._core.dtypes import Values, kind
 from .._core.op import Op, squares
 
+_BISECTED_LENGTH, _BISECTED_SIZE = 1 << 9, 1 << 19
+
 
 def _sort(x: Values, *, axis: int | None, descending: bool, stable: bool) -> Values:
     if axis is None:
         x, axis = np.ravel(x), 0
     if descending:  # Sorting the reverse and reversing again keeps equal elements in order.
         return np.flip(_sort(np.flip(x, axis), axis=axis, descending=False, stable=stable), axis)
-    result = np.sort(x, axis)
+    if not stable or kind(x.dtype) != "f":
+        return np.sort(x, axis, stable=stable and kind(x.dtype) == "c")
     # NumPy's stable sort is many times slower, and differs only if equal elements can be told
     # apart: by the sign of a zero.
-    if stable and kind(x.dtype) in "fc" and not x.all() and _has_negative_zero(x):
+    result = np.sort(x, axis)
+    if _has_zero(result, axis) and np.signbit(x[x == 0]).any():
         return np.sort(x, axis, stable=True)
     return result
 
 
-def _has_negative_zero(x: Values) -> bool:
-    return kind(x.dtype) == "c" or bool(np.signbit(x[x == 0]).any())
+def _has_zero(ordered: Values, axis: int) -> bool:
+    """Return whether a sorted line holds a zero. Long lines are bisected, all at once."""
+    lines = np.moveaxis(ordered, axis, -1)
+    length = lines.shape[-1]
+    if length < _BISECTED_LENGTH or lines.size < _BISECTED_SIZE:
+        return not lines.all()
+    first = np.zeros((*lines.shape[:-1], 1), np.intp)  # Of the elements that are not negative.
+    for bit in reversed(range(length.bit_length())):
+        later = np.minimum(first + (1 << bit), length - 1)
+        first = np.where(np.take_along_axis(lines, later - 1, -1) < 0, later, first)
+    return not np.take_along_axis(lines, first, -1).all()
 
 
 def _argsort(x: Values, *, axis: int | None, descending: bool, stable: bool) -> Values:

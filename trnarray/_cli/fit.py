@@ -89,4 +89,4 @@ if __name__ == "__main__":
     if arguments.verify:
         verify(arguments.names)
     else:
-        fit(costs.SHIPPED_TABLE, arguments.names)
+        fit(Path(costs.SHIPPED_TABLE), arguments.names)

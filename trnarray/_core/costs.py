@@ -4,7 +4,6 @@ import functools
 import itertools
 import json
 import os
-from pathlib import Path
 
 from .dtypes import DType
 
@@ -25,7 +24,7 @@ BFLOAT16_FLOPS = 2 * 2 * 128 * 128 * TENSOR_HZ
 FLOAT32_FLOPS = BFLOAT16_FLOPS / 4
 DMA_ISSUE_SECONDS = 730e-9  # For each transfer at a run-time offset, one at a time on a core.
 
-SHIPPED_TABLE = Path(__file__).with_name("host_costs.json")
+SHIPPED_TABLE = os.path.join(os.path.dirname(__file__), "host_costs.json")
 HostTable = dict[str, dict[str, list[list[float]]]]  # By operation and dtype: [work, seconds].
 
 _CALL_SECONDS = 2e-6
@@ -48,10 +47,10 @@ def dma_seconds(runs: float, nbytes: float) -> float:
 @functools.cache
 def host_table() -> HostTable:
     """Return the host costs: those that ship with trnarray, or those that the user refitted."""
-    refitted = os.environ.get("TRNARRAY_HOST_COSTS")
-    table: HostTable = json.loads(SHIPPED_TABLE.read_text(encoding="utf-8"))
-    if refitted:
-        table |= json.loads(Path(refitted).read_text(encoding="utf-8"))
+    table: HostTable = {}
+    for path in filter(None, [SHIPPED_TABLE, os.environ.get("TRNARRAY_HOST_COSTS")]):
+        with open(path, encoding="utf-8") as file:
+            table |= json.load(file)
     return table
 
 

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from .._api.creation import as_arrays, asarray
 from .._core import routes
 from .._core.array import Array
+from .._core.context import CONTEXT
 from .._core.dispatch import apply, view
 from .._core.dtypes import DType, Values, as_dtype
 from .._core.op import Op, Plan, Sample, Sampler
@@ -19,15 +20,16 @@ from . import device, host
 from .contraction import Optimize, analyse, as_optimize, split_arguments
 from .labelled import select
 
-_OPERATIONS_PER_ELEMENT = 16  # What reading or writing an element costs the host, as arithmetic.
+_READ, _WRITE = 32, 128  # What moving an element costs the host, in arithmetic operations.
 
 
 def _work(*operands: Any, subscripts: str, dtype: DType, optimize: Optimize) -> float:
     contraction = analyse(subscripts, tuple(x.shape for x in operands), optimize)
     moved = sum(
-        contraction.size(x) for step in contraction.steps for x in (*step.inputs, step.output)
+        _READ * sum(map(contraction.size, step.inputs)) + _WRITE * contraction.size(step.output)
+        for step in contraction.steps
     )
-    return contraction.flops + _OPERATIONS_PER_ELEMENT * moved
+    return contraction.flops + moved
 
 
 def _sample(make: Sampler) -> Sample:
@@ -99,6 +101,7 @@ def _many_sample(make: Sampler) -> Sample:
 
 EINSUM = Op("einsum", host.contract, device.plan, work=_work, sample=_sample)
 MULTI_EINSUM = Op("multi_einsum", _many_on_host, _plan_many, work=_many_work, sample=_many_sample)
+TINY = Op("einsum of a few elements", lambda *x, subscripts: np.einsum(subscripts, *x))
 RELABEL = Op("einsum without a sum", select, scalars=False, is_view=True)
 
 
@@ -115,6 +118,16 @@ def result_dtype(
                 f"einsum: the rule {casting!r} does not let {given} be cast to {chosen}"
             )
     return chosen
+
+
+def _is_tiny(operands: Sequence[Any]) -> bool:
+    """Return whether these are arrays of `cpu` so small that looking up a plan would show."""
+    terms = 1
+    for x in operands:
+        if type(x) is not Array or x._storage is not None or x._view.itemsize == 2:
+            return False
+        terms *= x._view.size
+    return terms <= host.TINY and 1 < len(operands) < 32 and not CONTEXT.get().tracer
 
 
 def einsum(
@@ -137,6 +150,11 @@ def einsum(
     subscripts, operands = split_arguments(arguments)
     if not operands:
         raise ValueError("einsum: needs at least one operand")
+    if out is dtype is None and order == "K" and optimize is False and _is_tiny(operands):
+        try:
+            return apply(TINY, *operands, subscripts=subscripts)
+        except ValueError:
+            pass  # The long way explains it better.
     if not all([type(x) is Array for x in operands]):
         operands = as_arrays("einsum", *operands)
     dtypes = [x.dtype for x in operands]

@@ -9,7 +9,7 @@ from .._core.dtypes import DType, Values, kind
 from .contraction import Contraction, Optimize, analyse
 from .labelled import by_stride, grouped, select
 
-_TINY = 4096  # Up to this many terms, NumPy's plain loop is quicker than any plan.
+TINY = 4096  # Up to this many terms, NumPy's plain loop is quicker than any plan.
 _MIN_BLAS_WORK = 512  # Multiply-adds that repay one call in a batch.
 
 Term = tuple[Values, str]
@@ -56,7 +56,7 @@ def contract(*operands: Values, subscripts: str, dtype: DType, optimize: Optimiz
         wide = np.dtype(np.float32)
         return contract(*narrow, subscripts=subscripts, dtype=wide, optimize=optimize).astype(dtype)
     contraction = analyse(subscripts, tuple([x.shape for x in operands]), optimize)
-    if math.prod(contraction.sizes.values()) <= _TINY and len(operands) < 32:
+    if math.prod(contraction.sizes.values()) <= TINY and len(operands) < 32:
         return np.einsum(subscripts, *[x.astype(dtype, copy=False) for x in operands])
     pending = [
         (select(x, labels, term).astype(dtype, copy=False), term)

@@ -1,22 +1,25 @@
 """Elementwise operations."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._core.dtypes import DType, Values
-from .._core.op import Op, squares
-from . import special_cases
-from .fused import ufuncs
+from .._core.op import Op, Plan, squares
+from . import fused, special_cases
 
 UFUNCS: dict[Op, np.ufunc] = {}
 """The NumPy ufunc whose promotion and options each operation has."""
 
 
+def _route(name: str, *first: Any) -> Callable[..., Plan]:
+    """Return a device route of `fused`, which is not loaded until it is called."""
+    return lambda *operands, **params: getattr(fused, name)(*first, *operands, **params)
+
+
 def _ufunc(name: str, ufunc: np.ufunc, host: Callable[..., Any] | None = None) -> Op:
-    device = functools.partial(ufuncs.plan_ufunc, name, ufunc)
+    device = _route("plan_ufunc", name, ufunc)
     host = special_cases.with_weak_floats(host or ufunc) if ufunc.nin == 2 else host or ufunc
     op = Op(name, host, device, sample=squares(ufunc.nin))
     UFUNCS[op] = ufunc
@@ -94,19 +97,19 @@ TAN = _ufunc("tan", np.tan)
 TANH = _ufunc("tanh", np.tanh, special_cases.tanh)
 TRUNC = _ufunc("trunc", np.trunc)
 
-ROUND = Op("round", np.round, ufuncs.plan_round, sample=squares(1, decimals=0))
-CLIP = Op("clip", special_cases.clip, ufuncs.plan_clip, sample=squares(3))
+ROUND = Op("round", np.round, _route("plan_round"), sample=squares(1, decimals=0))
+CLIP = Op("clip", special_cases.clip, _route("plan_clip"), sample=squares(3))
 WHERE = Op(
     "where",
     special_cases.where,
-    ufuncs.plan_where,
+    _route("plan_where"),
     sample=lambda make: ((make() != make(), make(), make()), {}),
     scalars=False,
 )
 ASTYPE = Op(
     "astype",
     _astype,
-    ufuncs.plan_astype,
+    _route("plan_astype"),
     sample=squares(1, dtype=np.dtype(np.complex64)),
     scalars=False,
 )

@@ -1,5 +1,7 @@
 """Operations that make an array from a rule."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any

@@ -4,6 +4,8 @@ A `key` is an index tuple with `SLOT` in the place of each index array, and the 
 operands.
 """
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Sequence

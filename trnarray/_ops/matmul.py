@@ -11,7 +11,6 @@ from .._core.dispatch import apply
 from .._core.dtypes import DType, Values, kind
 from .._core.errors import Declined, Invalid
 from .._core.op import Op, Plan, squares
-from . import product, wide_product
 from .copy import ASSIGN, plan_cast
 from .fill import ZEROS
 
@@ -37,6 +36,8 @@ def _on_host(a: Values, b: Values, out: Values | None = None, normwise: bool = F
 
 def _plan(a: Array, b: Array, out: Array | None = None, normwise: bool = False) -> Plan:
     """`normwise` lets a float64 product go without its guard, for linalg and fft."""
+    from . import product, wide_product  # `cpu` never needs them.
+
     dtype = _result_dtype(a.dtype, b.dtype)
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ()))
@@ -78,10 +79,10 @@ def _repeated(x: Array, batch: tuple[int, ...]) -> Array:
 
 
 def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
-    """Count each element moved as 8 multiply-adds, since memory bounds a thin product."""
+    """Memory bounds a thin product: a read counts as 16 multiply-adds, and a write as 64."""
     batch = math.prod(np.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
     m, k, n = math.prod(a.shape[-2:-1]), a.shape[-1], b.shape[-1] if b.ndim > 1 else 1
-    return batch * (m * k * n + 8 * (m * k + k * n + m * n))
+    return batch * (m * k * n + 16 * (m * k + k * n) + 64 * m * n)
 
 
 MATMUL = Op("matmul", _on_host, _plan, work=_multiply_adds, sample=squares(2))

@@ -3,6 +3,8 @@
 Floats of 16 bits are accumulated in float32 and rounded once, on the host as on the device.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

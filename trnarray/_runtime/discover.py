@@ -1,11 +1,11 @@
 """Find Trainium chips from the driver's files, without importing the SDK."""
 
+import glob
 import os
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-SYSFS = Path("/sys")
+SYSFS = "/sys"
 _NAMES = "devices/virtual/neuron_device/neuron*/info/architecture/device_name"
 _PHYSICAL_CORES = 8  # Per Trn2 chip.
 
@@ -18,7 +18,11 @@ class Chips(NamedTuple):
 
 
 def _read(pattern: str) -> list[str]:
-    return [file.read_text(encoding="ascii").strip() for file in sorted(SYSFS.glob(pattern))]
+    texts = []
+    for name in sorted(glob.glob(os.path.join(SYSFS, pattern))):
+        with open(name, encoding="ascii") as file:
+            texts.append(file.read().strip())
+    return texts
 
 
 def _granted_cores() -> int | None:

@@ -10,9 +10,34 @@ A formula is a function of `Value`s, which have NumPy's dtypes, operators and pr
 `call("exp", x)` applies any function by its name in the standard, and `define` adds one.
 """
 
-from .evaluation import evaluate, plan, seconds
-from .functions import define
-from .ufuncs import plan_ufunc
-from .values import Value, call, where
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = ["Value", "call", "define", "evaluate", "plan", "plan_ufunc", "seconds", "where"]
+# These load on first use. The number types behind them are a fifth of the time to import trnarray,
+# and `cpu` never needs them.
+_MODULES = {
+    "evaluation": ("evaluate", "plan", "seconds"),
+    "functions": ("define",),
+    "ufuncs": ("plan_astype", "plan_clip", "plan_round", "plan_ufunc", "plan_where"),
+    "values": ("Value", "call", "where"),
+}
+
+if TYPE_CHECKING:
+    from .evaluation import evaluate, plan, seconds
+    from .functions import define
+    from .ufuncs import plan_astype, plan_clip, plan_round, plan_ufunc, plan_where
+    from .values import Value, call, where
+else:
+
+    def __getattr__(name):
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+__all__ = [
+    "Value", "call", "define", "evaluate", "plan", "plan_astype", "plan_clip", "plan_round",
+    "plan_ufunc", "plan_where", "seconds", "where",
+]  # fmt: skip
