@@ -16,8 +16,20 @@ import nki.isa as nisa
 import nki.language as nl
 
 from . import wide_pack
-from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, this_cores_share, window
-from .wide_steps import Backlog, filled, folded, fused, mapped, pair, part, plus, step, sweep
+from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, window
+from .wide_steps import (
+    Backlog,
+    filled,
+    folded,
+    fused,
+    in_step,
+    mapped,
+    pair,
+    part,
+    plus,
+    step,
+    sweep,
+)
 
 Pairs = tuple[tuple[int, int], ...]  # Planes of the left and the right operand.
 Exact = tuple[tuple[int, Pairs, int], ...]  # Level, products, and how many PSUM sums exactly.
@@ -281,7 +293,7 @@ def floats(
         _store(out, out_sb, s, items, 2, words_sb)
 
     backlog = Backlog()
-    for work in this_cores_share(list(_work(s))):
+    for work in in_step(list(_work(s)), s.blocks, _STRETCH):
         for group in _sums(
             left, right, (left_sb, right_sb), s, work, levels, exact, rough, backlog
         ):
@@ -302,7 +314,7 @@ def integers(
     s = _Shape(*shape)
     out_sb, *at = (load_word(bases, position) for position in range(3))
     rough: dict[str, Pairs] = {} if exact else {"any": ((0, 0),)}
-    for work in this_cores_share(list(_work(s))):
+    for work in in_step(list(_work(s)), s.blocks, _STRETCH):
         for group in _sums(left, right, at, s, work, range(len(exact)), exact, rough, Backlog()):
             if exact:
                 bytes_sb = wide_pack.integers(group.levels)

@@ -18,8 +18,8 @@ import nki
 import nki.isa as nisa
 import nki.language as nl
 
-from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, this_cores_share, window
-from .wide_steps import filled, folded, fused, mapped, pair, plus, step, sweep, two_sum
+from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, window
+from .wide_steps import filled, folded, fused, in_step, mapped, pair, plus, step, sweep, two_sum
 
 _RESIDENT = 4096  # Rows up to this length stay in SBUF between the passes over them.
 _LEADING_NORM = 118.0**2 * 128  # The squared norm of a block of leading digits, before rounding.
@@ -325,7 +325,7 @@ def floats(
 
         visit(cut)
 
-    for tile in this_cores_share(list(_tiles(source, fold))):
+    for tile in in_step(list(_tiles(source, fold)), source.depth, _RESIDENT // reals, sweeps=3):
         split(tile)
     return planes, scales
 
@@ -370,6 +370,6 @@ def integers(
             offset = (first + start) * count
             _store(planes.view(nl.float16), at[1], offset, depth * count, tile, planes_sb)
 
-    for tile in this_cores_share(list(_tiles(source, fold))):
+    for tile in in_step(list(_tiles(source, fold)), source.depth, _RESIDENT):
         sweep(source.depth, _RESIDENT, cursors, functools.partial(chunks, tile))
     return planes

@@ -13,7 +13,7 @@ from typing import Any
 import nki.isa as nisa
 import nki.language as nl
 
-from .tiles import Tensor, sbuf, spans
+from .tiles import T, Tensor, sbuf, spans, this_cores_share
 
 _VECTOR = nisa.engine.vector
 
@@ -112,6 +112,27 @@ class Backlog:
                 break
 
 
+def _trips(total: int, stride: int) -> int:
+    return total // stride if total > 2 * stride else 0
+
+
+def in_step(items: Sequence[T], total: int, stride: int, sweeps: int = 1) -> Iterator[T]:
+    """Yield this core's share of `items`, each of which takes so many `sweeps`.
+
+    Both cores must make the same trips, so the one with an item less makes its trips idly.
+    """
+    mine = this_cores_share(items)
+    yield from mine
+    missing = -(-len(items) // nl.num_programs(0)) - len(mine)
+    if trips := _trips(total, stride):
+        for _ in range(missing * sweeps):
+            nl.fori_loop(0, trips, _idle)
+
+
+def _idle(_: Tensor) -> None:
+    filled((1, 1), 0.0)
+
+
 def sweep(
     total: int,
     stride: int,
@@ -123,8 +144,7 @@ def sweep(
     A cursor is a run-time base, and how far one position moves it.
     """
     bases = [base_sb for base_sb, _ in cursors]
-    looped = total // stride * stride if total > 2 * stride else 0
-    if looped:
+    if looped := _trips(total, stride) * stride:
         moving = [sbuf((1, 1), nl.int32) for _ in cursors]
         jumps = [filled((1, 1), stride * move, nl.int32) for _, move in cursors]
         for at_sb, base_sb in zip(moving, bases, strict=True):
