@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -24,6 +24,13 @@ _GOOD_HALTON_DIMENSIONS = 20
 _HOST_SECONDS_PER_WORD = 20e-9
 
 
+class _Basis(NamedTuple):
+    """Each dimension's direction numbers, and its first point."""
+
+    directions: Values
+    shift: Values
+
+
 def _points(indices: Values, directions: Values) -> Values:
     """Return Sobol points as integers: the xor of the directions that each Gray code selects."""
     codes = indices ^ indices >> 1
@@ -37,20 +44,18 @@ def _block(n: int) -> int:
     return 1 << n.bit_length() // 2
 
 
-def _tables(directions: Values, shift: Values, skip: int, n: int) -> tuple[Values, Values]:
+def _tables(basis: _Basis, skip: int, n: int) -> tuple[Values, Values]:
     """Return two tables of about sqrt(n) points, whose xor in all pairs covers the `n` wanted.
 
     A point is linear over xor in its index, so it is that of its block xor that of its place.
     """
-    block = _block(n)
+    block, (directions, shift) = _block(n), basis
     starts = np.arange(skip // block, -(-(skip + n) // block)) * block
     return (_points(starts, directions) ^ shift)[:, None], _points(np.arange(block), directions)
 
 
-def _on_host(
-    *, directions: Values, shift: Values, skip: int, shape: tuple[int, int], dtype: DType
-) -> Values:
-    coarse, fine = _tables(directions, shift, skip, shape[0])
+def _on_host(*, basis: _Basis, skip: int, shape: tuple[int, int], dtype: DType) -> Values:
+    coarse, fine = _tables(basis, skip, shape[0])
     words = (coarse ^ fine).reshape(-1, shape[1])[skip % len(fine) :][: shape[0]]
     return _in_unit_cube(words * dtype.type(2.0**-_BITS), dtype)
 
@@ -68,9 +73,7 @@ def _point(coarse: Value, fine: Value, dtype: DType) -> Value:
     return fused.call("minimum", point, _BELOW_ONE) if dtype == np.float32 else point
 
 
-def _plan(
-    *, directions: Values, shift: Values, skip: int, shape: tuple[int, int], dtype: DType
-) -> Plan:
+def _plan(*, basis: _Basis, skip: int, shape: tuple[int, int], dtype: DType) -> Plan:
     n, d = shape
     _in_unit_cube(np.empty(0), dtype)
     if not n:
@@ -81,7 +84,7 @@ def _plan(
 
     def run() -> Array:
         tables = routes.host_step(
-            "random.sobol: tables", lambda: _tables(directions, shift, skip, n), seconds=on_host
+            "random.sobol: tables", lambda: _tables(basis, skip, n), seconds=on_host
         )
         grid = fused.evaluate(
             _point, *(adopt(x, setting("device")) for x in tables), constants=(dtype,)
@@ -95,8 +98,8 @@ def _plan(
 
 def _sample(make: Sampler) -> Sample:
     words = make.rng.integers(0, 1 << _BITS, (make.n, _BITS + 1), np.uint32)
-    tables = {"directions": words[:, 1:], "shift": words[:, 0]}
-    return (), {**tables, "skip": 3, "shape": (make.n, make.n), "dtype": make.dtype}
+    basis = _Basis(words[:, 1:], words[:, 0])
+    return (), {"basis": basis, "skip": 3, "shape": (make.n, make.n), "dtype": make.dtype}
 
 
 SOBOL = Op("random.sobol", _on_host, _plan, sample=_sample)
@@ -130,10 +133,9 @@ def sobol(
     engine = _engine("Sobol", d, n, scramble, seed, skip)
     if skip + n > 1 << _BITS:
         raise ValueError(f"sobol: the sequence has 2**{_BITS} points, but skip + n is {skip + n}")
-    tables = {"directions": engine._sv.astype(np.uint32), "shift": engine._shift.astype(np.uint32)}
     return apply(
         SOBOL,
-        **tables,
+        basis=_Basis(engine._sv.astype(np.uint32), engine._shift.astype(np.uint32)),
         skip=int(skip),
         shape=(int(n), int(d)),
         dtype=as_dtype(dtype),
