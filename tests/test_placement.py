@@ -5,6 +5,7 @@ import pytest
 from support import assert_same, device_only
 
 import trnarray as xp
+from trnarray._core.device import SIM, accelerator
 
 pytestmark = pytest.mark.usefixtures("auto")
 
@@ -90,3 +91,59 @@ def test_placement_does_not_change_which_arrays_share_memory(placement):
         y = xp.asarray(x, copy=True)
         xp.reshape(y, (-1,))[7] = 9
     assert float(y[1, 2]) == 9
+
+
+def in_place(u):
+    u[1:-1, 1:-1] += 0.2 * (neighbours(u) - 4 * u[1:-1, 1:-1])
+    return u
+
+
+def neighbours(u):
+    return u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
+
+
+def into(create):
+    def step(u):
+        new = create(u)
+        new[0] = new[-1] = 1
+        new[1:-1, 1:-1] = 0.25 * neighbours(u)
+        return new
+
+    return step
+
+
+@pytest.mark.parametrize(
+    "step", [in_place, *map(into, [xp.copy, xp.zeros_like, xp.empty_like, xp.ones_like])]
+)
+def test_a_stencil_uploads_its_grid_once_however_it_is_written(step):
+    accelerator(SIM).compiled.clear()
+    u = square(2048)
+    with xp.config(values=False), xp.profile() as p:
+        for _ in range(10):
+            u = step(u)
+            u[:, 0] = u[:, -1] = 0
+    assert u.nbytes <= p.bytes_to_device < 1.05 * u.nbytes
+    assert p.bytes_to_host == 0
+
+
+@pytest.mark.parametrize("dtype", [np.bool_, np.float16, np.float32, np.complex128])
+@pytest.mark.parametrize("write", ["nothing", "a row", "half", "through an export"])
+def test_a_filled_array_is_made_on_the_device_until_the_host_writes_much(dtype, write):
+    shape = (1537, 4099 // np.dtype(dtype).itemsize)
+    with xp.config(placement="host"):
+        x, want = xp.full(shape, 3, dtype), np.full(shape, 3, dtype)
+    for array in (np.asarray(x) if write == "through an export" else x, want):
+        with xp.config(placement="auto" if write == "a row" else "host"):
+            array[{"nothing": slice(0), "a row": 5}.get(write, slice(700))] = 0
+    with xp.profile() as p:
+        xp.prefetch(x)
+    with xp.config(placement="strict"):
+        copy = x.copy()
+    assert (p.bytes_to_device < x.nbytes / 100) == (write in ("nothing", "a row"))
+    assert_same(copy, want)
+
+
+def test_a_program_that_is_only_timed_keeps_its_small_steps_on_the_device():
+    with xp.config(values=False), xp.profile() as p:
+        2 * xp.sum(square(2048) @ square(2048))
+    assert routes(p) == ["nki"] * 3

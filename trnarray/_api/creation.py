@@ -137,8 +137,13 @@ def _filled(
 ) -> Array:
     shape, dtype = as_shape(shape), as_dtype(dtype)
     if is_column_major(order) and not any(map(np.ndim, value)):
-        return _transposed(apply(op, *value, shape=shape[::-1], dtype=dtype, device=device))
+        turned = _filled(op, *value, shape=shape[::-1], dtype=dtype, order="C", device=device)
+        return _transposed(turned)
     x = apply(op, *value, shape=shape, dtype=dtype, device=device)
+    if x._storage and x._storage.host_is_current and x.size and not any(map(np.ndim, value)):
+        if op is fill.EMPTY:  # Both copies must have the same bits.
+            x = adopt(np.zeros(shape, dtype), x.device)
+        x._held.filler = np.array(x._view.flat[0])
     return in_order(x, order) if order == "F" else x
 
 

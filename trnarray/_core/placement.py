@@ -20,7 +20,7 @@ from .op import Op, Plan
 
 # Compiled programs are kept on disk, so one compile is taken to serve this many calls.
 _CALLS_PER_COMPILE = 200
-_PATIENCE = 4  # How many times the price may be lost in waiting for the top of a loop.
+_PATIENCE = 16  # How many times the price may be lost in waiting for the top of a loop.
 
 
 class Decision(NamedTuple):
@@ -63,12 +63,11 @@ def decide(
     )
     upload = download = 0.0
     for storage, view in storages.items():
-        transfer = costs.transfer_seconds(4 * storage.words)
         download += storage.download_seconds(view)
         if storage.is_lent:  # It will have to move again next time.
-            on_device += transfer
+            on_device += costs.transfer_seconds(4 * storage.words)
         elif storage.buffer is None:
-            upload += transfer
+            upload += storage.upload_seconds()
     if out is not None and out._storage and out._storage.is_lent:
         on_device += costs.WAIT_SECONDS + costs.transfer_seconds(4 * out._storage.words)
     resident = any(storage.buffer for storage in storages)

@@ -5,6 +5,8 @@ The state is:
 - `host_is_current`: whether the host copy can be read without the device.
 - `buffer`: the device copy, if it is current apart from `_patches`, which are views that were
   written on the host since.
+- `filler`: an element that, apart from `_patches`, is all that there is. Under `auto` the device
+  copy of such an array is made there, so that `zeros` in a loop uploads nothing.
 - `_loans`: views that NumPy or a DLPack consumer can reach. They may be written at any time, so
   they count as written before each use of the device, and are refreshed after each device write.
 - `_edit`: how far the running operation has changed this storage, so that a failure can be undone.
@@ -15,6 +17,7 @@ Any call may be ended by a fault or by Ctrl-C. So each step leaves a state that 
 from __future__ import annotations
 
 import enum
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -27,7 +30,7 @@ from .device import Device, accelerator
 from .dtypes import Values
 from .layout import Layout, address, dense_layout
 from .lean import UPRIGHT
-from .settings import setting
+from .settings import config, setting
 
 _PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
 _SMALL_BYTES = 16 << 10  # and the storage is larger than this.
@@ -74,6 +77,7 @@ class Storage:
         self.host = host
         self.host_is_current = True
         self.buffer: memory.Buffer | None = None
+        self.filler: Values | None = None
         self.pinned = False
         self.last_used = -1
         """The accelerator's step at which an operation last had this among its operands."""
@@ -111,10 +115,19 @@ class Storage:
         """Return whether writing all of `view` leaves no old byte."""
         return view.nbytes == self.host.size and (view.flags.forc or not _may_overlap_itself(view))
 
+    def upload_seconds(self) -> float:
+        """Return what a new device copy would cost."""
+        if not self._is_made_on_device():
+            return costs.transfer_seconds(4 * self.words)
+        launches = 1 + len(self._patches)
+        return launches * costs.LAUNCH_SECONDS + 8 * self.words / costs.HBM_BYTES_PER_SECOND
+
     def download_seconds(self, view: Values) -> float:
         """Return what `read(view)` would cost."""
         if self.host_is_current or not view.size:
             return 0.0
+        if self.buffer and self.buffer.blank:  # There is nothing to read, so the work stays there.
+            return math.inf
         view = _unbroadcast(view)
         if self._moves_alone(view, self._pieces_read):
             return costs.LAUNCH_SECONDS + costs.WAIT_SECONDS + costs.transfer_seconds(view.nbytes)
@@ -188,9 +201,12 @@ class Storage:
         if overwrite and (buffer is None or buffer.blank or buffer.fault or self._patches):
             return memory.allocate(self.accelerator, self.words)
         if buffer is None or (buffer.fault and self.host_is_current):
-            buffer = memory.upload(self.accelerator, self.host, self.words)
+            if self._is_made_on_device():
+                buffer, patches = self._filled(), self._patches
+            else:
+                buffer, patches = memory.upload(self.accelerator, self.host, self.words), []
             buffer.owner = weakref.ref(self)
-            self.buffer, self._patches = buffer, []
+            self.buffer, self._patches, self.filler = buffer, patches, None
         buffer.check()
         while self._patches:
             view = self._patches[-1]
@@ -216,7 +232,7 @@ class Storage:
         self._start_writing()
         buffer.owner = weakref.ref(self)
         self._loans_are_stale = bool(self._loans)
-        self.buffer, self.host_is_current, self._patches = buffer, False, []
+        self.buffer, self.host_is_current, self._patches, self.filler = buffer, False, [], None
         self._pieces_read = 0
         self.version += 1
 
@@ -252,7 +268,7 @@ class Storage:
 
     def drop_device_copy(self) -> None:
         """Make the host copy the only one. It must be current."""
-        self.buffer, self.host_is_current, self._patches = None, True, []
+        self.buffer, self.host_is_current, self._patches, self.filler = None, True, [], None
         self._loans_are_stale = False
 
     def _start_writing(self) -> None:
@@ -262,6 +278,25 @@ class Storage:
     def _written_by_route_on_host(self) -> None:
         if self._edit is not _Edit.NONE:
             self._edit = _Edit.FINAL
+
+    def _is_made_on_device(self) -> bool:
+        return (
+            self.filler is not None
+            and self.accelerator.can_copy
+            and setting("placement") == "auto"
+            and costs.transfer_seconds(self.host.size) > 2 * costs.LAUNCH_SECONDS
+        )
+
+    def _filled(self) -> memory.Buffer:
+        """Return a new buffer in which the copy kernel has repeated `filler`."""
+        assert self.filler is not None
+        row = np.full(4 * memory.GRANULE_WORDS // self.filler.itemsize, self.filler)
+        source = memory.constant(self.accelerator, row)
+        buffer = memory.allocate(self.accelerator, self.words)
+        rows = dense_layout((self.words // source.words, source.words), 4)
+        with config(values=True):  # It stands for an upload, which always has values.
+            strided.copy(buffer, rows, source, rows._replace(strides=(0, 4)))
+        return buffer
 
     def _is_piece(self, view: Values) -> bool:
         return self.host.size > max(_SMALL_BYTES, _PIECE_SHARE * view.nbytes - 1)
@@ -331,7 +366,7 @@ class Storage:
 
     def _changed_on_host(self, views: Sequence[Values]) -> None:
         self.version += 1
-        if self.buffer is None:
+        if self.buffer is None and self.filler is None:
             return
         if any(map(self.is_covered_by, views)):
             self.drop_device_copy()
