@@ -115,8 +115,11 @@ def into(create):
 @pytest.mark.parametrize(
     "step", [in_place, *map(into, [xp.copy, xp.zeros_like, xp.empty_like, xp.ones_like])]
 )
-def test_a_stencil_uploads_its_grid_once_however_it_is_written(step):
+@pytest.mark.parametrize("before", [xp.negative, lambda u: u - u, lambda u: 2 * u + u])
+def test_a_stencil_uploads_its_grid_once_however_it_is_written(step, before):
     accelerator(SIM).compiled.clear()
+    with xp.config(values=False, placement="device"):
+        before(square(2048))  # Whatever is compiled already.
     u = square(2048)
     with xp.config(values=False), xp.profile() as p:
         for _ in range(10):

@@ -71,22 +71,23 @@ def decide(
     if out is not None and out._storage and out._storage.is_lent:
         on_device += costs.WAIT_SECONDS + costs.transfer_seconds(4 * out._storage.words)
     resident = any(storage.buffer for storage in storages)
-    if not compiled and not resident:
-        upload += costs.COMPILE_SECONDS / _CALLS_PER_COMPILE
+    compiling = 0.0 if resident else costs.COMPILE_SECONDS / _CALLS_PER_COMPILE
+    price = upload + (not compiled) * compiling
 
     gain = on_host - on_device
     leans = sorted([UPRIGHT, *(storage.lean for storage in storages)], key=lambda x: x.seconds)
     if gain > 0:
         call = (op, *(x._held.layout(x._view) for x in inputs))
         lean = leans[-1].after(call, gain)
-        is_due = lean.seconds + download >= upload * (
-            1 if resident or call == lean.head else _PATIENCE
-        )
-        if is_due or gain + download >= upload:
+        if resident or call == lean.head or not leans[-1].seconds:
+            saved = lean.seconds
+        else:  # In mid-step, the calls around this one would have to compile too.
+            saved, price = max(gain, lean.seconds / _PATIENCE), upload + compiling
+        if saved + download >= price:
             decision = Decision(True, "quicker on the device")
         else:
             decision = Decision(False, "not yet worth the upload", lean)
-    elif upload - gain - leans[0].seconds < download:
+    elif price - gain - leans[0].seconds < download:
         decision = Decision(True, "the data is on the device", Lean(leans[0].seconds + gain))
     else:
         small = on_host < costs.LAUNCH_SECONDS * max(1, plan.launches)
