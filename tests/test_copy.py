@@ -86,3 +86,15 @@ def test_large_copies_come_near_the_memory_rate(take, dtype):
     with xp.config(values=False), xp.profile() as p:
         xp.asarray(take(x), copy=True)
     assert p.kernel_seconds < 1.4 * 2 * x.nbytes / 672e9
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_quarter_turn_is_a_transpose_and_a_reversal(dtype, turns):
+    a, b = (random_bits(np.random.default_rng(5), (2, 203, 203), dtype) for _ in range(2))
+    x, y = resident(a), resident(b[::-1].copy())
+    with xp.profile() as p:
+        y[::-1, 1:, :-1] = xp.rot90(x[:, 1:, 1:], turns, (1, 2))
+    b[:, 1:, :-1] = np.rot90(a[:, 1:, 1:], turns, (1, 2))
+    assert p.launches == 2
+    assert_same_bits(y, b[::-1])

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ _FREE_AXES = 3
 _MIN_TRANSPOSE = 16
 _MAX_INSTRUCTIONS = 6000  # For both cores together. A larger copy repeats one program.
 _MAX_JOINED = 64
+_MIN_STAGED = 1 << 16
 _GATHERED_ELEMENTS_PER_SECOND = costs.VECTOR_ELEMENTS_PER_SECOND / 7
 
 
@@ -136,8 +137,41 @@ def _plan(dst: Layout, src: Layout, unit: int) -> tuple[Step, ...]:
     return tuple(_steps(axes, to, at))
 
 
+@functools.lru_cache(maxsize=1024)
+def _stages(dst: Layout, src: Layout) -> tuple[tuple[Layout, Layout], tuple[Layout, Layout]] | None:
+    """Split a copy that both transposes and reverses in two, through a packed buffer.
+
+    In one, every element would be a transfer of its own.
+    """
+    unit = min(4, dst.itemsize)
+    to, at, axes = _simplified(dst, src, unit)
+    shape, forwards = tuple(a.length for a in axes), [a._replace(at=abs(a.at)) for a in axes]
+    if forwards == axes or math.prod(shape) < _MIN_STAGED or not _as_transpose(forwards, 0):
+        return None
+
+    def view(offset: int, steps: Iterable[int]) -> Layout:
+        return Layout(offset * unit, shape, tuple(step * unit for step in steps), unit)
+
+    def reach(steps: Iterable[int]) -> int:
+        return sum((a.length - 1) * step for a, step in zip(axes, steps, strict=True) if a.at < 0)
+
+    packed = [math.prod(shape[:axis]) for axis in range(len(shape))]
+    lowest = src.offset // unit + at + reach(a.at for a in axes)
+    signed = (-step if a.at < 0 else step for a, step in zip(axes, packed, strict=True))
+    return (
+        (view(0, packed), view(lowest, (a.at for a in forwards))),
+        (view(dst.offset // unit + to, (a.to for a in axes)), view(reach(packed), signed)),
+    )
+
+
 def copy(target: memory.Buffer, dst: Layout, source: memory.Buffer, src: Layout) -> None:
     """Copy between non-empty views of one shape and element size, in different buffers."""
+    if stages := _stages(dst, src):
+        (packed, forwards), (dst, src) = stages
+        words = memory.size_class(math.prod(packed.shape) * packed.itemsize)
+        staged = memory.allocate(target.accelerator, words)
+        copy(staged, packed, source, forwards)
+        source = staged
     unit = min(4, dst.itemsize)
     for step in _plan(dst._replace(offset=0), src._replace(offset=0), unit):
         offsets = np.array([dst.offset // unit + step.to, src.offset // unit + step.at], np.int32)
@@ -151,7 +185,7 @@ def _batches(views: Sequence[tuple[Layout, Layout]]) -> list[list[int]]:
     room = 0
     for at, (dst, src) in enumerate(views):
         step, *more = _plan(dst._replace(offset=0), src._replace(offset=0), min(4, dst.itemsize))
-        if more or step.kernel != "copy.strided":
+        if more or step.kernel != "copy.strided" or _stages(dst, src):
             batches.insert(0, [at])
             continue
         if step.instructions > room or len(batches[-1]) == _MAX_JOINED:
@@ -189,6 +223,8 @@ def join(
 
 def seconds(dst: Layout, src: Layout) -> float:
     """Estimate the kernel time of `copy`."""
+    if stages := _stages(dst, src):
+        return sum(seconds(*views) for views in stages) + costs.LAUNCH_SECONDS
     unit = min(4, dst.itemsize)
     _, _, axes = _simplified(dst, src, unit)
     units = math.prod(axis.length for axis in axes)
