@@ -333,3 +333,19 @@ def test_long_reductions_run_in_device_loops():
     assert_same(xp.sum(x), a[1:].sum())
     assert_same(xp.vecdot(x, x), a[1:] @ a[1:])
     assert_same(xp.cumulative_sum(x), a[1:].cumsum())
+
+
+@pytest.mark.parametrize("shape", [(4_400_021,), (4403, 1000)])
+@pytest.mark.parametrize("cut", [slice(None), slice(3, -5), slice(90, None)])
+def test_a_long_reduction_masks_the_neighbours_at_both_its_ends(shape, cut):
+    a = np.full(shape, np.nan, np.float32)
+    a[cut] = np.random.default_rng(0).integers(-3, 4, a[cut].shape)
+    assert_same(xp.sum(xp.asarray(a)[cut], axis=0), a[cut].sum(0))
+
+
+def test_a_large_sum_masks_only_its_ends():
+    with xp.config(values=False):
+        x = xp.zeros((200_000, 1024), dtype=xp.float32)
+        with xp.profile() as p:
+            xp.sum(x)
+    assert p.kernel_seconds < 2.5 * x.nbytes / 672e9

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import nki
 import nki.isa as nisa
@@ -27,6 +27,7 @@ from .tiles import Tensor, sbuf
 
 _ZERO, _RESULT, _X, _Y, _FIRST, _END = range(6)  # The words of `params`, and so the streams.
 _SHORTEST_RUN = 2048  # In bytes. DMA is slower on less, so columns are loaded this wide.
+_MIN_PEELED = 1 << 22  # Elements. On fewer, masking costs less than more ragged tiles would.
 
 
 class _Place(NamedTuple):
@@ -155,11 +156,22 @@ class _Stage:
         """Call `work` on what `load` gives. At most `padding` at either end of the axis is that."""
         outer, length, inner = self.shape
         whole, rest = divmod(length, self.span)
-        for start, runs, each in [(0, whole, self.span), (whole, 1, rest)]:
+        first, last = 0, 0
+        if any(padding) and math.prod(self.shape) >= _MIN_PEELED:
+            # A device loop masks all its tiles or none, so the ends get loops of their own.
+            first = -(-padding[0] // self.span)
+            last = max(first, (length - padding[1]) // self.span)
+        regions = [
+            (0, first, self.span, padding),
+            (first, last - first, self.span, (0, 0)),
+            (last, whole - last, self.span, padding),
+            (whole, 1, rest, padding),
+        ]
+        for start, runs, each, ends in regions:
 
-            def body(tile: Tile, each: int = each) -> Callable[[], None]:
+            def body(tile: Tile, each: int = each, ends: Any = ends) -> Callable[[], None]:
                 loaded = load(tile, Box(tile.height, math.prod(tile.size[:2]), each, tile.size[2]))
-                return lambda: work(tile, self._box(tile, each, padding), loaded)
+                return lambda: work(tile, self._box(tile, each, ends), loaded)
 
             if runs and each:
                 space = (outer, runs, inner)
