@@ -160,3 +160,14 @@ def test_python_scalars_leave_bfloat16_as_it_is(device):
     results = [x * 2.5, 3 - x, x / 7, x**2, xp.maximum(x, 0.0), xp.clip(x, -1.0, 1.0)]
     assert {y.dtype for y in (*results, xp.where(x > 0.5, x, 0.0))} == {BFLOAT16}
     assert_identical(x * 0.1, np.asarray(x) * BFLOAT16.type(0.1))
+
+
+@pytest.mark.parametrize("divisor", [3.0, -1e-44, 3e38, 2.0**-126])
+def test_complex64_is_divided_by_a_real_number_over_the_whole_range(divisor):
+    rng = np.random.default_rng(0)
+    parts = rng.uniform(-1, 1, (2, 4000)) * 10.0 ** rng.uniform(-44, 38, 4000)
+    z = (parts[0] + 1j * parts[1]).astype(np.complex64)
+    exact = z.astype(complex) / float(np.float32(divisor))
+    fits = abs(exact) < 3e38
+    error = abs(np.asarray(xp.asarray(z[fits]) / divisor) - exact[fits])
+    assert np.all(error <= 2.0**-23 * abs(exact[fits]) + 2.0**-149)

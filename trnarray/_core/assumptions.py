@@ -85,6 +85,10 @@ ASSUMPTIONS: dict[str, Callable[[Accelerator], Expected]] = {
     "int32 sums wrap": partial(_arithmetic, "integer_add", _words, np.add),
     "right shifts are logical": partial(_arithmetic, "shift", _words, lambda a, b: a >> 7),
     "casts round and saturate": partial(_arithmetic, "cast", _halves, _saturated),
+    "Scalar rounds like Vector": partial(
+        _arithmetic, "scalar_cast", _small_integers, lambda a, b: _saturated(a / 2 + 3, b)
+    ),
+    "Scalar copies keep the bits": partial(_arithmetic, "scalar_copy", _words, lambda a, b: a),
     "integer matmuls are exact": partial(
         _arithmetic, "matmul", _small_integers, lambda a, b: a.T @ b + 0
     ),

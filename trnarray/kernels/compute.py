@@ -10,10 +10,11 @@ import nki.isa as nisa
 import nki.language as nl
 
 from .lanes.graph import Lane, argument
-from .lanes.program import Program, Step, assemble, last_uses
+from .lanes.program import Program, Step, as_affine, assemble, last_uses
 from .tiles import Tensor, sbuf
 
 _MIN_GPSIMD_WIDTH = 64
+_MIN_SHARED_WIDTH = 256  # On less, waiting for the other engine takes as long as the step.
 _NAMES = "int8 int16 int32 uint8 uint16 uint32 bfloat16 float16 float32"
 DTYPES = {name: getattr(nl, name) for name in _NAMES.split()}
 _NAME_OF = {dtype: name for name, dtype in DTYPES.items()}
@@ -33,6 +34,8 @@ class _Slots:
     def __init__(self, height: int, width: int, columns: Mapping[int, Tensor]) -> None:
         self.height, self.width, self.columns = height, width, columns
         self.tiles: dict[int, Tensor] = {}
+        self.shares = width >= _MIN_SHARED_WIDTH
+        """Whether the Scalar Engine takes the steps that it can, beside the Vector Engine."""
 
     def scalar(self, x: Any) -> Any:
         """Return a constant or a (P, 1) tile."""
@@ -55,6 +58,17 @@ class _Slots:
             nisa.memset(dst=dst, value=operands[0], engine=engines.vector)
             return
         data = self.full(operands[0])
+        if self.shares and (affine := as_affine(step)):
+            nisa.tensor_scalar(
+                dst=dst,
+                data=data,
+                op0=nl.multiply,
+                operand0=affine[0],
+                op1=nl.add,
+                operand1=affine[1],
+                engine=engines.scalar,
+            )
+            return
         stages: dict[str, Any] = {}
         for at, (op, swapped) in enumerate(step.stages if kind != "tensor" else ()):
             read = self.full if at and kind == "scalar_tensor" else self.scalar
@@ -67,7 +81,8 @@ class _Slots:
         elif kind == "convert":
             _copy(dst, data)
         elif kind == "select":
-            _copy(dst, self.full(operands[2]))
+            engine = engines.scalar if self.shares else engines.vector
+            nisa.tensor_copy(dst=dst, src=self.full(operands[2]), engine=engine)
             self.overwrite(step, dst)
         elif kind == "reciprocal":
             nisa.reciprocal(dst=dst, data=data)

@@ -35,6 +35,16 @@ def _with(x: Tensor, op: Any, operand: Any, *second: Any, dtype: Any = nl.float3
     return y_sb
 
 
+def _rounded(x: Tensor, scale: float, bias: float = 0.0, dtype: Any = nl.int32) -> Tensor:
+    """Return the integers nearest to `x * scale + bias`, for a `scale` that is a power of two.
+
+    Vector is the bound here, and on integer results the Scalar Engine agrees with it.
+    """
+    y_sb, scalar = sbuf(x.shape, dtype), nisa.engine.scalar
+    nisa.tensor_scalar(y_sb, x, nl.multiply, scale, op1=nl.add, operand1=bias, engine=scalar)
+    return y_sb
+
+
 def _bits(x: Tensor, *steps: Any) -> Tensor:
     return _with(x, *steps, dtype=nl.int32)
 
@@ -62,13 +72,13 @@ def _sum(*terms: Tensor) -> Tensor:
 
 def _split(x: Tensor, unit: float, dtype: Any = nl.float32) -> tuple[Tensor, Tensor]:
     """Return the nearest count of `unit` in `x`, by the rounding of a cast, and the exact rest."""
-    count = _with(x, nl.multiply, 1 / unit, dtype=nl.int32)
+    count = _rounded(x, 1 / unit)
     return count, _plus(count, -unit, x, dtype)
 
 
 def _carry(x: Tensor) -> tuple[Tensor, Tensor]:
     """Return the quotient and the non-negative remainder of integers by 2^16."""
-    count = _with(x, nl.multiply, 2.0**-16, nl.add, 2.0**-17 - 0.5, dtype=nl.int32)
+    count = _rounded(x, 2.0**-16, 2.0**-17 - 0.5)
     return count, _plus(count, -(2.0**16), x, nl.int32)
 
 
@@ -80,7 +90,7 @@ def _exact_sum(large: Tensor, small: Tensor) -> tuple[Tensor, Tensor]:
 
 def _signed_power(biased: Tensor, sign: Tensor) -> Tensor:
     """Return the float32 that has this exponent field and sign bit."""
-    field = _with(biased, nl.multiply, 2.0**23, dtype=nl.int32)
+    field = _rounded(biased, 2.0**23)
     return _both(field, nl.bitwise_or, sign, nl.int32).view(nl.float32)
 
 
@@ -110,14 +120,14 @@ def _decode(x_sb: Tensor) -> tuple[list[Tensor], Tensor]:
     first, top = _split(top, 256.0)
     second, top = _split(top, 2.0**-16)
     more, middle = _split(middle, 1.0)
-    carry = _with(_plus(_plus(top, 2.0**16, middle), 2.0**16, bottom), nl.add, 0.0, dtype=nl.int32)
+    carry = _rounded(_plus(_plus(top, 2.0**16, middle), 2.0**16, bottom), 1.0)
     digits: list[Tensor] = []
     for count, terms in ((2, ()), (3, (second, more)), (1, (first,))):
         carry = _sum(carry, *terms)
         for _ in range(count):
             carry, digit = _split(carry, 256.0, nl.bfloat16)
             digits.insert(0, digit)
-    return [_with(carry, nl.add, 0.0, dtype=nl.bfloat16), *digits], largest
+    return [_rounded(carry, 1.0, dtype=nl.bfloat16), *digits], largest
 
 
 def _multiply(
@@ -147,11 +157,11 @@ def _multiply(
                 _both(x, nl.multiply, factor, dst=total)
         # A sum's unit is 2^-7 of the digit at its place, so twice it is the next digit's.
         if place == _DIGITS - 1:
-            carry = _with(sum_sb, nl.multiply, 2.0**-7, dtype=nl.int32)
+            carry = _rounded(sum_sb, 2.0**-7)
         else:
             carry, digit = _split(_plus(sum_sb, 2.0, carry), 256.0, nl.bfloat16)
             result.insert(0, digit)
-    return [_with(carry, nl.add, 0.0, dtype=nl.bfloat16), *result]
+    return [_rounded(carry, 1.0, dtype=nl.bfloat16), *result]
 
 
 def _matrix(
@@ -215,13 +225,13 @@ def _encode(sums: Sequence[Tensor], largest: Tensor, owed: Tensor) -> Tensor:
     value, first, second = (_both(x, nl.multiply, scale) for x in floats)
     top, value = _split(value, 1.0)
     middles, rests = zip(*(_split(x, 2.0**-16) for x in (value, first, second)), strict=True)
-    carry, bottom = _carry(_with(_sum(*rests), nl.multiply, 2.0**32, dtype=nl.int32))
+    carry, bottom = _carry(_rounded(_sum(*rests), 2.0**32))
     carry, middle = _carry(_sum(*middles, carry))
     top = _both(top, nl.add, carry, nl.int32)
 
     # The leading bit counts as one step of the exponent, which covers subnormals and rounding up.
     field = _sum(_both(field, nl.subtract, finite), _bits(top, nl.right_shift, 20))
-    high = _with(field, nl.multiply, 2.0**20, dtype=nl.int32)
+    high = _rounded(field, 2.0**20)
     for more in (_bits(top, nl.bitwise_and, _FRACTION), sign):
         high = _both(high, nl.bitwise_or, more, nl.int32)
     invalid = _with(largest, nl.equal, _INFINITE, nl.multiply, _NAN, dtype=nl.int32)

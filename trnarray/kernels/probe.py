@@ -32,7 +32,7 @@ def arithmetic(out: Tensor, operands: Tensor, instruction: str) -> Tensor:
     nisa.dma_copy(dst=a_sb, src=operands.ap(pattern=rows, offset=0))
     nisa.dma_copy(dst=b_sb, src=operands.ap(pattern=rows, offset=PARTITIONS**2))
     a, b, result = (tile.view(nl.float32) for tile in (a_sb, b_sb, result_sb))
-    vector = nisa.engine.vector
+    vector, scalar = nisa.engine.vector, nisa.engine.scalar
     if instruction in ("add", "multiply"):
         nisa.tensor_tensor(dst=result, data1=a, data2=b, op=getattr(nl, instruction), engine=vector)
     elif instruction == "multiply_add":
@@ -47,6 +47,18 @@ def arithmetic(out: Tensor, operands: Tensor, instruction: str) -> Tensor:
         )
     elif instruction == "shift":
         nisa.tensor_scalar(dst=result_sb, data=a_sb, op0=nl.right_shift, operand0=7, engine=vector)
+    elif instruction == "scalar_cast":
+        nisa.tensor_scalar(
+            dst=result_sb,
+            data=a,
+            op0=nl.multiply,
+            operand0=0.5,
+            op1=nl.add,
+            operand1=3.0,
+            engine=scalar,
+        )
+    elif instruction == "scalar_copy":
+        nisa.tensor_copy(dst=result_sb, src=a_sb, engine=scalar)
     elif instruction == "cast":
         nisa.tensor_copy(dst=result_sb, src=a, engine=vector)
     else:

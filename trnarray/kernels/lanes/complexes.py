@@ -108,12 +108,18 @@ def multiply_by_real(z: Complex, factor: Any) -> Complex:
 
 
 def divide_by_real(z: Complex, divisor: Any) -> Complex:
-    """Return the quotient by `divisor + 0j`, with each part correctly rounded."""
+    """Return the quotient by `divisor + 0j`."""
     (x, y), reals = z, _reals(divisor)
     signed = (reals.negated_where(reals.signbit(divisor), part) for part in (y, -x))
     parts = Complex(*map(_plus_zero_times, z, signed))
     zero = reals.is_zero(divisor)
-    return Complex(*(reals.divide(p, select(zero, 0.0, divisor)) for p in select(zero, z, parts)))
+    parts, divisor = select(zero, z, parts), select(zero, 0.0, divisor)
+    if reals is float64:
+        return Complex(*(float64.divide(part, divisor) for part in parts))
+    # Like NumPy, multiply by the reciprocal, but first bring that into the normal range.
+    scale = float32.power_of_two(_margin(Complex(divisor, divisor)))
+    inverse = (divisor * scale).reciprocal()
+    return Complex(*(part * scale * inverse for part in parts))
 
 
 def reciprocal(z: Complex) -> Complex:

@@ -7,6 +7,7 @@ can do are fused. Each still rounds on its own, so fusing changes no bit.
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections import Counter
 from collections.abc import Sequence
@@ -140,6 +141,28 @@ def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
     )
 
 
+def as_affine(step: Step) -> tuple[float, float] | None:
+    """Return the scale and bias with which the Scalar Engine gives the same bits, if it can.
+
+    It rounds only once and flushes subnormals. Neither shows in an integer result, as long as a
+    product that is added to is exact.
+    """
+    if step.dtype != "int32" or step.kind not in ("scalar", "convert"):
+        return None
+    scale, bias = 1.0, 0.0
+    for at, ((op, swapped), value) in enumerate(zip(step.stages, step.operands[1:], strict=True)):
+        if not isinstance(value, int | float) or not abs(value) < 2.0**64:
+            return None
+        if op == "multiply" and not at:
+            scale = float(value)
+        elif op in ("add", "subtract") and not bias and abs(math.frexp(scale)[0]) == 0.5:
+            bias = float(-value if op == "subtract" and not swapped else value)
+            scale = -scale if op == "subtract" and swapped else scale
+        else:
+            return None
+    return scale, bias
+
+
 def last_uses(program: Program) -> dict[int, int]:
     """Return the index of the last step that reads each slot. Outputs outlive every step."""
     last = {slot: index for index, step in enumerate(program.steps) for slot in slots_read(step)}
@@ -148,13 +171,7 @@ def last_uses(program: Program) -> dict[int, int]:
 
 def cycles(program: Program) -> float:
     """Estimate the Vector Engine cycles for each element of a partition."""
-    last, made = last_uses(program), {step.slot for step in program.steps}
-    total = 0.0
-    for index, step in enumerate(program.steps):
-        total += _CYCLES.get(step.kind, 1.0)
-        if step.kind == "select":  # It writes over its last operand, or else over a copy.
-            total += step.operands[2][0] not in made or last[step.operands[2][0]] > index
-    return total
+    return sum(_CYCLES.get(step.kind, 1.0) for step in program.steps if not as_affine(step))
 
 
 def live_tiles(program: Program) -> int:
