@@ -1,6 +1,7 @@
 """The elementwise functions whose kernels give NumPy's bits."""
 
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from elementwise_support import (
 from support import random_bits
 
 import trnarray as xp
+from trnarray._core.dispatch import apply
+from trnarray.linalg._iterative import _REDIRECT
 from trnarray.sim import _unknowns
 
 pytestmark = pytest.mark.usefixtures("strict")
@@ -171,3 +174,16 @@ def test_complex64_is_divided_by_a_real_number_over_the_whole_range(divisor):
     fits = abs(exact) < 3e38
     error = abs(np.asarray(xp.asarray(z[fits]) / divisor) - exact[fits])
     assert np.all(error <= 2.0**-23 * abs(exact[fits]) + 2.0**-149)
+
+
+def test_the_multiply_add_of_the_solvers_is_accurate_relative_to_its_larger_term():
+    rng = np.random.default_rng(0)
+    a, x, y = rng.standard_normal((3, 3000)) * 10.0 ** rng.integers(-150, 150, (3, 3000))
+    y[:1000] = -a[:1000] * x[:1000] * (1 + rng.standard_normal(1000) * 1e-9)
+    x[-3:], y[-2:] = (0, 5e-324, 0), (5e-324, 0)
+    with xp.profile() as p:
+        got = apply(_REDIRECT, xp.asarray(y), xp.asarray(x), xp.asarray(a), 1.0).tolist()
+    assert p.launches == 1
+    for ours, factor, term, start in zip(*(map(Fraction, v) for v in (got, a, x, y)), strict=True):
+        exact, larger = factor * term + start, max(abs(factor * term), abs(start))
+        assert abs(ours - exact) <= abs(exact) / 2**53 + larger / 2**54 + Fraction(5e-324)

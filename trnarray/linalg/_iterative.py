@@ -10,25 +10,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._api.creation import as_array, as_arrays, asarray
+from .._core import costs
 from .._core.array import Array
 from .._core.convert import adopt
 from .._core.device import CPU
 from .._core.dispatch import apply
 from .._core.late import api
+from .._core.lean import Lean
 from .._core.op import Op
 from .._ops import fused
+from .._ops.elementwise import ADD
 from .._ops.matmul import MATMUL
 
 Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
 Operator = Callable[[Vector], Vector]
 
+_LIKELY_ITERATIONS = 50
+_PASSES = 6  # Over a vector, in one iteration.
 
-def _advance(x: Any, r: Any, p: Any, q: Any, alpha: Any) -> tuple[Any, Any]:
-    return x + alpha * p, r - alpha * q
+
+def _multiply_add(factor: Any, x: Any, y: Any) -> Any:
+    if isinstance(y, fused.Value) and y.dtype == np.float64:
+        return fused.call("multiply_add", factor, x, y)
+    return factor * x + y
 
 
-def _redirect(z: Any, p: Any, beta: Any) -> Any:
-    return z + beta * p
+def _advance(x: Any, r: Any, p: Any, q: Any, rho: Any, curvature: Any) -> tuple[Any, Any]:
+    alpha = rho / curvature
+    return _multiply_add(alpha, p, x), _multiply_add(-alpha, q, r)
+
+
+def _redirect(z: Any, p: Any, rho: Any, previous: Any) -> Any:
+    return _multiply_add(rho / previous, p, z)
 
 
 def _fused(name: str, formula: Callable[..., Any]) -> Op:
@@ -79,6 +92,8 @@ class _System:
         self.multiply = self._operator("A", A)
         self.precondition = None if M is None else self._operator("M", M)
         self.b = self._vector("b", b)
+        if self.device is not CPU:
+            self._expect_loop(A, M)
         self.b_norm = math.sqrt(abs(complex(self.xp.vecdot(self.b, self.b))))
         self.tolerance = max(float(atol), float(rtol) * self.b_norm)
         self.is_started = x0 is not None and self.b_norm != 0
@@ -88,6 +103,14 @@ class _System:
             self.x = self.xp.asarray(self.preconditioned(self.b), copy=True)
         else:
             self.x = self.xp.asarray(self._vector("x0", x0), copy=True)
+
+    def _expect_loop(self, *operators: Any) -> None:
+        """Let `auto` count the iterations to come, so that it moves before the first or never."""
+        each = _PASSES * costs.host_seconds(ADD.name, self.dtype, self.n)
+        self.b._held.lean = Lean(_LIKELY_ITERATIONS * each)
+        for operator in operators:
+            if hasattr(operator, "_expect_products"):
+                operator._expect_products(_LIKELY_ITERATIONS)
 
     def _vector(self, what: str, x: Any) -> Vector:
         if self.device is CPU:
@@ -150,7 +173,7 @@ def cg(
     system = _System("cg", A, b, x0, M, rtol, atol)
     xp, x, r = system.xp, system.x, system.first_residual()
     maxiter = 10 * system.n if maxiter is None else maxiter
-    p: Vector = None
+    p = xp.zeros_like(r)
     previous: Any = None
     for iteration in range(maxiter + 1):
         rho = xp.vecdot(r, r)
@@ -166,20 +189,18 @@ def cg(
             rho = current = xp.vecdot(r, z)
         else:
             z, current = r, squared
-        if p is None:
-            p = xp.asarray(z, copy=True)
-        elif system.device is not CPU:
-            p = apply(_REDIRECT, z, p, current / previous)
-        else:
+        previous = previous if iteration else current
+        if system.device is CPU:
             p *= current / previous
             p += z
-        q = system.multiply(p)
-        alpha = rho / xp.vecdot(p, q)
-        if system.device is CPU:
+            q = system.multiply(p)
+            alpha = rho / xp.vecdot(p, q)
             x += alpha * p
             r -= alpha * q
         else:
-            x, r = apply(_ADVANCE, x, r, p, q, alpha)
+            p = apply(_REDIRECT, z, p, current, previous)
+            q = system.multiply(p)
+            x, r = apply(_ADVANCE, x, r, p, q, rho, xp.vecdot(p, q))
         previous = current
         if callback:
             callback(system.array(x))

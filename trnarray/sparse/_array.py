@@ -331,6 +331,10 @@ class sparray:
             raise self._mismatch(x.shape, self.shape)
         return self._transposed_times(x.T).T
 
+    def _expect_products(self, count: int) -> None:
+        """The iterative solvers of `linalg` announce themselves with this."""
+        self._shared.layouts(self._turned).expected = count
+
     def _transposed_times(self, x: Array) -> Array:
         """Return `self.T @ x`, with a layout that is kept in BSR too, whose `T` is a copy."""
         layouts = self._shared.layouts(not self._turned)

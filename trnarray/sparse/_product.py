@@ -105,6 +105,8 @@ class Layouts:
         self._device = device
         self._kept: dict[tuple[DType, bool], Laid] = {}
         self._spent = 0.0
+        self.expected = 1
+        """How many products the next one stands for. A solver knows that more will follow."""
         self.source: Matrix = None
         """The matrix, once it has been multiplied on an accelerator, where changes are noticed."""
 
@@ -130,9 +132,9 @@ class Layouts:
             and (x.dtype, False) not in self._kept
         ):
             seconds = costs.host_seconds(GATHERED.name, x.dtype, _multiply_adds(x, matrix=matrix))
-            self._spent += max(
-                0.0, seconds + x._held.download_seconds(x._view) - costs.LAUNCH_SECONDS
-            )
+            lost = seconds + x._held.download_seconds(x._view) - costs.LAUNCH_SECONDS
+            self._spent += self.expected * max(0.0, lost)
+            self.expected = 1
             if self._spent < _LAYOUT_SECONDS * (matrix.nnz + matrix.shape[0]):
                 return Laid(None, [])
         return self.get(matrix, x.dtype)

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...kernels.lanes import (
     complexes,
+    dots,
     elementary32,
     elementary64,
     float32,
@@ -129,6 +130,7 @@ for _family, _module in (("float32", float32), ("float64", float64)):
 _for("float64", **_from(elementary64, "exp expm1 log log1p sin cos tanh logaddexp"))
 _for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin cos tan"))
 _for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
+define("multiply_add", float64=dots.multiply_add)
 _for("float32", logaddexp=_logaddexp)
 for _family in ("float16", "bfloat16"):
     _for(_family, nextafter=functools.partial(narrow.nextafter, dtype=_family))

@@ -85,6 +85,15 @@ def _on_grid(x: Float, place: int) -> Float:
     return x + shifter - shifter
 
 
+def _limbs(high: Float, middle: Float, low: Float) -> tuple[Float, Float, Float, Float]:
+    """Cut a sum of at most 1 into three limbs on the grid, and what is left."""
+    first = _on_grid(high, 1)
+    second = _on_grid(high - first, 2)
+    left = high - first - second
+    third = _on_grid(left + middle, 3)
+    return first, second, third, left - third + middle + low
+
+
 class _ExactSum:
     """A float32 sum for each place of the grid, carried upward before it could round."""
 
@@ -144,11 +153,7 @@ def _wide_dot(terms: Sequence[Term]) -> Double:
         rough = limbs[0] * high if rough is None else limbs[0] * high + rough
         scale = ((power - floor).at_least(0.0) * 2.0**23).nearest().as_float
         high, middle = high * scale, middle * scale
-        first = _on_grid(high, 1)
-        second = _on_grid(high - first, 2)
-        left = high - first - second
-        third = _on_grid(left + middle, 3)
-        after = left - third + middle + low * scale
+        first, second, third, after = _limbs(high, middle, low * scale)
         # Each limb of the entry meets some limbs of the operand exactly, and the rest as one float.
         rests = after, after + third, after + third + second, high
         for i, (limb, rest) in enumerate(zip(limbs, rests, strict=False)):
@@ -157,6 +162,13 @@ def _wide_dot(terms: Sequence[Term]) -> Double:
             tail = limb * rest + tail
     sums = [total for _, (total, _) in sorted(exact.places.items())]
     return _rounded([*sums, tail], largest - 2.0 * BIAS, rough)
+
+
+def multiply_add(factor: Double, x: Double, y: Double) -> Double:
+    """Return `factor * x + y` as such a sum, which is quicker than rounding twice."""
+    *fraction, power = _spread(factor)
+    one = Float.of(0.5), Float.of(BIAS + 1)
+    return _wide_dot([((*_limbs(*fraction), power), _spread(x)), (one, _spread(y))])
 
 
 def _limb_bound(index: int) -> float:
