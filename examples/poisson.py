@@ -10,13 +10,13 @@ import trnarray.sparse
 
 
 def problem(np, sparse, n=1000):
-    """Return the five-point Laplacian on an n x n grid, and two opposite charges."""
+    """Return the five-point Laplacian on an n x n grid, and two opposite charges times h²."""
     line = sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(n, n))
     identity = sparse.eye_array(n)
-    laplacian = (sparse.kron(line, identity) + sparse.kron(identity, line)).tocsr() * (n + 1) ** 2
+    laplacian = (sparse.kron(line, identity) + sparse.kron(identity, line)).tocsr()
     x = np.linspace(0, 1, n + 2)[1:-1]
     bumps = np.exp(-200 * (x - 0.3) ** 2) - np.exp(-200 * (x - 0.6) ** 2)
-    return laplacian, (np.exp(-200 * (x[:, None] - 0.4) ** 2) * bumps).ravel()
+    return laplacian, (np.exp(-200 * (x[:, None] - 0.4) ** 2) * bumps).ravel() / (n + 1) ** 2
 
 
 def solve(sparse, laplacian, charge, **options):

@@ -139,10 +139,15 @@ def _filled(
     if is_column_major(order) and not any(map(np.ndim, value)):
         turned = _filled(op, *value, shape=shape[::-1], dtype=dtype, order="C", device=device)
         return _transposed(turned)
-    x = apply(op, *value, shape=shape, dtype=dtype, device=device)
+    if (
+        op is fill.EMPTY
+        and (target := chosen_device(device)) is not CPU
+        and not CONTEXT.get().tracer
+    ):
+        x = adopt(np.zeros(shape, dtype), target)  # No work, and both copies have the same bits.
+    else:
+        x = apply(op, *value, shape=shape, dtype=dtype, device=device)
     if x._storage and x._storage.host_is_current and x.size and not any(map(np.ndim, value)):
-        if op is fill.EMPTY:  # Both copies must have the same bits.
-            x = adopt(np.zeros(shape, dtype), x.device)
         x._held.filler = np.array(x._view.flat[0])
     return in_order(x, order) if order == "F" else x
 

@@ -49,8 +49,8 @@ class Term(NamedTuple):
 class Executor:
     """Contracts terms. A dry one only adds up what that would cost."""
 
-    def __init__(self, contraction: Contraction, dtype: DType, dry: bool) -> None:
-        self.contraction, self.dtype, self.dry = contraction, dtype, dry
+    def __init__(self, contraction: Contraction, dtype: DType, normwise: bool, dry: bool) -> None:
+        self.contraction, self.dtype, self.normwise, self.dry = contraction, dtype, normwise, dry
         self.seconds, self.launches, self.waits = 0.0, 0, 0
 
     def run(self, operands: Sequence[Array]) -> Array:
@@ -120,7 +120,7 @@ class Executor:
         return best(self)
 
     def _price(self, arrangement: Callable[["Executor"], Term]) -> float:
-        trial = Executor(self.contraction, self.dtype, dry=True)
+        trial = Executor(self.contraction, self.dtype, self.normwise, dry=True)
         arrangement(trial)
         return trial.seconds + trial.launches * costs.LAUNCH_SECONDS
 
@@ -168,7 +168,7 @@ class Executor:
         if result:
             self._carry_out(product.plan(result.matrices([*batch, m, n]), left, right))
             return result
-        result = self._apply(MATMUL, batch + m + n, left, right)
+        result = self._apply(MATMUL, batch + m + n, left, right, normwise=self.normwise)
         return self._copied(result, output) if output and output != result.labels else result
 
     def _longest_run(self, labels: str, operand: Term, result: Term | None) -> str:
@@ -207,17 +207,19 @@ def _cut(x: Array, labels: str, label: str, part: slice) -> Array:
     return routes.restride(x, operator.itemgetter((*key, ...)))
 
 
-def plan(*operands: Array, subscripts: str, dtype: DType, optimize: Optimize) -> Plan:
-    """Plan a whole contraction."""
+def plan(
+    *operands: Array, subscripts: str, dtype: DType, optimize: Optimize, normwise: bool = False
+) -> Plan:
+    """Plan a whole contraction. `normwise` is that of `matmul`."""
     contraction = analyse(subscripts, tuple(x.shape for x in operands), optimize)
     shape = contraction.shape(contraction.output)
     if 0 in contraction.sizes.values():
         return routes.plan(ZEROS, shape=shape, dtype=dtype)
     if not (slicing := _slicing(contraction, dtype)):
-        estimate = Executor(contraction, dtype, dry=True)
+        estimate = Executor(contraction, dtype, normwise, dry=True)
         estimate.run(operands)
         return Plan(
-            lambda: Executor(contraction, dtype, dry=False).run(operands),
+            lambda: Executor(contraction, dtype, normwise, dry=False).run(operands),
             estimate.seconds,
             estimate.launches,
             estimate.waits,
@@ -230,7 +232,9 @@ def plan(*operands: Array, subscripts: str, dtype: DType, optimize: Optimize) ->
             _cut(x, labels, label, part)
             for x, labels in zip(operands, contraction.inputs, strict=True)
         ]
-        return plan(*cut, subscripts=subscripts, dtype=dtype, optimize=contraction.path)
+        return plan(
+            *cut, subscripts=subscripts, dtype=dtype, optimize=contraction.path, normwise=normwise
+        )
 
     def run() -> Array:
         if label not in contraction.output:

@@ -156,7 +156,7 @@ def _arange_length(start: Any, stop: Any, step: Any, *, dtype: DType | None) -> 
     return float(abs((stop - start) / step))
 
 
-EMPTY = Op("empty", np.empty, work=lambda **_: 0, scalars=False)
+EMPTY = Op("empty", np.empty, scalars=False)
 ZEROS = Op("zeros", np.zeros, _plan_zeros, sample=_square(), scalars=False)
 FULL = Op("full", _full, _plan_full, sample=_square(1), scalars=False)
 EYE = Op("eye", _eye, _plan_eye, sample=_square(k=0))

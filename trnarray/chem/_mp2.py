@@ -1,5 +1,6 @@
 """The closed-shell MP2 correlation energy, from density-fitted integrals."""
 
+import functools
 import math
 from typing import Any
 
@@ -29,7 +30,9 @@ def _blocks(b: Any, rows: int) -> list[tuple[slice, slice]]:
     return [(i, j) for at, i in enumerate(parts) for j in parts[: at + 1]]
 
 
-def _by_blocks(b: Any, eps_occ: Any, eps_vir: Any, rows: int = _HOST_BLOCK) -> Any:
+def _by_blocks(
+    b: Any, eps_occ: Any, eps_vir: Any, rows: int = _HOST_BLOCK, multiply: Any = np.matmul
+) -> Any:
     """Sum the energy over blocks of amplitudes. The arguments are all ndarrays, or all arrays."""
     if not b.size:
         return b.sum()
@@ -37,10 +40,11 @@ def _by_blocks(b: Any, eps_occ: Any, eps_vir: Any, rows: int = _HOST_BLOCK) -> A
     gaps = eps_occ[:, None] - eps_vir
     energy = 0
     for i, j in _blocks(b, rows):
-        t = b[i].reshape(-1, n_aux) @ b[j].reshape(-1, n_aux).T
-        t = t.reshape(-1, n_vir, t.shape[1] // n_vir, n_vir)
-        weighted = (t + t - t.swapaxes(1, 3)) / (gaps[i][:, :, None, None] + gaps[j])
-        energy = energy + (t * weighted).sum() * (1 if i == j else 2)
+        t = multiply(b[i].reshape(-1, n_aux), b[j].reshape(-1, n_aux).T)
+        exchanged = t.reshape(-1, n_vir, t.shape[1] // n_vir, n_vir).swapaxes(1, 3).reshape(t.shape)
+        weighted = t / (gaps[i].reshape(-1, 1) + gaps[j].reshape(-1))
+        terms = 2 * np.vecdot(weighted, t) - np.vecdot(weighted, exchanged)
+        energy = energy + terms.sum() * (1 if i == j else 2)
     return energy
 
 
@@ -48,9 +52,11 @@ def _plan_blocks(b: Array, eps_occ: Array, eps_vir: Array) -> Plan:
     blocks = _blocks(b, _DEVICE_BLOCK)
     rows = routes.placeholder((len(b[blocks[0][0]]) * b.shape[1], b.shape[2]), b.dtype)
     t = routes.placeholder((len(rows), len(rows)), b.dtype)
-    # The five elementwise steps and the sum cost about as much as four divisions.
-    steps = [routes.plan(MATMUL, rows, rows.T), *[routes.plan(DIVIDE, t, t)] * 4] * len(blocks)
-    return routes.combined(lambda: _by_blocks(b, eps_occ, eps_vir, _DEVICE_BLOCK), steps)
+    product, division = routes.plan(MATMUL, rows, rows.T, normwise=True), routes.plan(DIVIDE, t, t)
+    # The other steps cost about as much as one more division, in nine launches.
+    steps = [product, division, division._replace(launches=9)] * len(blocks)
+    multiply = functools.partial(apply, MATMUL, normwise=True)
+    return routes.combined(lambda: _by_blocks(b, eps_occ, eps_vir, _DEVICE_BLOCK, multiply), steps)
 
 
 def _plan(b: Array, eps_occ: Array, eps_vir: Array) -> Plan:

@@ -36,7 +36,8 @@ def _plan(eri: Array, c_occ: Array, c_vir: Array) -> Plan:
         instructions = nu_tiles * (64 * mu_tiles + 220) + vir_tiles * (groups + 1) * (nu_tiles + 2)
     # Past about 1,500 basis functions one tile is too long a program, and plain products take over.
     if unfused or instructions > _MAX_INSTRUCTIONS:
-        return routes.plan(EINSUM, *operands, **_as_einsum(*operands))
+        # Symmetry leaves many entries as mere rounding errors, whose digits are not worth a guard.
+        return routes.plan(EINSUM, *operands, **_as_einsum(*operands), normwise=True)
     length = 2 * width * (_MAX_INSTRUCTIONS // instructions)
     starts = [(i, aux) for i in range(0, n_occ, count) for aux in range(0, n_aux, length)]
 

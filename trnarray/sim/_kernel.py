@@ -5,9 +5,7 @@ from __future__ import annotations
 import functools
 import gc
 import inspect
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -16,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import _chip, _dtypes
+from ._cache import ProgramCache
 from ._dtypes import Data
 from ._errors import as_refusal, refusal
 from ._execute import Core, fresh_memory, steering
@@ -25,8 +24,6 @@ from ._races import Watcher
 from ._schedule import Scheduler
 from ._tensor import Tensor
 from ._timeline import Timeline
-
-_CACHED_INSTRUCTIONS = 300_000
 
 
 @dataclass(frozen=True)
@@ -214,8 +211,7 @@ class Program:
         )
 
 
-_programs: OrderedDict[Hashable, Program] = OrderedDict()
-_lock = threading.Lock()
+_programs: ProgramCache[Program] = ProgramCache(lambda p: p.instructions * len(p.cores))
 
 
 def trace(kernel: Kernel, args: Sequence[Any], cores: int) -> Program:
@@ -226,15 +222,7 @@ def trace(kernel: Kernel, args: Sequence[Any], cores: int) -> Program:
     # repr tells 0.0 from -0.0 and 1 from True, which are equal as keys.
     signature = [(a.shape, a.dtype) if isinstance(a, np.ndarray) else repr(a) for a in args]
     key = (kernel.function, cores, *signature)
-    with _lock:
-        if key not in _programs:
-            _programs[key] = Program(kernel.function, args, cores, may_spill=False)
-            total = sum(program.instructions * len(program.cores) for program in _programs.values())
-            while total > _CACHED_INSTRUCTIONS and len(_programs) > 1:
-                _, oldest = _programs.popitem(last=False)
-                total -= oldest.instructions * len(oldest.cores)
-        _programs.move_to_end(key)
-        return _programs[key]
+    return _programs.get(key, lambda: Program(kernel.function, args, cores, may_spill=False))
 
 
 def run(kernel: Kernel, *args: Any, cores: int = 1, values: bool = True) -> Run:
