@@ -150,3 +150,22 @@ def test_a_program_that_is_only_timed_keeps_its_small_steps_on_the_device():
     with xp.config(values=False), xp.profile() as p:
         2 * xp.sum(square(2048) @ square(2048))
     assert routes(p) == ["nki"] * 3
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda v: xp.eye(len(v), dtype=v.dtype),
+        lambda v: xp.full((len(v), len(v)), 3, v.dtype),
+        lambda v: xp.outer(v, v),
+        lambda v: xp.where(v[:, None] > 0, v, 0),
+    ],
+)
+def test_a_large_array_made_from_little_is_made_on_the_device(make):
+    accelerator(SIM).compiled.clear()
+    a, v = square(3072), xp.asarray(np.ones(3072, np.float32))
+    xp.prefetch(a)
+    with xp.config(values=False), xp.profile() as p:
+        a * a + make(v)
+    assert routes(p)[-2:] == ["nki", "nki"]
+    assert p.bytes_to_device < a.nbytes / 100

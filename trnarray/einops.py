@@ -5,7 +5,7 @@ from einops._backends import NumpyBackend
 import trnarray
 
 
-class Backend(NumpyBackend):  # type: ignore[misc]
+class _Backend(NumpyBackend):  # type: ignore[misc]
     """einops finds its backends among the subclasses of its own."""
 
     framework_name = "trnarray"

@@ -22,7 +22,6 @@ from .._core.probes import Outcome
 from .._core.settings import chosen_device
 from .._runtime import neuron
 from .._runtime.base import DeviceError, OutOfMemory
-from . import fit
 from .table import operations
 
 _PACKAGE = Path(__file__).parents[1]
@@ -213,6 +212,8 @@ def main(args: argparse.Namespace) -> int:
     try:
         if not args.refit:
             return _check(args)
+        from . import fit  # It is also run as a module, which importing it above would upset.
+
         _operations(args.names)
         fit.fit(args.refit, args.names)
         print(f"To place by these costs: export TRNARRAY_HOST_COSTS={args.refit.resolve()}")

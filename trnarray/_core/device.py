@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 import re
 import threading
@@ -45,6 +46,7 @@ class Accelerator:
         self.lock = threading.RLock()
         self.step = 0
         """Counts operations. Whatever the running one has used is not evicted."""
+        self.last_kernel_step = -math.inf
         self.buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
         self.claimed = 0
         """At least the bytes of `buffers`: it is recounted only when the memory seems full."""

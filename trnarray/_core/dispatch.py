@@ -20,6 +20,7 @@ from .op import Op, Plan
 from .settings import chosen_device, setting
 
 _AS_THEY_ARE = frozenset([bool, int, float, complex, type(None)])
+_RECENT_STEPS = 8
 _make = Array._make
 
 
@@ -234,13 +235,16 @@ class _Call:
             return placement.Decision(True, f"placement is {mode!r}")
         out = self.out
         whole = out is None or (self.overwrites and out._held.is_covered_by(out._view))
+        state = accelerator(self.device)
+        # What is made from nothing amid the device's work is probably for the device.
+        is_amid = not self.inputs and state.step - state.last_kernel_step <= _RECENT_STEPS
         return placement.decide(
             self.op,
             plan,
             placement.host_seconds(self.op, self.operands, self.params),
             self.inputs if whole else self._arrays(),
             out,
-            compiled=self._signature() in accelerator(self.device).compiled,
+            compiled=is_amid or self._signature() in state.compiled,
             commit=commit,
         )
 
@@ -262,6 +266,7 @@ class _Call:
                 storage.roll_back(f"{self.op.name} was writing it and ended with {error!r}")
             raise
         state.compiled.get(self._signature(), lambda: (True, 0))
+        state.last_kernel_step = state.step
         if not state.is_model:
             profile.charge(kernel_seconds=plan.seconds, modelled_seconds=plan.seconds)
         if profiles:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -64,6 +65,12 @@ def elements(*operands: Any, **params: Any) -> float:
     return max([*sizes, math.prod(params.get("shape", ()))])
 
 
+def broadcast_elements(*operands: Any, **params: Any) -> float:
+    """The work of an elementwise operation, whose result may be larger than any operand."""
+    shapes = [x.shape for x in (*operands, *params.values()) if isinstance(x, Array | np.ndarray)]
+    return math.prod(map(max, itertools.zip_longest(*(s[::-1] for s in shapes), fillvalue=1)))
+
+
 TABLE: dict[str, Op] = {}
 
 
@@ -86,7 +93,6 @@ class Op:
     """Whether a 0-d result is a scalar, as for ufuncs and reductions in NumPy."""
     overwrites: bool = True
     """Whether every element of `out` is written and none is read, unless `where` is passed."""
-    is_view: bool = False
 
     def __post_init__(self) -> None:
         if TABLE.setdefault(self.name, self) is not self:

@@ -102,7 +102,7 @@ def _many_sample(make: Sampler) -> Sample:
 EINSUM = Op("einsum", host.contract, device.plan, work=_work, sample=_sample)
 MULTI_EINSUM = Op("multi_einsum", _many_on_host, _plan_many, work=_many_work, sample=_many_sample)
 TINY = Op("einsum of a few elements", lambda *x, subscripts: np.einsum(subscripts, *x))
-RELABEL = Op("einsum without a sum", select, scalars=False, is_view=True)
+RELABEL = Op("einsum without a sum", select, scalars=False)
 
 
 def result_dtype(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.dtypes import DType, Values
-from .._core.op import Op, Plan, squares
+from .._core.op import Op, Plan, broadcast_elements, squares
 from . import fused, special_cases
 
 UFUNCS: dict[Op, np.ufunc] = {}
@@ -21,7 +21,7 @@ def _route(name: str, *first: Any) -> Callable[..., Plan]:
 def _ufunc(name: str, ufunc: np.ufunc, host: Callable[..., Any] | None = None) -> Op:
     device = _route("plan_ufunc", name, ufunc)
     host = special_cases.with_weak_floats(host or ufunc) if ufunc.nin == 2 else host or ufunc
-    op = Op(name, host, device, sample=squares(ufunc.nin))
+    op = Op(name, host, device, broadcast_elements, sample=squares(ufunc.nin))
     UFUNCS[op] = ufunc
     return op
 
@@ -98,11 +98,12 @@ TANH = _ufunc("tanh", np.tanh, special_cases.tanh)
 TRUNC = _ufunc("trunc", np.trunc)
 
 ROUND = Op("round", np.round, _route("plan_round"), sample=squares(1, decimals=0))
-CLIP = Op("clip", special_cases.clip, _route("plan_clip"), sample=squares(3))
+CLIP = Op("clip", special_cases.clip, _route("plan_clip"), broadcast_elements, sample=squares(3))
 WHERE = Op(
     "where",
     special_cases.where,
     _route("plan_where"),
+    broadcast_elements,
     sample=lambda make: ((make() != make(), make(), make()), {}),
     scalars=False,
 )

@@ -10,7 +10,7 @@ from .._core.op import Op
 
 
 def _view(name: str, function: Callable[..., Values]) -> Op:
-    return Op(name, function, scalars=False, is_view=True)
+    return Op(name, function, scalars=False)
 
 
 INDEX = _view("basic indexing", np.ndarray.__getitem__)

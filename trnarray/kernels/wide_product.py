@@ -16,6 +16,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from . import wide_pack
+from .lanes.launches import ProductShape
 from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, window
 from .wide_steps import (
     Backlog,
@@ -38,26 +39,6 @@ _STAGES = 4  # In which a group of floats is finished.
 _TAIL_GAIN = 256.0  # The remainders' planes are scaled up, and their products by this much.
 
 
-class _Shape(NamedTuple):
-    """What one launch covers. Operands advance by rows of planes, the result by elements."""
-
-    batch: int
-    rows: int
-    columns: int
-    left_step: int
-    right_step: int
-    out_step: int
-    out_pitch: int
-    blocks: int
-    block: int
-    left_planes: int
-    right_planes: int
-    items: int
-    blocks_per_load: int
-    is_stacked: bool
-    is_short: bool
-
-
 class _Items(NamedTuple):
     """Results of `height` x `width`. `starts` and `steps` are for (left, right, result)."""
 
@@ -72,7 +53,7 @@ class _Items(NamedTuple):
         return self._replace(number=number, starts=starts)
 
 
-def _work(s: _Shape) -> Iterator[_Items]:
+def _work(s: ProductShape) -> Iterator[_Items]:
     if s.is_stacked:
         stack = _Items(0, s.rows, s.columns, (0, 0, 0), (s.left_step, s.right_step, s.out_step))
         yield from (stack.some(*span) for span in spans(s.batch, s.items))
@@ -91,7 +72,7 @@ def _work(s: _Shape) -> Iterator[_Items]:
 class _Group:
     """The running sums of the items that share a PSUM bank."""
 
-    def __init__(self, items: _Items, first: int, levels: Sequence[int], s: _Shape) -> None:
+    def __init__(self, items: _Items, first: int, levels: Sequence[int], s: ProductShape) -> None:
         self.items, self.first, self.kept, self.is_short = items, first, levels, s.is_short
         self.shape = items.height, items.number * items.width
         self.levels: dict[int, Tensor] = {}
@@ -148,7 +129,7 @@ def _add(sums: dict[Any, Tensor], key: Any, term: Tensor) -> None:
 
 
 def _load(
-    planes: Tensor, base_sb: Tensor, s: _Shape, count: int, rows: tuple[int, int], block: int
+    planes: Tensor, base_sb: Tensor, s: ProductShape, count: int, rows: tuple[int, int], block: int
 ) -> list[Tensor]:
     """Return each plane of one block as [k, row], for a span of rows."""
     pitch, (row, height) = s.blocks * count * s.block, rows
@@ -164,7 +145,7 @@ def _sums(
     left: Tensor,
     right: Tensor,
     bases: Sequence[Tensor],
-    s: _Shape,
+    s: ProductShape,
     work: _Items,
     levels: Sequence[int],
     exact: Exact,
@@ -223,7 +204,7 @@ def _sums(
 
 
 def _store(
-    out: Tensor, base_sb: Tensor, s: _Shape, items: _Items, size: int, result_sb: Tensor
+    out: Tensor, base_sb: Tensor, s: ProductShape, items: _Items, size: int, result_sb: Tensor
 ) -> None:
     pattern = [
         [s.out_pitch * size, items.height],
@@ -268,7 +249,7 @@ def floats(
     guard: tuple[float, float, int] | None,
 ) -> tuple[Tensor, Tensor]:
     """Write float64 products. With a `guard`, each core also writes 128 `margins`."""
-    s, digits = _Shape(*shape), len(exact)
+    s, digits = ProductShape(*shape), len(exact)
     out_sb, left_sb, right_sb, rows_sb, columns_sb = (load_word(bases, at) for at in range(5))
     rough = {"tail": tail}
     if guard:
@@ -311,7 +292,7 @@ def integers(
     out: Tensor, left: Tensor, right: Tensor, bases: Tensor, shape: tuple[Any, ...], exact: Exact
 ) -> Tensor:
     """Write products modulo 256 ** len(exact). With no exact sums, the operands are bool."""
-    s = _Shape(*shape)
+    s = ProductShape(*shape)
     out_sb, *at = (load_word(bases, position) for position in range(3))
     rough: dict[str, Pairs] = {} if exact else {"any": ((0, 0),)}
     for work in in_step(list(_work(s)), s.blocks, _STRETCH):

@@ -13,7 +13,6 @@ FRAMES = Op(
     "frames",
     lambda x, length, hop: sliding_window_view(x, length, -1)[..., ::hop, :],
     scalars=False,
-    is_view=True,
 )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._api.elementwise import Options
 from .._core.array import Array
 from .._core.dispatch import apply
-from .._core.op import Op, squares
+from .._core.op import Op, broadcast_elements, squares
 from .._ops import fused
 from . import _lanes
 
@@ -19,7 +19,7 @@ def _op(name: str) -> Op:
     ufunc = inspect.unwrap(getattr(scipy.special, name))  # SCIPY_ARRAY_API=1 wraps it.
     fused.define(name, ufunc, float32=getattr(_lanes, name))
     device = functools.partial(fused.plan_ufunc, name, ufunc)
-    return Op(f"special.{name}", ufunc, device, sample=squares(ufunc.nin))
+    return Op(f"special.{name}", ufunc, device, broadcast_elements, sample=squares(ufunc.nin))
 
 
 ERF = _op("erf")

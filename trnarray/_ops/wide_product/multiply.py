@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from ..._core import costs, routes
 from ..._core.array import Array
+from ...kernels.lanes.launches import ProductShape
 from . import tiling
 from .scheme import BLOCK, Scheme
 from .split import Operand
@@ -18,26 +18,6 @@ _LOAD_BYTES = 64 << 10  # Of each partition of SBUF; a second load runs beside t
 _UNROLLED_BLOCKS = 64
 _TRANSPOSING = 0.6  # The share of a copy's rate that a transposing load reaches.
 _MARGINS = 2 * 128  # What the guard writes in each launch.
-
-
-class _Shape(NamedTuple):
-    """The constants of a launch; see `kernels/wide_product.py`."""
-
-    batch: int
-    rows: int
-    columns: int
-    left_step: int
-    right_step: int
-    out_step: int
-    out_pitch: int
-    blocks: int
-    block: int
-    left_planes: int
-    right_planes: int
-    items: int
-    blocks_per_load: int
-    is_stacked: bool
-    is_short: bool
 
 
 def _blocks_of_work(rows: int, items: int) -> int:
@@ -65,7 +45,7 @@ class Product:
         draining = 0 if is_short else blocks / per_load * (2 * scheme.drains(per_load) + sums)
         return draining + (23 + 7 * digits if scheme.tail else 2 * digits)
 
-    def _tiled(self) -> _Shape:
+    def _tiled(self) -> ProductShape:
         left, right, scheme = self.left, self.right, self.scheme
         batch, rows, columns = self.sizes
         is_stacked = batch > 1 and rows <= BLOCK and columns <= _BANK
@@ -104,7 +84,7 @@ class Product:
             extents = 1, pieces(rows, most * items * BLOCK, items * BLOCK), width
         steps = (0 if x.is_shared or extents[0] == 1 else x.rows for x in (left, right))
         left_step, right_step = steps
-        return _Shape(
+        return ProductShape(
             *extents,
             left_step=left_step,
             right_step=right_step,

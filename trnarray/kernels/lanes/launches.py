@@ -1,4 +1,4 @@
-"""How the host describes operands and tiles to the elementwise kernel."""
+"""How the host describes operands and tiles to the elementwise and the wide product kernels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -28,3 +28,23 @@ class Box(NamedTuple):
     group: int
     rest: Sequence[int]
     firsts: Sequence[int]
+
+
+class ProductShape(NamedTuple):
+    """One launch of a wide product. Operands advance by rows of planes, the result by elements."""
+
+    batch: int
+    rows: int
+    columns: int
+    left_step: int
+    right_step: int
+    out_step: int
+    out_pitch: int
+    blocks: int
+    block: int
+    left_planes: int
+    right_planes: int
+    items: int
+    blocks_per_load: int
+    is_stacked: bool
+    is_short: bool
