@@ -158,3 +158,17 @@ def test_modelled_time_is_near_the_tensor_engines_limit(strict, dtype, m, k, n, 
     with xp.config(values=False), xp.profile() as p:
         a @ b
     assert 0 < p.kernel_seconds <= seconds
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64, np.float16])
+def test_tall_and_narrow_operands_move_many_strips_at_once(strict, dtype):
+    rng = np.random.default_rng(0)
+    a, b = (rng.integers(-1, 2, shape).astype(dtype) for shape in [(2500, 7), (7, 5)])
+    x = xp.asarray(a)
+    np.testing.assert_array_equal(x @ b, a @ b)
+    np.testing.assert_array_equal(x.T @ x, (a.T.astype(complex) @ a).real.astype(dtype))
+    with xp.config(values=False):
+        tall = xp.zeros((100_000, 32), dtype)
+        with xp.profile() as p:
+            tall.T @ tall
+    assert p.kernel_seconds < 0.5e-3

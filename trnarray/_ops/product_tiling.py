@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._core import costs
 from .._core.dtypes import DType
+from ..kernels.lanes.launches import strips_per_transfer
 
 _MAX_INSTRUCTIONS = 12_000  # Per core, which compiles in about 9 s. More work repeats the program.
 _CHUNK_BYTES = 48 << 10  # Per partition, for a chunk of both operands; SBUF holds the next one too.
@@ -103,13 +104,19 @@ def _transfer_seconds(rows: int, runs: int, nbytes: int) -> float:
     return 2 * costs.dma_seconds(charged * runs, charged * nbytes)
 
 
+def _transfers(rows: int, nbytes: int, most_strips: int) -> int:
+    whole, rest = divmod(rows, 128)
+    return _ceil(whole, min(most_strips, strips_per_transfer(nbytes))) + (rest > 0)
+
+
 def _load(outer: int, depth: int, turned: bool, problem: Problem) -> tuple[float, int, int, int]:
     """Return the DMA seconds, DMA count, Tensor cycles and other instructions to load a chunk."""
     rows, run = (outer, depth) if turned else (depth, outer)
     seconds = _transfer_seconds(rows, 1, run * problem.parts * problem.size)
     tiles = turned * problem.parts * _ceil(depth, 128)
     cycles = tiles * max(outer, 64) * problem.size // 2
-    return seconds, _ceil(rows, 128), cycles, tiles * (_ceil(outer, 128) + _ceil(outer, 512))
+    transfers = _transfers(rows, run * problem.parts * problem.size, 4 if turned else rows)
+    return seconds, transfers, cycles, tiles * (_ceil(outer, 128) + _ceil(outer, 512))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -128,14 +135,15 @@ def _cost(problem: Problem) -> tuple[float, int]:
 
     chunks = _ceil(k.length, depth)
     store = _transfer_seconds(rows, 1 if n.out == parts else columns, columns * parts * size)
+    stores = _transfers(rows, columns * parts * size, strips)
     busiest = max(
         chunks * cycles / costs.TENSOR_HZ,
         chunks * dma + store,
-        (chunks * transfers + strips) * costs.DMA_ISSUE_SECONDS,
+        (chunks * transfers + stores) * costs.DMA_ISSUE_SECONDS,
     )
     members = math.prod(axis.length for axis in batch)
     tasks = _ceil(members * _ceil(m.length, rows) * _ceil(n.length, columns), 2)
-    instructions = tasks * (chunks * (transfers + others) + 2 * strips)
+    instructions = tasks * (chunks * (transfers + others) + 2 * stores)
     return costs.KERNEL_SECONDS + dma + tasks * busiest, int(instructions)
 
 

@@ -14,11 +14,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import nki
 import nki.isa as nisa
 import nki.language as nl
 
+from .lanes.launches import strips_per_transfer
+from .sweep import merged
 from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, this_cores_share, window
 
 Span = tuple[int, int]
@@ -35,18 +38,12 @@ class Operand:
         """Return tiles [k, outer, parts], one for each 128 of K."""
         offset += outer[0] * self.outer_stride + inner[0] * self.k_stride
         width, depth, parts = outer[1], inner[1], self.parts
-        tiles = [sbuf((k, width, parts), self.flat.dtype) for _, k in spans(depth, PARTITIONS)]
         if self.k_stride != parts:
-            for index, tile_sb in enumerate(tiles):
-                self._fill(tile_sb, offset + index * PARTITIONS * self.k_stride, self.k_stride)
-            return tiles
+            return self._strips(offset, self.k_stride, depth, width)
+        tiles = [sbuf((k, width, parts), self.flat.dtype) for _, k in spans(depth, PARTITIONS)]
         for first, count in spans(width, BANK):
-            strips = []
-            for row, height in spans(count, PARTITIONS):
-                strips.append(sbuf((height, depth, parts), self.flat.dtype))
-                self._fill(
-                    strips[-1], offset + (first + row) * self.outer_stride, self.outer_stride
-                )
+            start = offset + first * self.outer_stride
+            strips = self._strips(start, self.outer_stride, count, depth)
             for (index, tile_sb), part in itertools.product(enumerate(tiles), range(parts)):
                 along = nl.ds(index * PARTITIONS, tile_sb.shape[0])
                 turned_ps = psum((tile_sb.shape[0], count), self.flat.dtype)
@@ -64,10 +61,24 @@ class Operand:
                 )
         return tiles
 
-    def _fill(self, tile_sb: Tensor, offset: int, row_stride: int) -> None:
-        height, width, parts = tile_sb.shape
-        pattern = [[row_stride, height], [1, width * parts]]
-        nisa.dma_copy(dst=tile_sb, src=window(self.flat, self.base_sb, offset, pattern))
+    def _strips(self, offset: int, stride: int, rows: int, width: int) -> list[Tensor]:
+        """Return a tile [row, width, parts] for each 128 rows."""
+        strips, run = [], width * self.parts
+        for row, height, count in _groups(rows, run, self.flat.dtype):
+            group_sb = sbuf((height, count, width, self.parts), self.flat.dtype)
+            pattern = [[stride, height], *merged([[PARTITIONS * stride, count], [1, run]])]
+            source = window(self.flat, self.base_sb, offset + row * stride, pattern)
+            nisa.dma_copy(dst=group_sb, src=source)
+            strips += [group_sb[:, at] for at in range(count)]
+        return strips
+
+
+def _groups(rows: int, run: int, dtype: Any) -> list[tuple[int, int, int]]:
+    """Return the first row, the height and the count of the strips in each transfer."""
+    whole, rest = divmod(rows, PARTITIONS)
+    together = strips_per_transfer(run * (4 if dtype == nl.float32 else 2))
+    groups = [(at * PARTITIONS, PARTITIONS, count) for at, count in spans(whole, together)]
+    return groups + [(rows - rest, rest, 1)] * (rest > 0)
 
 
 def _scaled(dst: Tensor, src: Tensor, factor: float) -> None:
@@ -154,17 +165,19 @@ def matmul(
             sum(i * axis[which] for i, axis in zip(member, batch, strict=True))
             for which in (1, 2, 3)
         )
-        strips = list(spans(rows[1], PARTITIONS))
+        groups = _groups(rows[1], columns[1] * parts, out_dtype)
+        shapes = [(height, count, columns[1], parts) for _, height, count in groups]
+        row_levels = [[out_n, columns[1]], [1, parts]]
         places = [
             window(
                 result,
                 result_base_sb,
                 out_at + (rows[0] + row) * out_m + columns[0] * out_n,
-                [[out_m, height], [out_n, columns[1]], [1, parts]],
+                [[out_m, height], *merged([[PARTITIONS * out_m, count], *row_levels])],
             )
-            for row, height in strips
+            for row, height, count in groups
         ]
-        totals = [sbuf(place.shape, out_dtype) if accumulate else None for place in places]
+        totals = [sbuf(shape, out_dtype) if accumulate else None for shape in shapes]
         if accumulate:
             for total_sb, place in zip(totals, places, strict=True):
                 nisa.dma_copy(dst=total_sb, src=place)
@@ -173,10 +186,14 @@ def matmul(
             a_tiles = left.load(a_at, rows, inner)
             b_tiles = right.load(b_at, columns, inner)
             moving = [x for b_sb in b_tiles for x in _multiplicands(b_sb, *conjugate)]
-            for index, (row, height) in enumerate(strips):
-                stationary = [x[:, row : row + height, p] for x in a_tiles for p in range(parts)]
-                total_sb = sbuf(places[index].shape, out_dtype if is_last else nl.float32)
-                add_products(total_sb, totals[index], stationary, moving, scale)
+            for index, (first, height, count) in enumerate(groups):
+                so_far_sb = totals[index]
+                total_sb = sbuf(shapes[index], out_dtype if is_last else nl.float32)
+                for at in range(count):
+                    own = nl.ds(first + at * PARTITIONS, height)
+                    stationary = [x[:, own, part] for x in a_tiles for part in range(parts)]
+                    earlier_sb = None if so_far_sb is None else so_far_sb[:, at]
+                    add_products(total_sb[:, at], earlier_sb, stationary, moving, scale)
                 totals[index] = total_sb
                 if is_last:
                     nisa.dma_copy(dst=places[index], src=total_sb)

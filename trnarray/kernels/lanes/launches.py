@@ -1,9 +1,14 @@
-"""How the host describes operands and tiles to the elementwise and the wide product kernels."""
+"""How the host describes operands and tiles to the kernels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 MAX_GAP = 4  # Reading gaps too is quicker than a descriptor for each element, up to this factor.
+
+
+def strips_per_transfer(row_bytes: int) -> int:
+    """Return how many strips of 128 rows move together: issuing a narrow one outlasts its move."""
+    return max(1, min(16, 2048 // row_bytes))
 
 
 class View(NamedTuple):
