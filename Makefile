@@ -27,6 +27,7 @@ lint: $(READY)-dev
 # One BLAS thread for each worker, so that the workers do not fight over the cores.
 test: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+	$(ON_CPU) $(SCIPY) $(addprefix scipy.,cluster differentiate fft interpolate spatial special)
 
 test-full: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal -m ""
@@ -42,24 +43,25 @@ conformance: $(READY)-dev
 	$(SUITE_RUN) TRNARRAY_DEVICE=sim TRNARRAY_PLACEMENT=device $(SUITE_PYTEST) --max-examples 20
 
 # These run other libraries' installed tests, from an empty folder and without our pytest settings.
-OUTSIDE = mkdir -p build/outside && cd build/outside && OPENBLAS_NUM_THREADS=1 \
+THEIRS = mkdir -p build/outside && cd build/outside && OPENBLAS_NUM_THREADS=1 \
 	PYTHONPATH="$(CURDIR)/tests/outside" "$(CURDIR)/$(BIN)/pytest" -q -n auto -c /dev/null \
 	-p no:cacheprovider --disable-warnings \
 	--rootdir "$$("$(CURDIR)/$(BIN)/python" -c 'import site; print(site.getsitepackages()[0])')"
-SCIPY = $(OUTSIDE) -p scipy_plugin -m "array_api_backends and not slow" --pyargs
+SCIPY = $(THEIRS) -p scipy_plugin -m "array_api_backends and not slow" --pyargs
 BESIDE_FFT := $(addprefix scipy.,_lib cluster constants differentiate integrate interpolate linalg \
 	ndimage optimize signal spatial special stats)
+ON_CPU := export TRNARRAY_DEVICE=cpu &&
 ON_SIM := export TRNARRAY_DEVICE=sim TRNARRAY_PLACEMENT=device &&
 
 scipy: $(READY)-dev
-	export TRNARRAY_DEVICE=cpu && $(SCIPY) scipy.fft $(BESIDE_FFT)
+	$(ON_CPU) $(SCIPY) scipy.fft $(BESIDE_FFT)
 
 scipy-sim: $(READY)-dev
 	$(ON_SIM) $(SCIPY) scipy.fft
 	$(ON_SIM) $(SCIPY) $(BESIDE_FFT) --xp-sample 3
 
 sklearn: $(READY)-dev
-	export TRNARRAY_DEVICE=cpu && $(OUTSIDE) -p sklearn_plugin
+	$(ON_CPU) $(THEIRS) -p sklearn_plugin
 
 bench: $(READY)-dev
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(if $(OUTSIDE),--outside "$(OUTSIDE)")

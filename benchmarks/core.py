@@ -1,11 +1,14 @@
 """What trnarray adds to NumPy's time on `cpu`."""
 
 import compileall
+import functools
 import subprocess
 import sys
+from dataclasses import replace
 
 import array_api_strict
 import numpy as np
+import torch
 
 import trnarray as xp
 
@@ -30,11 +33,12 @@ def measured():
     yield measure("x + x, 3 elements", lambda: ours + ours, peers, target=1 / 3)
 
     a = np.random.default_rng(0).standard_normal((2000, 2000))
-    x = xp.asarray(a)
     for name, call in LARGE.items():
-        peers = {"NumPy": lambda call=call: call(np, a)}
-        yield measure(f"{name}, 2000², float64", lambda call=call: call(xp, x), peers, target=1.05)
+        ours, numpys, torchs = (
+            functools.partial(call, lib, lib.asarray(a)) for lib in (xp, np, torch)
+        )
+        yield measure(f"{name}, 2000², float64", ours, {"NumPy": numpys}, 1.05, torchs)
 
     compileall.compile_dir(xp.__path__[0], quiet=1)  # As pip does, and did for NumPy.
     row = measure("import", importing("trnarray"), {"NumPy": importing("numpy")})
-    yield type(row)(row.name, row.seconds, row.peers, target=1 + 0.1 / row.peers["NumPy"])
+    yield replace(row, target=1 + 0.1 / row.peers["NumPy"])

@@ -10,10 +10,10 @@ from tensorly.decomposition import parafac, tucker
 
 import trnarray as xp
 from trnarray import chem, tensor
+from trnarray._core.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
 
-FLOAT32_FLOPS = 39.3e12
 ON_THE_HOST = [
     ("ijk,klm->ijlm", [(30, 40, 500), (500, 30, 40)]),
     ("bij,bjk->bik", [(64, 128, 128), (64, 128, 128)]),
@@ -79,7 +79,7 @@ def modelled():
         limit=64 * 2 * 256 * 256 * 1024 / FLOAT32_FLOPS,
     )
     integrals = zeros((264, 264, 666), (264, 21), (264, 243))
-    limit = integrals[0].nbytes / 672e9
+    limit = integrals[0].nbytes / HBM_BYTES_PER_SECOND
     yield model(
         "ao_to_mo_transform, benzene, float32", chem.ao_to_mo_transform, integrals, limit=limit
     )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 import trnarray as xp
-from benchmarks.harness import Measured, Modelled, measure, model
 from trnarray._core.costs import HBM_BYTES_PER_SECOND
+
+from .harness import Measured, Modelled, measure, model
 
 SIZE = 2**23
 TARGETS = {("add", "float32"): 0.21e-3} | dict.fromkeys(

@@ -1,13 +1,15 @@
 """Fourier transforms."""
 
+import functools
+
 import numpy as np
 import scipy.fft
+import torch
 
 import trnarray as xp
+from trnarray._core.costs import HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
-
-HBM_BYTES_PER_SECOND = 672e9
 
 
 def measured():
@@ -19,13 +21,11 @@ def measured():
         ("rfft2", (2048, 2048), np.float32),
     ]:
         a = rng.standard_normal(shape).astype(dtype)
-        ours, numpys, x = getattr(xp.fft, name), getattr(np.fft, name), xp.asarray(a)
-        yield measure(
-            f"{name}, {shape[0]} x {shape[1]}, {a.dtype}",
-            lambda ours=ours, x=x: ours(x),
-            {"NumPy": lambda numpys=numpys, a=a: numpys(a)},
-            target=1 / 1.5,
+        ours, numpys, torchs = (
+            functools.partial(getattr(lib.fft, name), lib.asarray(a)) for lib in (xp, np, torch)
         )
+        label = f"{name}, {shape[0]} x {shape[1]}, {a.dtype}"
+        yield measure(label, ours, {"NumPy": numpys}, 1 / 1.5, torchs)
     a = rng.standard_normal(1024).astype(np.complex128)
     x = xp.asarray(a)
     yield measure(

@@ -9,12 +9,18 @@ import trnarray as xp
 
 @dataclass(frozen=True)
 class Measured:
-    """Wall time on `cpu`, and the peers' in the same run. `target` bounds the ratio to the best."""
+    """Wall time on `cpu`, and the peers' in the same run. `target` bounds `ratio`."""
 
     name: str
     seconds: float
     peers: dict[str, float]
     target: float | None = None
+    torch: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        """Our time over that of the quickest peer. torch, with its own threads, stands apart."""
+        return self.seconds / min(self.peers.values())
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Modelled:
     seconds: float
     launches: int
     programs: int
-    compile_seconds: float
+    compile_seconds: float | None
     limit: float | None
     target: float | None
     peer: tuple[str, float] | None
@@ -36,20 +42,22 @@ def measure(
     ours: Callable[[], object],
     peers: dict[str, Callable[[], object]],
     target: float | None = None,
+    torch: Callable[[], object] | None = None,
 ) -> Measured:
     """Time the calls in turn, so that all see the same machine, and keep the best of each."""
-    calls = [ours, *peers.values()]
+    calls = [ours, *peers.values(), *filter(None, [torch])]
     once = [_seconds(call, 1) for call in calls]
     loops = [
         max(1, int(0.01 / min(first, _seconds(call, 1))))
         for first, call in zip(once, calls, strict=True)
     ]
-    rounds = max(3, min(15, int(2 / sum(once))))
+    rounds = max(3, min(25, int(4 / sum(once))))
     times = [
         [_seconds(call, n) for call, n in zip(calls, loops, strict=True)] for _ in range(rounds)
     ]
     best = [min(column) for column in zip(*times, strict=True)]
-    return Measured(name, best[0], dict(zip(peers, best[1:], strict=True)), target)
+    theirs = dict(zip(peers, best[1:], strict=False))
+    return Measured(name, best[0], theirs, target, best[-1] if torch else None)
 
 
 def _seconds(call: Callable[[], object], loops: int) -> float:
@@ -75,14 +83,15 @@ def model(
     whole: bool = False,
     values: bool = False,
     warm: bool = False,
+    placement: str = "strict",
 ) -> Modelled:
-    """Time `function` under `strict`, on resident copies of the ndarrays in `operands`.
+    """Time `function` on resident copies of the ndarrays in `operands`.
 
     The time is `kernel_seconds`, or with `whole`, `modelled_seconds`. `limit` is what the chip's
     engines or memory allow, and `peer` a name and a time published for real hardware. Pass
     `values` where the route must see its data, and `warm` to leave a first call out.
     """
-    with xp.config(device=accelerator(), placement="strict", values=values):
+    with xp.config(device=accelerator(), placement=placement, values=values):
         arrays = [xp.asarray(x) if hasattr(x, "__array_interface__") else x for x in operands]
         xp.prefetch(*(x for x in arrays if isinstance(x, xp.Array)))
         if warm or accelerator() != "sim":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import scipy.linalg
 import scipy.sparse.linalg
+import torch
 
 import trnarray as xp
 
@@ -28,7 +29,7 @@ def _lapack(function: Callable[..., object], *operands: np.ndarray) -> tuple[str
     """Time the host's LAPACK in the operands' own precision, which NumPy would raise to double."""
     start = time.perf_counter()
     function(*operands, check_finite=False)
-    return "LAPACK on this host, measured", time.perf_counter() - start
+    return "LAPACK on this CPU", time.perf_counter() - start
 
 
 def _lapack_solve(a: np.ndarray, b: np.ndarray, **options: bool) -> object:
@@ -88,4 +89,7 @@ def measured() -> Iterator[Measured]:
                 functools.partial(getattr(la, name), *arrays),
                 {module.__name__: functools.partial(getattr(module, name), *operands)},
                 target=1.1,
+                torch=functools.partial(getattr(torch.linalg, name), *map(torch.asarray, operands))
+                if name in ("cholesky", "eigh", "inv", "qr", "svd", "solve")
+                else None,
             )

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 import trnarray as xp
+from trnarray._core.costs import HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
 
@@ -32,5 +33,5 @@ def modelled():
     yield model(
         "2²⁰ Sobol points in 32 dimensions, float32",
         lambda: xp.random.sobol(32, 2**20, dtype=xp.float32),
-        limit=2**27 / 672e9,
+        limit=2**27 / HBM_BYTES_PER_SECOND,
     )

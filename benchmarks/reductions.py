@@ -5,10 +5,10 @@ import functools
 import numpy as np
 
 import trnarray as xp
+from trnarray._core.costs import HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
 
-HBM_BYTES_PER_SECOND = 672e9
 SIZE = 2**23
 
 

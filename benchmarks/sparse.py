@@ -8,11 +8,10 @@ import scipy.sparse
 
 import trnarray as xp
 from trnarray import sparse
+from trnarray._core.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
 from trnarray.sim import _chip, _kernel
 
 from .harness import accelerator, measure, model
-
-HBM_BYTES_PER_SECOND = 672e9
 
 
 def poisson(side, dtype):
@@ -96,7 +95,7 @@ def modelled():
         "8192², a tenth of the 128² blocks, 512 columns, float32",
         blocks(0),
         512,
-        limit=2 * 410 * 128 * 128 * 512 / 39.3e12,
+        limit=2 * 410 * 128 * 128 * 512 / FLOAT32_FLOPS,
         target=0.4e-3,
         peer=("trnsparse, with its launch", 0.67e-3),
     )

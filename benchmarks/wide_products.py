@@ -7,10 +7,9 @@ import numpy as np
 
 import trnarray as xp
 from trnarray._core import costs
+from trnarray._core.costs import BFLOAT16_FLOPS
 
 from .harness import accelerator, measure, model
-
-FLOAT16_FLOPS = 157.3e12
 
 
 def measured():
@@ -67,7 +66,7 @@ def modelled():
             f"matmul, {n}³, {np.dtype(dtype)}" + (', "fast"' if function is fast else ""),
             unsplit(function),
             squares(n, dtype),
-            limit=products * 2 * n**3 / FLOAT16_FLOPS,
+            limit=products * 2 * n**3 / BFLOAT16_FLOPS,
             target=target,
             peer=peer,
         )

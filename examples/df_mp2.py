@@ -39,7 +39,7 @@ def from_pyscf(molecule="water", basis="cc-pvdz"):
 
 def correlation_energy(inputs, dtype="float64"):
     eri, c_occ, c_vir, eps_occ, eps_vir = (xp.asarray(x, dtype=dtype) for x in inputs)
-    return float(mp2_energy(ao_to_mo_transform(eri, c_occ, c_vir), eps_occ, eps_vir))
+    return mp2_energy(ao_to_mo_transform(eri, c_occ, c_vir), eps_occ, eps_vir)
 
 
 if __name__ == "__main__":

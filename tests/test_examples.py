@@ -64,8 +64,8 @@ def test_gaussian_process(profile):
 @pytest.mark.parametrize("molecule", ["water", "ethylene"])
 def test_df_mp2_matches_pyscf(strict, molecule):
     inputs, want = df_mp2.from_pyscf(molecule)
-    assert df_mp2.correlation_energy(inputs) == pytest.approx(want, abs=1e-10)
-    assert df_mp2.correlation_energy(inputs, "float32") == pytest.approx(want, abs=1e-6)
+    assert float(df_mp2.correlation_energy(inputs)) == pytest.approx(want, abs=1e-10)
+    assert float(df_mp2.correlation_energy(inputs, "float32")) == pytest.approx(want, abs=1e-6)
 
 
 def test_poisson(profile):
@@ -141,7 +141,7 @@ def test_gaussian_process_at_full_size(auto):
 def test_benzene_at_full_size(auto):
     inputs, want = df_mp2.from_pyscf("benzene", "cc-pvtz")
     with xp.profile() as p:
-        assert df_mp2.correlation_energy(inputs) == pytest.approx(want, abs=1e-10)
+        assert float(df_mp2.correlation_energy(inputs)) == pytest.approx(want, abs=1e-10)
     assert [record.route for record in p.records] == ["nki", "nki"]
     assert p.bytes_to_host < 1 << 20
     assert p.compile_seconds < 4 * MINUTES
