@@ -2,6 +2,8 @@
 
 import doctest
 import importlib
+import operator
+import re
 from pathlib import Path
 
 import numpy as np
@@ -28,3 +30,14 @@ def test_examples_run(file, tmp_path, monkeypatch):
         tests = [doctest.DocTestParser().get_doctest(text, names, file.name, str(file), 0)]
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert sum(runner.run(test).failed for test in tests) == 0
+
+
+@pytest.mark.parametrize(
+    "file", [file for file in FILES if file.suffix == ".md"], ids=lambda f: f.name
+)
+def test_links_and_names_exist(file):
+    text = file.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (file.parent / target).exists()
+    for name in re.findall(r"`xp\.([\w.]*\w)", text):
+        assert operator.attrgetter(name)(xp) is not None

@@ -187,3 +187,13 @@ def test_the_multiply_add_of_the_solvers_is_accurate_relative_to_its_larger_term
     for ours, factor, term, start in zip(*(map(Fraction, v) for v in (got, a, x, y)), strict=True):
         exact, larger = factor * term + start, max(abs(factor * term), abs(start))
         assert abs(ours - exact) <= abs(exact) / 2**53 + larger / 2**54 + Fraction(5e-324)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("tanh", "f8"), ("log", "f8"), ("sin", "f8"), ("tan", "f4"), ("log", "f4")]
+)
+def test_wide_tiles_share_work_with_the_scalar_engine_and_keep_their_bits(name, dtype):
+    rng = np.random.default_rng(0)
+    a = (rng.standard_normal(1024) * 10.0 ** rng.uniform(-45, 5, 1024)).astype(dtype)
+    narrow, wide = (getattr(xp, name)(xp.asarray(np.tile(a, n))) for n in (1, 128))
+    assert np.asarray(wide).tobytes() == np.asarray(narrow).tobytes() * 128

@@ -215,6 +215,13 @@ def test_what_cannot_be_traced_is_refused_with_its_line(function, words):
         xp.jit(function)(xp.ones(3))
 
 
+def test_sparse_work_is_refused_by_name_and_line():
+    a = xp.sparse.eye_array(3)
+    for name, function in [("matmul", lambda x: a @ x), ("csr_array", xp.sparse.csr_array)]:
+        with pytest.raises(TypeError, match=rf"test_jit\.py:\d+: {name}: sparse arrays"):
+            xp.jit(lambda x, function=function: function(x))(xp.ones((3, 3)))
+
+
 def test_other_arguments_are_refused():
     with pytest.raises(TypeError, match="sparse"):
         xp.jit(lambda a: a)(scipy.sparse.eye_array(3))

@@ -10,7 +10,7 @@ try:
     from dask.sizeof import sizeof
     from distributed.protocol import dask_deserialize, dask_serialize
 except ModuleNotFoundError as error:
-    error.add_note("trnarray.dask needs Dask: pip install 'trnarray[dask]'")
+    error.add_note('trnarray.dask needs Dask: pip install ".[dask]" (in a checkout of trnarray)')
     raise
 
 from .._api.interchange import restore

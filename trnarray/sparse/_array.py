@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._api.creation import asarray
 from .._core.array import Array
+from .._core.context import CONTEXT
 from .._core.convert import adopt, arrays_in, as_values, share
 from .._core.device import Device
 from .._core.dispatch import common_device
 from .._core.dtypes import DType, Values
+from .._core.profile import user_line
 from .._core.settings import chosen_device
 from . import _product, _structure
 from ._entries import Matrix, product_dtype
@@ -48,6 +50,13 @@ def device_of(name: str, *objects: Any, device: str | None = None) -> Device:
     if device is not None:
         return chosen_device(device)
     return common_device(name, arrays_in(x.data if issparse(x) else x for x in objects))
+
+
+def _refuse_in_jit(name: str) -> None:
+    if CONTEXT.get().tracer:
+        raise TypeError(
+            f"jit: {user_line()}: {name}: sparse arrays cannot be traced. Use them outside"
+        )
 
 
 def issparse(x: object) -> bool:
@@ -129,6 +138,7 @@ class sparray:
         self._build(arg1, shape, dtype, device)
 
     def _build(self, source: Any, shape: Any, dtype: Any, device: Any, **options: Any) -> None:
+        _refuse_in_jit(type(self).__name__)
         target = device_of(type(self).__name__, source, device=device)
         source = source._current() if isinstance(source, sparray) else source
         self._own(_structure.build(self.format, source, shape, dtype, **options), target)
@@ -294,6 +304,7 @@ class sparray:
 
     def _operand(self, other: Any) -> Array:
         """Return a dense operand on this device, in the dtype of the product."""
+        _refuse_in_jit("matmul")
         if not isinstance(other, Array):
             other = share(as_values(other), self.device)
         elif other.device != self.device:

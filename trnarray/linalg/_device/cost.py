@@ -18,8 +18,8 @@ _WIDE_RESULTS_PER_SECOND = 4.5e9  # However short the sums are, each must be put
 _WIDE_ELEMENTS_PER_SECOND = 3e9
 _WIDE_PRODUCT_LAUNCHES = 3
 
-# Single-precision LAPACK on one core of the machine that the host's costs were fitted on, with the
-# copies around it: (flops per second, seconds per element).
+# Single-precision LAPACK on one core of an AMD EPYC, with the copies around it:
+# (flops per second, seconds per element).
 _HOST_RATES = {
     "cholesky": (45e9, 3.5e-9),
     "invert": (100e9, 1.5e-9),
