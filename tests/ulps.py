@@ -68,6 +68,8 @@ def worst_ulps(name, arrays):
             return np.inf
         power = np.frexp(np.maximum(np.abs(near), np.longdouble(float(info.tiny))))[1]
         ulp = np.ldexp(1.0, power - 1 - info.nmant)
+        if name == "logaddexp":  # It can cancel without limit. docs/elementwise.md has this floor.
+            ulp = np.fmax(ulp, 2.0**-62 * np.minimum(np.abs(wide).min(0).astype(float), 1))
         errors = np.where(finite, np.nan_to_num(np.abs(got - near) / ulp, nan=np.inf), -1)
     usable = finite & np.all(np.isfinite(wide), axis=0) & np.all(np.array(wide) != 0, axis=0)
     worst = float(errors[~usable].max(initial=0))

@@ -249,7 +249,7 @@ CONCAT = Op(
     work=_all_elements,
     sample=squares(2, axis=0),
 )
-ROLL = Op("roll", np.roll, _plan_roll, sample=squares(1, shift=3, axis=1), scalars=False)
+ROLL = Op("roll", np.roll, _plan_roll, sample=squares(1, shift=(3, 5), axis=(0, 1)), scalars=False)
 TILE = Op(
     "tile", np.tile, _plan_tile, work=_tiled_elements, sample=squares(1, reps=(1, 2)), scalars=False
 )

@@ -11,7 +11,7 @@ from .._api.creation import as_arrays, asarray
 from .._core import costs, routes
 from .._core.array import Array
 from .._core.dispatch import apply
-from .._core.dtypes import kind
+from .._core.dtypes import DType, kind
 from .._core.op import Op, Plan, Sample, Sampler
 from .._ops.elementwise import DIVIDE
 from .._ops.fill import ZEROS
@@ -95,9 +95,14 @@ def _plan(b: Array, eps_occ: Array, eps_vir: Array) -> Plan:
     return Plan(run, seconds, launches + 2)
 
 
+def _precision(dtype: DType) -> type[np.floating]:
+    return np.float32 if kind(dtype) == "f" and dtype.itemsize <= 4 else np.float64
+
+
 def _sample(make: Sampler) -> Sample:
     n = math.ceil(make.n ** (2 / 3))
-    return (make(n // 4 + 1, n, 2 * n), make(n // 4 + 1), make(n) + make.dtype.type(9)), {}
+    b, low, high = make(n // 4 + 1, n, 2 * n), make(n // 4 + 1), make(n) + 9
+    return tuple(x.real.astype(_precision(make.dtype)) for x in (b, low, high)), {}
 
 
 MP2_ENERGY = Op(
@@ -124,5 +129,4 @@ def mp2_energy(b: ArrayLike, eps_occ: ArrayLike, eps_vir: ArrayLike) -> Array:
         )
     if any(x.dtype.kind == "c" for x in (b, eps_occ, eps_vir)):
         raise TypeError("mp2_energy: the integrals and the orbital energies must be real")
-    dtype = np.float32 if kind(b.dtype) == "f" and b.itemsize <= 4 else np.float64
-    return apply(MP2_ENERGY, *(asarray(x, dtype) for x in (b, eps_occ, eps_vir)))
+    return apply(MP2_ENERGY, *(asarray(x, _precision(b.dtype)) for x in (b, eps_occ, eps_vir)))
