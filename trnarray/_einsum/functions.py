@@ -16,7 +16,7 @@ from .._core.dispatch import apply, view
 from .._core.dtypes import DType, Values, as_dtype
 from .._core.op import Op, Plan, Sample, Sampler
 from .._ops.copy import ASSIGN
-from . import device, host
+from . import host
 from .contraction import Optimize, analyse, as_optimize, split_arguments
 from .labelled import select
 
@@ -34,6 +34,12 @@ def _work(*operands: Any, subscripts: str, dtype: DType, optimize: Optimize) -> 
 
 def _sample(make: Sampler) -> Sample:
     return (make(), make()), {"subscripts": "ij,kj->ki", "dtype": make.dtype, "optimize": "auto"}
+
+
+def _plan(*operands: Array, **params: Any) -> Plan:
+    from . import device  # `cpu` never needs it.
+
+    return device.plan(*operands, **params)
 
 
 def _columns(operands: Sequence[Any], count: int) -> list[Sequence[Any]]:
@@ -81,7 +87,7 @@ def _plan_many(*operands: Array, count: int, subscripts: str, **params: Any) -> 
 
     def contraction(joined: dict[int, Array]) -> Plan:
         arrays = [joined[at] if x is None else x for at, x in enumerate(views)]
-        return device.plan(*arrays, subscripts=batched, **params)
+        return _plan(*arrays, subscripts=batched, **params)
 
     def run() -> list[Array]:
         results = contraction({at: join.run() for at, join in joins.items()}).run()
@@ -99,7 +105,7 @@ def _many_sample(make: Sampler) -> Sample:
     return (*operands, make(), make()), {**params, "count": 2}
 
 
-EINSUM = Op("einsum", host.contract, device.plan, work=_work, sample=_sample)
+EINSUM = Op("einsum", host.contract, _plan, work=_work, sample=_sample)
 MULTI_EINSUM = Op("multi_einsum", _many_on_host, _plan_many, work=_many_work, sample=_many_sample)
 TINY = Op("einsum of a few elements", lambda *x, subscripts: np.einsum(subscripts, *x))
 RELABEL = Op("einsum without a sum", select, scalars=False)
