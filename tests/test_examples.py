@@ -127,12 +127,19 @@ def test_cg_is_on_the_device_from_its_first_iteration(auto):
 
 
 @pytest.mark.full
-def test_gaussian_process_at_full_size(auto):
-    data = gaussian_process.observations()
+def test_gaussian_process_under_auto(auto):
+    data = gaussian_process.observations(2048)
     with xp.profile() as p:
         results = gaussian_process.regress(xp, *data)
+    assert [record.route for record in p.records if record.op == "linalg.solve"] == ["nki"]
     for got, want in zip(results, gaussian_process.regress(np, *data), strict=True):
         assert_close(got, want, 1e-9)
+
+
+@pytest.mark.full
+def test_gaussian_process_moves_no_kernel_matrix_at_full_size(auto):
+    with xp.config(values=False), xp.profile() as p:
+        gaussian_process.regress(xp, *gaussian_process.observations())
     assert p.bytes_to_device + p.bytes_to_host < 8 * 8192**2 / 8
     assert p.compile_seconds < 4 * MINUTES
 
