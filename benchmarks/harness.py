@@ -45,7 +45,15 @@ def measure(
     torch: Callable[[], object] | None = None,
 ) -> Measured:
     """Time the calls in turn, so that all see the same machine, and keep the best of each."""
-    calls = [ours, *peers.values(), *filter(None, [torch])]
+    best, *theirs = _best_times([ours, *peers.values()])
+    apart = None
+    if torch:  # Its threads spin after each call, which would slow whichever came next.
+        (apart,) = _best_times([torch])
+        time.sleep(0.5)
+    return Measured(name, best, dict(zip(peers, theirs, strict=True)), target, apart)
+
+
+def _best_times(calls: Sequence[Callable[[], object]]) -> list[float]:
     once = [_seconds(call, 1) for call in calls]
     loops = [
         max(1, int(0.01 / min(first, _seconds(call, 1))))
@@ -55,9 +63,7 @@ def measure(
     times = [
         [_seconds(call, n) for call, n in zip(calls, loops, strict=True)] for _ in range(rounds)
     ]
-    best = [min(column) for column in zip(*times, strict=True)]
-    theirs = dict(zip(peers, best[1:], strict=False))
-    return Measured(name, best[0], theirs, target, best[-1] if torch else None)
+    return [min(column) for column in zip(*times, strict=True)]
 
 
 def _seconds(call: Callable[[], object], loops: int) -> float:

@@ -34,6 +34,8 @@ DIFFERENCES = {
     "ndarray.base": r"\.base is",
     "ndarray": r"np\.ndarray\(",
     "fromfile": r"np\.(load|fromfile)",  # The file of records was never written.
+    "cumsum": r"cumsum\(\)\[-1\]",  # These show NumPy's rounding errors, which the kernel lacks.
+    "cumulative_sum": r"cumulative_sum\(c\)\[-1\]",
     "unique_values": r"",  # Ours are sorted.
     "linalg.eig": r"",  # Ours are always complex.
     "linalg.eigvals": r"",
