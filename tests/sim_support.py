@@ -56,7 +56,8 @@ def row(*values, dtype=np.float32):
 def computed(body, *arrays, shape=None, dtype=None):
     """Return `dst` after `body(dst, *tiles)`. It is like the first array unless told otherwise."""
 
-    def kernel(*tensors):
+    def kernel(a=None, b=None, c=None):
+        tensors = [a, b, c][: len(arrays)]
         dst = nl.ndarray(shape or tensors[0].shape, dtype or tensors[0].dtype)
         body(dst, *map(nl.load, tensors))
         return stored(dst)

@@ -249,3 +249,9 @@ def test_a_real_plane_takes_two_launches_each_way():
 def test_modelled_time_of_large_transforms():
     assert timed("fft", (1 << 24,), np.complex64)[0] <= 5e-3
     assert timed("fftn", (256, 256, 256), np.complex64)[0] <= 4e-3
+
+
+@pytest.mark.parametrize("shape", [(1, 1000), (7, 64)])
+def test_no_rule_of_the_back_end_is_broken_at_odd_sizes(strict, shape):
+    a = np.random.default_rng(0).standard_normal((*shape, 2)).view(np.complex128)[..., 0]
+    np.testing.assert_allclose(np.asarray(xp.fft.fft(xp.asarray(a))), np.fft.fft(a), atol=1e-12)

@@ -34,6 +34,16 @@ def rows(indices):
 
 
 RULES = [
+    (
+        "multiple of 32 bytes",
+        lambda: nisa.dma_transpose(sbuf(64, 136)[:, 4:132], hbm(128, 64)),
+    ),
+    (
+        "multiple of 4 bytes",
+        lambda: nisa.nc_transpose(
+            nl.ndarray((64, 130), nl.float16, nl.psum)[:, 1:129], tile(nl.float16)
+        ),
+    ),
     ("at most 128 partitions", lambda: sbuf(129, 1)),
     ("2 to 5 axes", lambda: sbuf(128)),
     ("bytes of a SBUF partition", lambda: sbuf(128, 60_000)),
@@ -201,3 +211,12 @@ def test_load_refuses_the_old_api_by_name(tmp_path, line):
     (tmp_path / "old.py").write_text(f"\n{line}\n")
     with pytest.raises(sim.KernelError, match=r"old\.py:2: \S+ was removed"):
         sim.load(tmp_path / "old.py")
+
+
+def test_a_variadic_kernel_is_refused():
+    @jit
+    def kernel(*tensors):
+        return tensors[0]
+
+    with pytest.raises(sim.KernelError, match="variadic"):
+        sim.run(kernel, np.ones((1, 1), np.float32))

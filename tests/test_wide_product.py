@@ -392,3 +392,10 @@ def test_large_matrices_with_short_sums_stay_on_the_device(family):
         got = np.asarray(product(a, b))
     assert p.programs <= 6
     assert error(got[:40, :40], a[:40], b[:, :40]) <= 8
+
+
+@pytest.mark.parametrize("side", [100, 136, 1000])
+def test_no_rule_of_the_back_end_is_broken_at_odd_sizes(strict, side):
+    a = np.random.default_rng(side).standard_normal((side, side))
+    got = np.asarray(xp.asarray(a) @ xp.asarray(a.T))
+    np.testing.assert_allclose(got, a @ a.T, rtol=0, atol=1e-14 * side)

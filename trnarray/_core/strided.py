@@ -15,7 +15,7 @@ _TRANSPOSE_UNITS = 1024  # Per row of a transposed tile: DMA needs 4 KiB to reac
 _FREE_AXES = 3
 _MIN_TRANSPOSE = 16
 _MAX_INSTRUCTIONS = 6000  # For both cores together. A larger copy repeats one program.
-_MAX_JOINED = 64
+_MAX_JOINED = 64  # The sources that `copy.joined` names. The spare ones are None.
 _MIN_STAGED = 1 << 16
 _GATHERED_ELEMENTS_PER_SECOND = costs.VECTOR_ELEMENTS_PER_SECOND / 7
 
@@ -218,7 +218,8 @@ def join(
             offsets += [dst.offset // unit + step.to, src.offset // unit + step.at]
             parts.append((buffers.index(sources[at]), *step.constants))
         bases = memory.constant(target.accelerator, np.array(offsets, np.int32))
-        memory.launch("copy.joined", [target], [bases, *buffers], unit, tuple(parts))
+        spare = [None] * (_MAX_JOINED - len(buffers))
+        memory.launch("copy.joined", [target], [bases, *buffers], *spare, unit, tuple(parts))
 
 
 def seconds(dst: Layout, src: Layout) -> float:

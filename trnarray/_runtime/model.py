@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..kernels import texts
 from ..sim import KernelError
 from ..sim._execute import fresh_memory
 from ..sim._kernel import Kernel, trace
@@ -14,7 +15,7 @@ from .base import Bytes, Handle, Launched
 MAX_INSTRUCTIONS = 25_000  # Per core. Beyond this the real compiler takes minutes.
 
 _KERNELS = Path(__file__).parents[1] / "kernels"
-_LOADER = Loader(_KERNELS.parent)
+_LOADER = Loader(_KERNELS.parent, shared={"kernels.texts": texts})
 
 
 def find_kernel(name: str) -> Kernel:
@@ -66,8 +67,8 @@ class ModelRuntime:
         program = trace(find_kernel(kernel), [*buffers, *constants], cores=2)
         if program.instructions > MAX_INSTRUCTIONS:
             raise KernelError(f"{kernel} unrolls to {program.instructions} instructions per core")
-        if any(len(written) <= position < len(buffers) for position in program.written):
-            raise KernelError(f"{kernel} writes a buffer that its launch declares as read")
+        if program.written.intersection(range(len(buffers))) != set(range(len(written))):
+            raise KernelError(f"{kernel} must write just the buffers that its launch declares")
         run = program.launch(buffers, values)
         outputs = run.outputs if isinstance(run.outputs, tuple) else (run.outputs,)
         if [np.shape(output) for output in outputs] != [handle.shape for handle in written]:

@@ -130,9 +130,26 @@ def strided(dst: Tensor, src: Tensor, bases: Tensor, unit: int, boxes: tuple[Box
 
 
 @nki.jit
-def joined(dst: Tensor, bases: Tensor, *rest: Any) -> Tensor:
-    """Copy several views. `rest` is the sources, the unit, and each view's source and boxes."""
-    *sources, unit, parts = rest
+def joined(
+    dst: Tensor, bases: Tensor,
+    s0: Tensor, s1: Tensor, s2: Tensor, s3: Tensor, s4: Tensor, s5: Tensor, s6: Tensor, s7: Tensor,
+    s8: Tensor, s9: Tensor, s10: Tensor, s11: Tensor, s12: Tensor, s13: Tensor, s14: Tensor,
+    s15: Tensor, s16: Tensor, s17: Tensor, s18: Tensor, s19: Tensor, s20: Tensor, s21: Tensor,
+    s22: Tensor, s23: Tensor, s24: Tensor, s25: Tensor, s26: Tensor, s27: Tensor, s28: Tensor,
+    s29: Tensor, s30: Tensor, s31: Tensor, s32: Tensor, s33: Tensor, s34: Tensor, s35: Tensor,
+    s36: Tensor, s37: Tensor, s38: Tensor, s39: Tensor, s40: Tensor, s41: Tensor, s42: Tensor,
+    s43: Tensor, s44: Tensor, s45: Tensor, s46: Tensor, s47: Tensor, s48: Tensor, s49: Tensor,
+    s50: Tensor, s51: Tensor, s52: Tensor, s53: Tensor, s54: Tensor, s55: Tensor, s56: Tensor,
+    s57: Tensor, s58: Tensor, s59: Tensor, s60: Tensor, s61: Tensor, s62: Tensor, s63: Tensor,
+    unit: int, parts: tuple[tuple[int, tuple[Box, ...]], ...],
+) -> Tensor:  # fmt: skip
+    """Copy several views. A part is the number of its source, and its boxes."""
+    sources = (
+        s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11, s12, s13, s14, s15, s16, s17, s18, s19,
+        s20, s21, s22, s23, s24, s25, s26, s27, s28, s29, s30, s31, s32, s33, s34, s35, s36, s37,
+        s38, s39, s40, s41, s42, s43, s44, s45, s46, s47, s48, s49, s50, s51, s52, s53, s54, s55,
+        s56, s57, s58, s59, s60, s61, s62, s63,
+    )  # fmt: skip
     for part, (source, boxes) in enumerate(parts):
         _copy_boxes(dst.view(_UNITS[unit]), sources[source].view(_UNITS[unit]), bases, boxes, part)
     return dst

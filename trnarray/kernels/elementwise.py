@@ -1,7 +1,7 @@
 """The elementwise kernel: any formula, over any strided views.
 
-Its arguments are the written buffers, the read ones, a table, and two constants: the formula, a
-`lanes.program.Program`, and the tiling, each as JSON. `_ops/fused/` makes both.
+Its arguments are the written buffers, the read ones, a table, and two constants: the digest of the
+formula, a `lanes.program.Program`, and the tiling, each JSON. `_ops/fused/` makes both.
 
 The table holds the scalars, then the offset of every view in every tile. So offsets are data, and
 one device loop serves any number of axes. Offsets and strides are in units of a view's tile dtype,
@@ -25,6 +25,7 @@ import nki.language as nl
 from .compute import DTYPES, run_prologue, run_steps
 from .lanes.launches import MAX_GAP, Box, View
 from .lanes.program import Program, Step
+from .texts import look_up
 from .tiles import PARTITIONS, Tensor, sbuf, window
 
 
@@ -141,16 +142,27 @@ def _uniform_inputs(buffers: Sequence[Tensor], views: Sequence[View]) -> dict[in
 
 
 @nki.jit
-def evaluate(*arguments: Any) -> tuple[Tensor, ...]:
-    """Compute a formula: `evaluate(*written, *read, table, formula, tiling)`."""
-    *buffers, formula, tiling = arguments
+def evaluate(
+    b0: Tensor, b1: Tensor, b2: Tensor, b3: Tensor, b4: Tensor, b5: Tensor, b6: Tensor,
+    b7: Tensor, b8: Tensor, b9: Tensor, b10: Tensor, b11: Tensor, b12: Tensor, b13: Tensor,
+    b14: Tensor, b15: Tensor, b16: Tensor, b17: Tensor, b18: Tensor, b19: Tensor, b20: Tensor,
+    b21: Tensor, b22: Tensor, b23: Tensor, b24: Tensor, b25: Tensor, b26: Tensor, b27: Tensor,
+    b28: Tensor, b29: Tensor, b30: Tensor, b31: Tensor,
+    formula: str, tiling: str,
+) -> tuple[Tensor, ...]:  # fmt: skip
+    """Compute a formula. The buffers are those written, those read, the table, and then None."""
+    given = (
+        b0, b1, b2, b3, b4, b5, b6, b7, b8, b9, b10, b11, b12, b13, b14, b15,
+        b16, b17, b18, b19, b20, b21, b22, b23, b24, b25, b26, b27, b28, b29, b30, b31,
+    )  # fmt: skip
+    buffers = [buffer for buffer in given if buffer is not None]
     written, checked, head, uniform, views, boxes = json.loads(tiling)
     boxes, core = [Box(*box) for box in boxes], nl.program_id(0)
     failed_sb = sbuf((PARTITIONS, 1), nl.float32) if checked else None
     if checked:
         nisa.memset(dst=failed_sb, value=0.0, engine=nisa.engine.vector)
     if any(box.trips or box.rest[core] for box in boxes):
-        prologue, steps, outputs = json.loads(formula)
+        prologue, steps, outputs = json.loads(look_up(formula))
         program = Program([Step(*s) for s in prologue], [Step(*s) for s in steps], outputs)
         inputs = _uniform_inputs(buffers, [View(*view) for view in uniform])
         columns = run_prologue(program, PARTITIONS, inputs)

@@ -17,7 +17,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from .fft_lines import Box, Lines, Side, clear, evict, load_matrix, this_cores_lines, turn, within
-from .tiles import Tensor, psum, sbuf, spans
+from .tiles import Tensor, psum, psum_slots, sbuf, spans
 
 _DIGITS = 7
 _SIGN, _SIGN_AND_EXPONENT = -(1 << 31), -(1 << 23)
@@ -174,7 +174,7 @@ def _matrix(
     for line, count in spans(depth, matrix_sb.shape[0] // inputs):
         turned, shape = [], (count * inputs, parts, rows)
         for digit in digits:
-            turned_ps = psum(shape, nl.bfloat16)
+            turned_ps = psum_slots(shape, nl.bfloat16)
             for part in range(parts):
                 turn(turned_ps[:, part, :], within(digit, line * width + part, [parts, shape[0]]))
             turned.append(sbuf(shape, nl.bfloat16))

@@ -39,6 +39,12 @@ def psum(shape: Sequence[int], dtype: Any = nl.float32) -> Tensor:
     return nl.ndarray(tuple(shape), dtype=dtype, buffer=nl.psum)
 
 
+def psum_slots(shape: Sequence[int], dtype: Any) -> Tensor:
+    """Allocate [partitions, slots, length] of a 2-byte dtype. Each slot must start on 4 bytes."""
+    partitions, slots, length = shape
+    return psum((partitions, slots, length + length % 2), dtype)[:, :, :length]
+
+
 def load_word(words: Tensor, position: int, partitions: int = 1) -> Tensor:
     """Return one word of an HBM buffer in each of `partitions`. With one, a `scalar_offset`."""
     word_sb = sbuf((partitions, 1), words.dtype)

@@ -3,7 +3,7 @@
 A block of work is several items of one shape: row tiles of a matrix, or small matrices of a
 stack. Narrow items lie side by side in a PSUM bank, as a group, so that the instructions which
 follow the products stay long. `bases` holds the run-time offsets of the result, the two operands'
-planes, their scales, and the guard's margins. `_ops/wide_product/` chooses all the constants.
+first rows, and the guard's margins. `_ops/wide_product/` chooses all the constants.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from . import wide_pack
-from .lanes.launches import ProductShape
+from .lanes.launches import ProductShape, plane_steps
 from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, window
 from .wide_steps import (
     Backlog,
@@ -129,15 +129,20 @@ def _add(sums: dict[Any, Tensor], key: Any, term: Tensor) -> None:
 
 
 def _load(
-    planes: Tensor, base_sb: Tensor, s: ProductShape, count: int, rows: tuple[int, int], block: int
+    planes: Tensor,
+    base_sb: Tensor,
+    s: ProductShape,
+    layout: tuple[int, int],
+    rows: tuple[int, int],
+    block: int,
 ) -> list[Tensor]:
-    """Return each plane of one block as [k, row], for a span of rows."""
-    pitch, (row, height) = s.blocks * count * s.block, rows
+    """Return each plane of one block as [k, row]. `layout` is the count of planes and the pitch."""
+    (count, pitch), (row, height) = layout, rows
+    along, across = plane_steps(s.block, count)
     tile_sb = sbuf((s.block, count, height), nl.float16)
-    pattern = [[pitch, height], [s.block, count], [1, s.block]]
-    offset = row * pitch + block * count * s.block
-    origin = window(planes.view(nl.float16), base_sb, offset, pattern)
-    nisa.dma_transpose(dst=tile_sb, src=origin, axes=(2, 1, 0))
+    pattern = [[along * pitch, s.block], [across * pitch, count], [1, height]]
+    offset = block * count * s.block * pitch + row
+    nisa.dma_copy(dst=tile_sb, src=window(planes.view(nl.float16), base_sb, offset, pattern))
     return [tile_sb[:, plane, :] for plane in range(count)]
 
 
@@ -174,8 +179,8 @@ def _sums(
         for first, number in spans(length, s.blocks_per_load):
             loaded = [
                 (
-                    _load(left, at[0], s, s.left_planes, left_rows, block),
-                    _load(right, at[1], s, s.right_planes, right_rows, block),
+                    _load(left, at[0], s, (s.left_planes, s.left_pitch), left_rows, block),
+                    _load(right, at[1], s, (s.right_planes, s.right_pitch), right_rows, block),
                 )
                 for block in range(start + first, start + first + number)
             ]
@@ -197,7 +202,7 @@ def _sums(
             for group in groups:
                 group.make_room()
 
-    moves = s.left_planes * s.block, s.right_planes * s.block
+    moves = s.left_planes * s.block * s.left_pitch, s.right_planes * s.block * s.right_pitch
     sweep(s.blocks, _STRETCH, list(zip(bases, moves, strict=True)), advance)
     backlog.advance()
     return groups
@@ -248,20 +253,22 @@ def floats(
     tail: Pairs,
     guard: tuple[float, float, int] | None,
 ) -> tuple[Tensor, Tensor]:
-    """Write float64 products. With a `guard`, each core also writes 128 `margins`."""
+    """Write float64 products, and 128 `margins` for each core, which are 0 without a `guard`."""
     s, digits = ProductShape(*shape), len(exact)
-    out_sb, left_sb, right_sb, rows_sb, columns_sb = (load_word(bases, at) for at in range(5))
+    out_sb, left_sb, right_sb = (load_word(bases, at) for at in range(3))
     rough = {"tail": tail}
     if guard:
         rough["size"] = ((s.left_planes - 1, s.right_planes - 1),)
-        worst_sb = filled((PARTITIONS, 1), 0.0)
+    worst_sb = filled((PARTITIONS, 1), 0.0)
+    slot, column = nl.program_id(0) * PARTITIONS, [[1, PARTITIONS], [1, 1]]
+    report = window(margins.view(nl.float32), load_word(bases, 3), slot, column)
     levels, bound = range(1 - digits, 3), s.blocks * PARTITIONS * 128.0**2
 
     def finish(group: _Group) -> Iterator[None]:
         number, height, width, starts, steps = items = group.items
-        rows = _scales(left_scales, rows_sb, starts[0], [[1, height], [steps[0], number]])
+        rows = _scales(left_scales, left_sb, starts[0], [[1, height], [steps[0], number]])
         pattern = [[0, height], [steps[1], number], [1, width]]
-        columns = _scales(right_scales, columns_sb, starts[1], pattern)
+        columns = _scales(right_scales, right_sb, starts[1], pattern)
         least = wide_pack.least_exponent(rows, columns)
         if guard:
             worst = worst_sb[:height, :]
@@ -280,10 +287,7 @@ def floats(
         ):
             backlog.add(finish(group))
     backlog.advance()
-    if guard:
-        slot, pattern = nl.program_id(0) * PARTITIONS, [[1, PARTITIONS], [1, 1]]
-        target = window(margins.view(nl.float32), load_word(bases, 5), slot, pattern)
-        nisa.dma_copy(dst=target, src=worst_sb)
+    nisa.dma_copy(dst=report, src=worst_sb)
     return out, margins
 
 

@@ -1,11 +1,12 @@
 """Cut the rows of a matrix into planes of float16, whose products the Tensor Engine sums exactly.
 
-`_ops/wide_product/scheme.py` says what the planes are. They are stored as [row][block][plane][k],
-where a block is 128 steps of the inner axis, padded with zeros, or all of a shorter one.
+`_ops/wide_product/scheme.py` says what the planes are. They are stored block by block, as
+lines that have an element of each of the `pitch` rows; `plane_steps` gives their order. A block is
+128 steps of the inner axis, padded with zeros, or all of a shorter one.
 
 Rows lie along partitions. A tile has `height` partitions with `fold` consecutive rows in each, so
-that short rows still make long instructions. `bases` holds the run-time offsets of the source,
-the planes and the scales.
+that short rows still make long instructions. `bases` holds the run-time offset of the source,
+and the first row.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ import nki
 import nki.isa as nisa
 import nki.language as nl
 
-from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, window
+from .lanes.launches import plane_steps
+from .tiles import BANK, PARTITIONS, Tensor, load_word, psum, psum_slots, sbuf, spans, window
 from .wide_steps import filled, folded, fused, in_step, mapped, pair, plus, step, sweep, two_sum
 
 _RESIDENT = 4096  # Rows up to this length stay in SBUF between the passes over them.
@@ -257,12 +259,47 @@ def _padded(depth: int) -> tuple[int, int]:
 
 
 def _store(
-    dst: Tensor, base_sb: Tensor, offset: int, pitch: int, tile: _Tile, planes_sb: Tensor
+    dst: Tensor, base_sb: Tensor, line: int, pitch: int, tile: _Tile, copies: Sequence[Tensor]
 ) -> None:
-    height, blocks, count, block = planes_sb.shape
-    run = blocks // tile.fold * count * block
-    pattern = [[tile.fold * pitch, height], [pitch, tile.fold], [1, run]]
-    nisa.dma_copy(dst=window(dst, base_sb, tile.first * pitch + offset, pattern), src=planes_sb)
+    """Transpose planes [height, fold * blocks, count, block], and store them from `line` on.
+
+    The product then needs no transposing load, which the compiler may refuse at a run-time offset.
+    """
+    height, _, count, block = copies[0].shape
+    flat = [x.reshape((height, tile.fold, x.shape[1] // tile.fold * count * block)) for x in copies]
+    rows = [x[:, row, :] for row in range(tile.fold) for x in flat]
+    whole, rest = divmod(flat[0].shape[2], PARTITIONS)
+    for first, strips, lines in ((0, whole, PARTITIONS), (whole * PARTITIONS, 1, rest)):
+        if not strips * lines:
+            continue
+        out_sb = sbuf((lines, strips, height, len(rows)), nl.float16)
+        pieces = [
+            [x[:, first + strip * PARTITIONS :][:, :lines] for strip in range(strips)] for x in rows
+        ]
+        if strips >= len(rows):
+            for row, sources in enumerate(pieces):
+                _turn(out_sb[:, :, :, row], sources)
+        else:
+            for strip in range(strips):
+                _turn(out_sb[:, strip, :, :].permute((0, 2, 1)), [row[strip] for row in pieces])
+        if plane_steps(block, count)[0] > 1:
+            levels = [[count, lines], [count * block, strips // count], [1, count]]
+        else:
+            levels = [[1, lines], [PARTITIONS, strips]]
+        pattern = [*([step * pitch, n] for step, n in levels), [1, height * len(rows)]]
+        offset = (line + first) * pitch + tile.first * len(copies)
+        nisa.dma_copy(dst=window(dst, base_sb, offset, pattern), src=out_sb)
+
+
+def _turn(dst: Tensor, sources: Sequence[Tensor]) -> None:
+    """Write the transpose of each source to `dst[:, source, :]`, a PSUM bank at a time."""
+    lines, _, height = dst.shape
+    for first, number in spans(len(sources), 2 * BANK // (height + height % 2)):
+        turned_ps = psum_slots((lines, number, height), nl.float16)
+        for slot, source in enumerate(sources[first : first + number]):
+            nisa.nc_transpose(dst=turned_ps[:, slot, :], data=source, engine=nisa.engine.tensor)
+        share = dst[:, first : first + number, :]
+        nisa.tensor_copy(dst=share, src=turned_ps, engine=nisa.engine.scalar)
 
 
 @nki.jit
@@ -272,6 +309,7 @@ def floats(
     src: Tensor,
     bases: Tensor,
     layout: tuple[int, ...],
+    pitch: int,
     width: int,
     fold: int,
     digits: int,
@@ -283,9 +321,8 @@ def floats(
     source = _Source(*layout)
     reals = source.size // 2
     block, depth = _padded(source.depth * reals)
-    target, pitch = planes.view(nl.float16), depth * count
-    from_sb, to_sb, row_sb = (load_word(bases, position) for position in range(3))
-    cursors = [(from_sb, source.depth_stride), (to_sb, reals * count)]
+    from_sb, row_sb = (load_word(bases, position) for position in range(2))
+    cursors = [(from_sb, source.depth_stride), (row_sb, reals * count * pitch)]
 
     def split(tile: _Tile) -> None:
         kept: dict[int, _Fields] = {}
@@ -320,8 +357,7 @@ def floats(
             each = [planes_sb[:, :, index, :] for index in range(count)]
             _float_planes(x, scales_sb, each, digits, rests)
             rows = _as_real_rows(planes_sb, digits + 2 * rests) if copies == 2 else (planes_sb,)
-            for copy, rows_sb in enumerate(rows):
-                _store(target, base_sb, copy * pitch + start * count, copies * pitch, tile, rows_sb)
+            _store(planes.view(nl.float16), base_sb, start * count, pitch, tile, rows)
 
         visit(cut)
 
@@ -347,6 +383,7 @@ def integers(
     src: Tensor,
     bases: Tensor,
     layout: tuple[int, ...],
+    pitch: int,
     width: int,
     fold: int,
     is_bool: bool,
@@ -354,8 +391,8 @@ def integers(
     """Split integers into one plane for each byte. Their rows must be contiguous."""
     source = _Source(*layout)
     count = source.size
-    block, depth = _padded(source.depth)
-    cursors = [(load_word(bases, 0), source.depth_stride), (load_word(bases, 1), count)]
+    block, _ = _padded(source.depth)
+    cursors = [(load_word(bases, 0), source.depth_stride), (load_word(bases, 1), count * pitch)]
 
     def chunks(tile: _Tile, at: Sequence[Tensor], first: int, length: int) -> None:
         for start, valid in spans(length, width):
@@ -367,8 +404,8 @@ def integers(
                 step(bytes_sb, nl.minimum, 1.0, into=planes_sb)
             else:
                 _integer_planes(bytes_sb, [planes_sb[:, :, index, :] for index in range(count)])
-            offset = (first + start) * count
-            _store(planes.view(nl.float16), at[1], offset, depth * count, tile, planes_sb)
+            line = (first + start) * count
+            _store(planes.view(nl.float16), at[1], line, pitch, tile, [planes_sb])
 
     for tile in in_step(list(_tiles(source, fold)), source.depth, _RESIDENT):
         sweep(source.depth, _RESIDENT, cursors, functools.partial(chunks, tile))

@@ -8,6 +8,8 @@ MAX_STATIONARY = 128
 MAX_MOVING = 512
 MAX_FREE_COUNT = 65_535
 MAX_FREE_STRIDE = 32_767
+PSUM_ALIGNMENT_BYTES = 4  # Where a result of the Tensor Engine may start.
+DMA_TRANSPOSE_ALIGNMENT_BYTES = 32  # Of the destination's start, and of its outer strides.
 
 CLOCK_HZ = {"tensor": 2.4e9, "vector": 0.96e9, "scalar": 1.2e9, "gpsimd": 1.2e9}
 MIN_CYCLES = 64

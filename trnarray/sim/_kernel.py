@@ -80,6 +80,12 @@ class _CoreProgram:
     ) -> None:
         code = inspect.unwrap(function).__code__
         self.location = (code.co_filename, code.co_firstlineno)
+        if code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+            raise refusal(
+                "a kernel cannot be variadic: the launcher binds arguments to named parameters, "
+                "and drops the rest",
+                self.location,
+            )
         traced = list(args)
         for position, arg in enumerate(args):
             if isinstance(arg, np.ndarray):

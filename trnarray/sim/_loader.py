@@ -45,9 +45,9 @@ _NUMBERS = itertools.count()
 class Loader:
     """Imports the modules under `root` privately, so that each of them sees the model."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, shared: Mapping[str, ModuleType] | None = None) -> None:
         self._root = root
-        self._modules: dict[str, ModuleType] = dict(_MODEL)
+        self._modules: dict[str, ModuleType] = {**_MODEL, **(shared or {})}
         self._builtins = {**vars(builtins), "__import__": self._import}
         self._lock = threading.RLock()
 

@@ -11,7 +11,7 @@ from ..._core import routes
 from ..._core.array import Array
 from ..._core.errors import Declined, Invalid
 from ..._core.op import Plan
-from ...kernels.lanes.launches import MAX_GAP
+from ...kernels.lanes.launches import MAX_BUFFERS, MAX_GAP
 from . import launch, tiling
 from .formula import Formula, Recorded, record
 from .launch import is_uniform
@@ -60,6 +60,8 @@ def plan(
     size = math.prod(shape)
     signature = tuple((x.dtype, is_uniform(x, size)) for x in inputs)
     recorded = record(formula, constants, signature, tuple(x.dtype for x in outs) or None)
+    if len(recorded.dtypes) + recorded.checked + len(arrays) >= MAX_BUFFERS:
+        raise Declined("the formula has more operands than one launch takes")
     return _Evaluation(recorded, shape, inputs, outs).plan()
 
 

@@ -9,6 +9,7 @@ from ..._core.dtypes import DType
 from ..._core.errors import Declined
 from ...kernels.lanes import program
 from ...kernels.lanes.graph import argument
+from ...kernels.texts import Text, publish
 from .storage import from_tiles, tile_format, to_tiles
 from .values import Value
 
@@ -21,7 +22,7 @@ _MAX_STEPS = 12_000  # A program holds them twice: in its loop, and for the tile
 class Recorded(NamedTuple):
     """A formula as instructions. If it is `checked`, a last output marks where it fails."""
 
-    text: str
+    text: Text
     dtypes: tuple[DType, ...]
     is_tuple: bool
     checked: bool
@@ -62,7 +63,7 @@ def record(
     if len(assembled.prologue) + len(assembled.steps) > _MAX_STEPS:
         raise Declined("the formula is too long for one program")
     return Recorded(
-        json.dumps(assembled, separators=(",", ":")),
+        publish(json.dumps(assembled, separators=(",", ":"))),
         tuple(x.dtype for x in results),
         isinstance(returned, tuple),
         outside is not None,

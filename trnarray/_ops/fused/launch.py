@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..._core import costs, routes
 from ..._core.array import Array
 from ..._core.dtypes import DType
-from ...kernels.lanes.launches import MAX_GAP, Box, View
+from ...kernels.lanes.launches import MAX_BUFFERS, MAX_GAP, Box, View
 from . import tiling
 from .formula import Recorded
 from .storage import tile_format
@@ -211,7 +211,8 @@ def launch(recorded: Recorded, results: Sequence[Array], inputs: Sequence[Operan
             "elementwise.evaluate",
             writes,
             [*reads, routes.constant(table)],
-            recorded.text,
+            *[None] * (MAX_BUFFERS - len(writes) - len(reads) - 1),
+            recorded.text.digest,
             text,
             overwrite=not (in_place or at),
         )

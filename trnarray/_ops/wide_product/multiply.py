@@ -16,7 +16,7 @@ from .tiling import Estimate, combined, cover, lane_seconds, pieces
 _BANK = 512
 _LOAD_BYTES = 64 << 10  # Of each partition of SBUF; a second load runs beside the products.
 _UNROLLED_BLOCKS = 64
-_TRANSPOSING = 0.6  # The share of a copy's rate that a transposing load reaches.
+_LOADING = 0.7  # The share of the memory's rate that runs of a few hundred rows reach.
 _MARGINS = 2 * 128  # What the guard writes in each launch.
 
 
@@ -94,6 +94,8 @@ class Product:
             block=left.block,
             left_planes=scheme.left.planes,
             right_planes=scheme.right.planes,
+            left_pitch=left.batch * left.rows,
+            right_pitch=right.batch * right.rows,
             items=items,
             blocks_per_load=per_load,
             is_stacked=is_stacked,
@@ -116,7 +118,7 @@ class Product:
         vector = banks * lane_seconds(lanes, per_bank * width)
         rows = height * (s.items if s.left_step or not s.is_stacked else 1)
         loaded = rows * s.left_planes + width * s.right_planes * (s.items if s.is_stacked else 1)
-        loads = 2 * s.blocks * BLOCK * loaded / (_TRANSPOSING * costs.HBM_BYTES_PER_SECOND / 2)
+        loads = 2 * s.blocks * BLOCK * loaded / (_LOADING * costs.HBM_BYTES_PER_SECOND / 2)
         loads = max(loads, 2 * s.blocks * costs.DMA_ISSUE_SECONDS)
         last = lane_seconds(self._lane_instructions(0, 1, True), per_bank * width)
         each = rounds * max(tensor, vector, loads) + last * (vector < tensor) + loads / s.blocks
@@ -132,15 +134,13 @@ class Product:
         s, scheme = self.shape, self.scheme
         left, right = self.left.split(scheme.left), self.right.split(scheme.right)
         _, rows, columns = self.sizes
-        margins = routes.empty((len(self.corners) * _MARGINS if guard else 1,), np.float32)
+        margins = routes.empty((len(self.corners) * _MARGINS,), np.float32)
         for position, (matrix, row, column) in enumerate(self.corners):
             row_of_left = row + (0 if self.left.is_shared else matrix * rows)
             row_of_right = column + (0 if self.right.is_shared else matrix * columns)
             element = (matrix * rows + row) * columns + column
             starts = [
                 element * (2 if scheme.tail else out.dtype.itemsize),
-                row_of_left * self.left.depth * s.left_planes,
-                row_of_right * self.right.depth * s.right_planes,
                 row_of_left,
                 row_of_right,
                 position * _MARGINS,

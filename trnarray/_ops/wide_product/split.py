@@ -157,7 +157,8 @@ class Operand:
         transposes = (words + 1) * fold * math.ceil(min(self.depth, width) / BLOCK) + 2 * words
         loads = (3 + is_turned * transposes) * (3 if self.depth > _RESIDENT_DEPTH else 1)
         chunks = math.ceil(min(self.depth, _UNROLLED_DEPTH) / width)
-        instructions = 25 + chunks * (loads + 18 + 6 * cut.digits + 3 * cut.rests)
+        turns = self.copies * fold * math.ceil(min(self.depth, width) * cut.planes / BLOCK)
+        instructions = 25 + chunks * (loads + 18 + 6 * cut.digits + 3 * cut.rests + turns * 4 // 3)
         most = 2 * max(1, tiling.INSTRUCTIONS // instructions)  # Tiles in one launch.
         if packs_matrices:
             matrices = pieces(batch, most * fold * (BLOCK // rows))
@@ -207,17 +208,18 @@ class Operand:
         unit = 4 if self.is_float else 1
         steps = (strides[0] if matrices > 1 else 0, *strides[1:], itemsize)
         layout = (matrices, height, depth, *(step // unit for step in steps))
+        shared = layout, self.batch * self.rows, width, fold
         planes = routes.empty((self.nbytes(cut) // 2,), np.float16)
         scales = routes.empty((self.batch * self.rows,), np.float32) if self.is_float else None
         for matrix, row in itertools.product(cover(batch, matrices), cover(rows, height)):
             first = (matrix * rows + row) * self.copies
             source = (offset + matrix * strides[0] + row * strides[1]) // unit
-            starts = np.array([source, first * self.depth * cut.planes, first], np.int32)
+            starts = np.array([source, first], np.int32)
             reads = stack, routes.constant(starts)
             if scales is None:
                 is_bool = stack.dtype.kind == "b"
-                routes.launch("wide_split.integers", [planes], reads, layout, width, fold, is_bool)
+                routes.launch("wide_split.integers", [planes], reads, *shared, is_bool)
             else:
-                constants = layout, width, fold, cut.digits, cut.rests, cut.planes, self.copies
+                constants = *shared, cut.digits, cut.rests, cut.planes, self.copies
                 routes.launch("wide_split.floats", [planes, scales], reads, *constants)
         return Planes(planes, scales)

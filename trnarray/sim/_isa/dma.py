@@ -135,6 +135,16 @@ def dma_copy(
     emit("dma_copy", cost, (dst,), (src,), compute, partial=skip, skips=skip)
 
 
+def _check_transposed_destination(dst: Tensor) -> None:
+    outer = zip(dst.shape[1:-1], dst.strides[1:-1], strict=True)
+    steps = [stride * dst.dtype.itemsize for count, stride in outer if count > 1]
+    if any(at % _chip.DMA_TRANSPOSE_ALIGNMENT_BYTES for at in (dst.region[2], *steps)):
+        raise refusal(
+            f"dma_transpose: each row of the destination starts on a multiple of 32 bytes, "
+            f"unlike those of {dst}"
+        )
+
+
 def dma_transpose(
     dst: Tensor,
     src: Tensor,
@@ -156,9 +166,15 @@ def dma_transpose(
         raise refusal("dma_transpose with vector_offset is not modelled")
     if src.strides[-1] != 1 and src.shape[-1] != 1:
         raise refusal("dma_transpose: the last axis of the source must be contiguous")
+    _check_transposed_destination(dst)
+    # Only hwdge makes the descriptors of a direct transpose at run time.
     heights = (16,) if src.ndim == 2 else (1, 2, 4, 8, 16)
-    if dge_mode is _HWDGE and (itemsize != 2 or src.shape[0] not in heights):
-        raise refusal(f"dma_transpose: hwdge takes 2-byte dtypes and a first axis in {heights}")
+    is_dynamic = dge_mode is _HWDGE or src.indirection or dst.indirection
+    if is_dynamic and (itemsize != 2 or src.shape[0] not in heights):
+        raise refusal(
+            "dma_transpose: a run-time offset needs hwdge, and hwdge takes 2-byte dtypes and a "
+            f"first axis in {heights}"
+        )
     rate = _chip.DMA_TRANSPOSE_RATE[itemsize]
     rate *= _ON_CHIP_TRANSPOSE if src.allocation.on_chip else 1
     cost, skip = _cost(dst, src, _run_length(dst), rate), _skips("dma_transpose", oob_mode)

@@ -7,6 +7,7 @@ import numpy as np
 from .. import _chip, _dtypes
 from .._dtypes import Data, flush, move, widen
 from .._errors import kernel_line, refusal
+from .._layout import merged
 from .._memory import Memory
 from .._program import cycles, emit, overlap, recorder
 from .._tensor import Tensor
@@ -70,6 +71,8 @@ def _check_result(name: str, dst: Tensor, *inputs: Tensor) -> None:
     _, _, left, right = dst.region
     if left // _chip.PSUM_BANK_BYTES != (right - 1) // _chip.PSUM_BANK_BYTES:
         raise refusal(f"{name}: the result {dst} does not lie within one PSUM bank")
+    if left % _chip.PSUM_ALIGNMENT_BYTES:
+        raise refusal(f"{name}: a result in PSUM starts on a multiple of 4 bytes, not at {left}")
     if any(tile.dtype.is_integer for tile in inputs):
         raise refusal(f"{name}: the Tensor Engine takes no integers")
 
@@ -148,6 +151,8 @@ def nc_transpose(
         raise refusal(f"nc_transpose: {dst} is not the transpose of {data}")
     if unit == "tensor":
         _check_result("nc_transpose", dst, data)
+        if len(merged(dst.shape[1:], dst.strides[1:])) > 1:
+            raise refusal(f"nc_transpose: the destination has one free axis, unlike {dst}")
         passes = 2 if data.dtype is _dtypes.float32 else 1
         cost = cycles(unit, passes * max(height, min(_chip.MIN_CYCLES, width)))
     else:
