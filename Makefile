@@ -12,7 +12,7 @@ $(READY): pyproject.toml
 	touch $@
 
 $(READY)-dev: $(READY)
-	$(BIN)/python -m pip install --quiet --editable ".[xla,dask]" --group dev
+	$(BIN)/python -m pip install --quiet --editable ".[xla,dask]" --group dev --group peers
 	touch $@
 
 demo: $(READY)
@@ -28,6 +28,7 @@ lint: $(READY)-dev
 test: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 	$(ON_CPU) $(SCIPY) $(addprefix scipy.,cluster differentiate fft interpolate spatial special)
+	.ci/install
 
 test-full: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal -m ""

@@ -23,6 +23,7 @@ NOT_NUMERIC = "strings, objects, dates or records"
 NOT_OFFERED = "uses a name that is not offered"
 DELIBERATE = "another documented difference"
 WRONG = "wrong"
+LARGEST_COPY = 1 << 27  # The example of `shares_memory` makes strided views of gigabytes.
 
 # For each docstring, a pattern for the statements that docs/numpy.md says will differ.
 DIFFERENCES = {
@@ -76,6 +77,8 @@ class Seeded:
 
 def snapshot(value):
     """Return a plain copy of a result, since later statements may change it."""
+    if isinstance(value, xp.Array | np.ndarray) and value.size > LARGEST_COPY:
+        return [str(value.shape), value.dtype]
     if isinstance(value, xp.Array | np.ndarray | np.generic):
         return np.array(value)
     if isinstance(value, list | tuple):

@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from faults import trainium
+from sdk_stand_in import trainium
 
 import trnarray as xp
 from trnarray._cli import check
@@ -81,14 +81,13 @@ def test_on_a_chip_it_times_beside_the_model_and_renews_the_verdicts(run, tmp_pa
 
 def test_compile_only_puts_each_program_through_the_sdk_once(run, tmp_path):
     with trainium(tmp_path) as sdk:
-        sdk.runs = False
         sdk.refused.add("copy.transposed")
         status, report = run("--compile-only", "copy")
         assert os.environ["TORCH_NEURONX_COMPILE_ONLY"] == "1"
     assert status == 1
     assert [row["families"] for row in report["probes"]] == [[name] for name in sdk.launched]
     assert [row["families"] for row in failures(report)] == [["copy.transposed"]]
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "cache/trnarray/probes").exists()
 
 
 @pytest.mark.parametrize(

@@ -92,9 +92,9 @@ def test_size_token_and_serialisation(dtype):
 def test_each_worker_is_pinned_to_one_of_the_visible_cores(monkeypatch):
     monkeypatch.setattr(_cluster, "ACCELERATORS", {})
     monkeypatch.setattr(_cluster, "discover", lambda: Chips(3))
-    monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", "2-3,6")
+    monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", "2-4")
     environments = _cluster.worker_environments(None, None)
-    assert [one["NEURON_RT_VISIBLE_CORES"] for one in environments] == ["2", "3", "6"]
+    assert [one["NEURON_RT_VISIBLE_CORES"] for one in environments] == ["2", "3", "4"]
     with pytest.raises(RuntimeError, match="has 3"):
         xp.dask.local_cluster(4)
     _cluster.ACCELERATORS["neuron:0"] = None

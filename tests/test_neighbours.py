@@ -129,3 +129,34 @@ def test_scipy_sparse_takes_a_matrix():
     assert linalg.eigsh(a.real, 1)[0] == pytest.approx([6])
     assert linalg.svds(a.real, 1)[1] == pytest.approx([6])
     assert xp.allclose(csr_array(values) @ b, values.sum(1))
+
+
+def test_a_torch_tensor_of_bfloat16_is_taken_like_any_other():
+    import torch
+
+    tensor = torch.tensor([1.5, -2.0], dtype=torch.bfloat16)
+    assert_same(xp.asarray(tensor), np.array([1.5, -2.0], xp.bfloat16))
+    assert_same(xp.sum(tensor), np.array(-0.5, xp.bfloat16))
+
+
+def test_from_dlpack_does_not_let_a_gpu_copy_when_told_not_to():
+    class OnGpu:
+        def __dlpack_device__(self):
+            return (2, 0)
+
+        def __dlpack__(self, *, copy=None, **options):
+            if copy is False:
+                raise BufferError("a copy is needed")
+            return np.ones(2).__dlpack__(**options)
+
+    assert_same(xp.from_dlpack(OnGpu()), np.ones(2))
+    with pytest.raises(BufferError, match="a copy is needed"):
+        xp.from_dlpack(OnGpu(), copy=False)
+
+
+def test_an_operator_is_handed_to_an_operand_that_has_only_array_ufunc():
+    class Other:
+        def __array_ufunc__(self, ufunc, method, *inputs):
+            return ufunc.__name__
+
+    assert xp.ones(2) + Other() == np.ones(2) + Other() == "add"

@@ -1,6 +1,7 @@
-"""The `neuron` device, with real CPU torch tensors and the model in place of the SDK."""
+"""The `neuron` device, through the real runtime code and a stand-in for the SDK."""
 
 import json
+import os
 import sys
 import threading
 import types
@@ -9,7 +10,8 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from faults import fake_sysfs, in_child, trainium
+from faults import in_child
+from sdk_stand_in import fake_driver, trainium
 from support import assert_same, assert_same_bits, random_bits
 
 import trnarray as xp
@@ -17,6 +19,7 @@ from trnarray._core import device, probes, routes
 from trnarray._core.dispatch import apply
 from trnarray._core.op import TABLE, Op, Plan, squares
 from trnarray._runtime import discover
+from trnarray._runtime.folders import kernels_digest
 from trnarray._runtime.model import kernel_names
 
 A = np.arange(128 * 64, dtype=np.float32).reshape(128, 64)
@@ -35,12 +38,10 @@ def sdk(tmp_path, _default_settings):
 
 @pytest.fixture
 def sysfs(tmp_path, monkeypatch):
-    monkeypatch.setattr(discover, "SYSFS", tmp_path)
+    monkeypatch.setattr(discover, "ROOT", tmp_path)
     monkeypatch.setattr(device, "ACCELERATORS", {})
-    for name in ("NEURON_RT_VISIBLE_CORES", "NEURON_RT_NUM_CORES", "NEURON_LOGICAL_NC_CONFIG"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("NKI_ENABLE_TRACE_CACHE", "0")
-    return lambda *chips: fake_sysfs(tmp_path, *chips)
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if "NEURON" not in k})
+    return lambda *chips, **options: fake_driver(tmp_path, *chips, **options)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,8 @@ def sysfs(tmp_path, monkeypatch):
         (0, {"NEURON_RT_VISIBLE_CORES": "0-3"}, 0),
         (1, {}, 4),
         (16, {}, 64),
-        (16, {"NEURON_RT_VISIBLE_CORES": "0-3, 6"}, 5),
+        (16, {"NEURON_RT_VISIBLE_CORES": "2-5, 6"}, 5),
+        (16, {"NEURON_RT_NUM_CORES": "0"}, 64),
         (16, {"NEURON_RT_NUM_CORES": "2"}, 2),
         (1, {"NEURON_LOGICAL_NC_CONFIG": "1"}, 8),
     ],
@@ -63,9 +65,21 @@ def test_logical_cores_are_counted_from_the_drivers_files(
     assert device.devices() == ("cpu", "sim", *(f"neuron:{index}" for index in range(cores)))
 
 
-def test_a_malformed_list_of_cores_is_named(sysfs, monkeypatch):
+def test_a_container_counts_only_the_chips_that_it_was_given(sysfs):
+    sysfs(*["Trainium2"] * 16, given=[3, 4])
+    assert len(device.devices()) == 2 + 8
+
+
+def test_a_container_without_its_chip_says_so(sysfs):
+    sysfs("Trainium2", given=[])
+    with pytest.warns(RuntimeWarning, match="--device=/dev/neuron0"):
+        assert detected_device() == "cpu"
+
+
+@pytest.mark.parametrize("listing", ["all", "0-3,6", "3-1"])
+def test_a_malformed_list_of_cores_is_named(sysfs, monkeypatch, listing):
     sysfs("Trainium2")
-    monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", "all")
+    monkeypatch.setenv("NEURON_RT_VISIBLE_CORES", listing)
     with pytest.raises(ValueError, match="NEURON_RT_VISIBLE_CORES"):
         device.devices()
 
@@ -83,11 +97,18 @@ def test_a_core_that_does_not_exist_is_refused(sysfs):
         xp.ones(3, device="neuron:4")
 
 
-@pytest.mark.parametrize(("chip", "pairing"), [("Trainium1", "2"), ("Trainium2", "1")])
-def test_an_untried_chip_is_not_the_default(sysfs, monkeypatch, chip, pairing):
+@pytest.mark.parametrize(
+    ("chip", "pairing", "reason"),
+    [
+        ("Trainium3", "2", "TRNARRAY_DEVICE=neuron"),
+        ("Trainium1", "2", "Trainium1.*cannot run"),
+        ("Trainium2", "1", "NEURON_LOGICAL_NC_CONFIG.*cannot run"),
+    ],
+)
+def test_a_chip_that_is_not_used_says_why(sysfs, monkeypatch, chip, pairing, reason):
     sysfs(chip)
     monkeypatch.setenv("NEURON_LOGICAL_NC_CONFIG", pairing)
-    with pytest.warns(RuntimeWarning, match="TRNARRAY_DEVICE=neuron"):
+    with pytest.warns(RuntimeWarning, match=reason):
         assert detected_device() == "cpu"
 
 
@@ -101,15 +122,16 @@ def held_elsewhere(index):
         (None, "torch_neuronx cannot be imported.*pip.repos.neuron"),
         (types.SimpleNamespace(), "placeholder.*pip.repos.neuron"),
         (
-            types.SimpleNamespace(synchronize=None, get_device_properties=held_elsewhere),
+            types.SimpleNamespace(
+                synchronize=None, wrap_nki=None, get_device_properties=held_elsewhere
+            ),
             "nrt_init failed.*another process",
         ),
     ],
 )
 def test_a_chip_that_cannot_be_used_says_why(sysfs, monkeypatch, module, message):
-    import torch  # noqa: F401
-
     sysfs("Trainium2")
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace())
     monkeypatch.setitem(sys.modules, "torch_neuronx", module)
     monkeypatch.setitem(sys.modules, "nki.isa", types.SimpleNamespace())
     with pytest.raises(RuntimeError, match=message):
@@ -120,6 +142,41 @@ def test_a_chip_that_cannot_be_used_says_why(sysfs, monkeypatch, module, message
 
 def test_trn2_is_the_default(sdk):
     assert detected_device() == "neuron:0"
+
+
+@pytest.mark.parametrize(
+    ("environment", "cores"),
+    [({}, 1), ({"NEURON_RT_NUM_CORES": "0"}, 4), ({"NEURON_RT_VISIBLE_CORES": "1-2"}, 2)],
+)
+def test_one_core_is_reserved_unless_the_user_chose(tmp_path, environment, cores):
+    with mock.patch.dict(os.environ, environment), trainium(tmp_path) as sdk:
+        assert sdk.reserved == cores
+
+
+def test_the_chip_is_used_when_the_sdk_cannot_tell_its_memory(tmp_path):
+    with trainium(tmp_path, total_memory=0), xp.config(placement="strict"):
+        assert_same(copy(xp.asarray(A)), A)
+
+
+def test_traces_are_kept_apart_for_each_state_of_the_kernels(sdk):
+    assert os.environ["NKI_TRACE_CACHE_URL"].endswith(kernels_digest())
+
+
+def test_a_kernel_is_wrapped_once_and_its_key_stays_short(sdk):
+    x = xp.asarray(A, xp.float64)
+    with xp.config(placement="strict"):
+        for _ in range(3):
+            xp.sin(x)
+    assert sdk.wrappings == len(set(sdk.launched))
+    assert sdk.longest_key < 2000
+
+
+def test_a_compile_error_gives_its_cause_without_the_launchers_key(sdk):
+    x = copy(xp.asarray(A))
+    sdk.refused.add("copy.transposed")
+    with pytest.warns(RuntimeWarning, match="lower_func failed: NCC_EXYZ001") as caught:
+        x[:64] = x[64:].T
+    assert "nki_call" not in str(caught[0].message)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float16", "int64", "float64", "complex128"])
@@ -173,8 +230,8 @@ def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path):
     ("sabotage", "reason"),
     [
         (lambda sdk: sdk.refused.add("copy.strided"), "NCC_EXYZ001"),
-        (lambda sdk: sdk.wrong.add("probe.arithmetic"), "sums round.*wrong answer"),
-        (lambda sdk: setattr(sdk, "in_place", False), "in place.*wrong answer"),
+        (lambda sdk: sdk.wrong.add("probe.arithmetic"), "probe .* failed.*wrong answer"),
+        (lambda sdk: setattr(sdk, "in_place", False), "memory.*wrong answer"),
     ],
 )
 def test_a_failed_probe_warns_once_and_the_host_takes_over(tmp_path, sabotage, reason):

@@ -12,6 +12,7 @@ from .._core.context import CONTEXT
 from .._core.convert import adopt, arrays_in, as_values, share
 from .._core.device import CPU
 from .._core.dispatch import apply, common_device, view
+from .._core.dlpack import import_values, needs_dlpack
 from .._core.dtypes import DType, as_dtype
 from .._core.op import Op
 from .._core.settings import chosen_device
@@ -125,6 +126,8 @@ def asarray(
     target = leading[0].device if leading and device is None else chosen_device(device)
     if copy is None and (target is not CPU or isinstance(obj, list | tuple)):
         copy = True
+    if needs_dlpack(obj):
+        obj = import_values(obj, copy)
     values = np.array(obj, dtype, copy=copy, order=order)
     native = as_values(values)
     if copy is False and native is not values:

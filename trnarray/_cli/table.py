@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._core.op import TABLE, Op
 
-_WITHOUT_OPERATIONS = ("dask", "kernels", "sim", "testing")
+_WITHOUT_OPERATIONS = ("dask", "einops", "kernels", "sim", "testing")
 
 
 def operations() -> dict[str, Op]:

@@ -37,6 +37,16 @@ def _copy(
     return [(target, arrays[0]), (source, arrays[1])]
 
 
+def _same_memory(state: Accelerator) -> Expected:
+    """Write through what one launch returned, and read what that launch was given."""
+    values = _words()
+    result = memory.allocate(state, values[0].size)
+    given = memory.Buffer(state, result.handle, result.words)
+    for operands in (values, values[::-1]):
+        memory.launch("probe.arithmetic", [result], [_uploaded(state, operands)], "shift")
+    return [(given, values[1] >> 7)]
+
+
 def _floats(scale: float = 1.0) -> Values:
     return (scale * np.random.default_rng(0).normal(size=(2, *_SHAPE))).astype(np.float32)
 
@@ -47,6 +57,26 @@ def _words() -> Values:
 
 def _small_integers() -> Values:
     return np.random.default_rng(0).integers(-128, 129, (2, *_SHAPE)).astype(np.float32)
+
+
+def _large_integers() -> Values:
+    """Seven products of these come to just under 2**24, with every low bit in use."""
+    return np.random.default_rng(0).integers(134, 138, (2, *_SHAPE)).astype(np.float32)
+
+
+def _int32s() -> Values:
+    return np.random.default_rng(0).integers(-(1 << 22), 1 << 22, (2, *_SHAPE), np.int32)
+
+
+def _looped_sum(a: Values, b: Values) -> Values:
+    rows, total = np.concatenate([a, b]), np.zeros_like(a)
+    for first in np.repeat(range(4), 2):
+        total += rows[first : first + len(a)]
+    return total
+
+
+def _affine(a: Values, b: Values) -> Values:
+    return _saturated(a / 2 + 3, b)
 
 
 def _halves() -> Values:
@@ -73,6 +103,7 @@ def _arithmetic(
 
 ASSUMPTIONS: dict[str, Callable[[Accelerator], Expected]] = {
     "writes are in place": partial(_copy, "u4", lambda a, b: (a[3:150, 5:70], b[9:156, 80:145])),
+    "a launch returns the memory it got": _same_memory,
     "single bytes are copied": partial(_copy, "u1", lambda a, b: (a[1:, 1::2], b[:-1, ::-2])),
     "transposes keep the bits": partial(_copy, "u4", lambda a, b: (a, b.T)),
     "sums round to nearest": partial(_arithmetic, "add", _floats, np.add),
@@ -85,12 +116,17 @@ ASSUMPTIONS: dict[str, Callable[[Accelerator], Expected]] = {
     "int32 sums wrap": partial(_arithmetic, "integer_add", _words, np.add),
     "right shifts are logical": partial(_arithmetic, "shift", _words, lambda a, b: a >> 7),
     "casts round and saturate": partial(_arithmetic, "cast", _halves, _saturated),
-    "Scalar rounds like Vector": partial(
-        _arithmetic, "scalar_cast", _small_integers, lambda a, b: _saturated(a / 2 + 3, b)
-    ),
+    "Scalar rounds like Vector": partial(_arithmetic, "scalar_cast", _small_integers, _affine),
+    "Vector scales int32 as floats": partial(_arithmetic, "vector_affine", _int32s, _affine),
+    "Scalar scales int32 as floats": partial(_arithmetic, "scalar_affine", _int32s, _affine),
     "Scalar copies keep the bits": partial(_arithmetic, "scalar_copy", _words, lambda a, b: a),
     "integer matmuls are exact": partial(
         _arithmetic, "matmul", _small_integers, lambda a, b: a.T @ b + 0
     ),
+    "float16 sums are exact to 2**24": partial(
+        _arithmetic, "long_sum", _large_integers, lambda a, b: 7 * (a.T @ b)
+    ),
+    "device loops carry state": partial(_arithmetic, "loop", _floats, _looped_sum),
+    "DMA adds in a device loop": partial(_arithmetic, "dma_loop", _floats, _looped_sum),
 }
 """In the order of probing: without writes in place, nothing else can be read back."""

@@ -8,6 +8,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from .array import Array
 from .device import CPU, Device
+from .dlpack import import_values, needs_dlpack
 from .dtypes import SUPPORTED, Values, as_dtype
 from .layout import address
 from .storage import Storage
@@ -15,7 +16,7 @@ from .storage import Storage
 
 def as_values(obj: Any) -> Values:
     """Return `obj` as an ndarray with a supported dtype in native byte order."""
-    values = np.asarray(obj)
+    values = import_values(obj) if needs_dlpack(obj) else np.asarray(obj)
     return values if values.dtype in SUPPORTED else values.astype(as_dtype(values.dtype))
 
 

@@ -151,8 +151,14 @@ def as_device(name: object) -> Device:
         return CPU
     device = Device("neuron:0" if name == "neuron" else name)
     if device not in ACCELERATORS and device != SIM and device not in devices():
-        if cores := discover().cores:
-            raise RuntimeError(f"there is no {device!r}: this process has {cores} logical cores")
+        cores, unused = discover()
+        if cores:
+            raise RuntimeError(
+                f"there is no {device!r}: this process has {cores} logical cores. It reserves "
+                "them when it first uses one, as many as NEURON_RT_NUM_CORES says."
+            )
+        if unused:
+            raise RuntimeError(f"there is no {device!r}: {unused}")
         raise RuntimeError(
             f"there is no {device!r}: no Trainium chip or Neuron driver was found on this machine. "
             "On a Trn2 instance, install the driver (aws-neuronx-dkms) and then the SDK with: "
@@ -164,12 +170,10 @@ def as_device(name: object) -> Device:
 @functools.cache
 def detected_device() -> Device:
     """Return `neuron:0` where it can be relied on, and otherwise `cpu`."""
-    cores, untried = discover()
-    if not cores:
+    cores, problem = discover()
+    if not cores and not problem:
         return CPU
-    if untried:
-        problem = f"{untried}. To try the kernels all the same, set TRNARRAY_DEVICE=neuron."
-    else:
+    if not problem:
         try:
             return as_device("neuron")
         except RuntimeError as error:

@@ -23,7 +23,15 @@ def _binary(function: Any, left: Any, right: Any, other: Any) -> Any:
         or (isinstance(other, np.ndarray) and _is_plain(other))
     ):
         return function(left, right)
+    if left is not other and _takes_ufuncs(other) and hasattr(np, function.__name__):
+        return getattr(np, function.__name__)(left, right)  # As an ndarray does: NEP 13.
     return NotImplemented
+
+
+def _takes_ufuncs(other: Any) -> bool:
+    """Return whether `other` overrides ufuncs, and has no operators to be asked instead."""
+    kind = type(other)
+    return getattr(kind, "__array_ufunc__", None) is not None and not hasattr(kind, "__radd__")
 
 
 def _is_plain(values: Values) -> bool:

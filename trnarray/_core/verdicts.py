@@ -1,7 +1,6 @@
 """What the probes have found on this machine, kept on disk from one process to the next."""
 
 import contextlib
-import functools
 import hashlib
 import json
 import os
@@ -10,10 +9,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from .._runtime.folders import cache_folder, kernels_digest
 from .device import Accelerator
 from .late import api
-
-_KERNELS = Path(__file__).parents[1] / "kernels"
 
 
 class Verdict(NamedTuple):
@@ -23,25 +21,17 @@ class Verdict(NamedTuple):
     kernel: str | None = None
 
 
-@functools.cache
-def _kernels_digest() -> str:
-    """A checkout can change its kernels and keep its version."""
-    sources = (file.read_bytes() for file in sorted(_KERNELS.rglob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()
-
-
 def _record(state: Accelerator, name: str) -> tuple[Path, dict[str, str]]:
     """Return a probe's file, and everything that must be the same for its verdict to hold."""
     subject = {
         "probe": name,
         "machine": platform.node(),
         "trnarray": api.namespace.__version__,
-        "kernels": _kernels_digest(),
+        "kernels": kernels_digest(),
         **state.runtime.versions,
     }
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     digest = hashlib.sha256(json.dumps(subject, sort_keys=True).encode()).hexdigest()
-    return Path(cache, "trnarray", "probes", f"{digest[:32]}.json"), subject
+    return cache_folder() / "probes" / f"{digest[:32]}.json", subject
 
 
 def recall(state: Accelerator, name: str) -> Verdict | None:

@@ -5,14 +5,17 @@ No torch operator computes anything here, because on this chip they round and fa
 
 import importlib
 import os
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .base import Bytes, DeviceError, Handle, Launched, OutOfMemory
 from .discover import driver_version
+from .folders import cache_folder, kernels_digest
 
 INSTALL = (
     'pip install ".[neuron]" --extra-index-url https://pip.repos.neuron.amazonaws.com '
@@ -20,7 +23,15 @@ INSTALL = (
 )
 
 _PACKAGES = ("torch", "torch-neuronx", "neuronx-cc", "nki")
-_SETTINGS = ("NEURON_CC_FLAGS", "NEURON_LOGICAL_NC_CONFIG", "NEURON_RT_STOCHASTIC_ROUNDING_EN")
+_SETTINGS = (
+    "NEURON_CC_FLAGS",
+    "NEURON_LOGICAL_NC_CONFIG",
+    "NEURON_RT_STOCHASTIC_ROUNDING_EN",
+    "NKI_COMPILER_FRONTEND",
+)
+_CORE_BYTES = 24 << 30  # The SDK reports 0 when its query fails.
+# The launcher's errors give its key, which holds every constant, before the cause.
+_KEY = re.compile(r" for (?:cache_)?key=nki_call:.*?:g[\d,]*\|[^\n]*?(?=: |$)", re.MULTILINE)
 _WITHOUT_A_CHIP = {
     "TORCH_NEURONX_COMPILE_ONLY": "1",
     "NEURON_LAUNCH_BLOCKING": "1",
@@ -49,6 +60,7 @@ class NeuronRuntime:
         self.index = index
         self.torch_device = f"neuron:{index}"
         self.torch, self.sdk = _import_sdk()
+        self._launchers: dict[str, Any] = {}
         self.versions: Mapping[str, str] = {
             **{package: _version(package) for package in _PACKAGES},
             **{name: os.environ.get(name, "") for name in _SETTINGS},
@@ -66,7 +78,8 @@ class NeuronRuntime:
                 raise OutOfMemory(f"the device's memory is full ({error})") from error
             with suppress(RuntimeError):  # It also repeats a compile error at the next wait.
                 self.sdk.synchronize(self.index)
-            raise DeviceError(f"{action} failed with {type(error).__name__}: {error}") from error
+            cause = f"{type(error).__name__}: {_KEY.sub('', str(error))}"
+            raise DeviceError(f"{action} failed with {cause}") from None
 
     def allocate(self, words: int) -> Handle:
         with self._translated("an allocation", allocates=True):
@@ -93,8 +106,18 @@ class NeuronRuntime:
         values: bool,
     ) -> Launched:
         with self._translated(f"the kernel {kernel}"):
-            outputs = find_kernel(kernel)[2](*written, *read, *constants)
+            outputs = self._launcher(kernel)(*written, *read, *constants)
         return Launched(outputs if isinstance(outputs, tuple | list) else (outputs,))
+
+    def _launcher(self, kernel: str) -> Any:
+        """Without the flag, each written buffer is returned as a duplicate.
+
+        The SDK keeps the flag of a kernel's first wrapping, so no kernel is ever called bare.
+        """
+        if kernel not in self._launchers:
+            wrapped = self.sdk.wrap_nki(find_kernel(kernel), alias_outputs_in_place=True)
+            self._launchers[kernel] = wrapped[2]
+        return self._launchers[kernel]
 
     def synchronize(self) -> None:
         with self._translated("a queued launch"):
@@ -107,37 +130,71 @@ def find_kernel(name: str) -> Any:
     return getattr(importlib.import_module(f"trnarray.kernels.{module}"), function)
 
 
+def _choose_caches() -> None:
+    """Keep programs where a reboot leaves them, and traces apart for each state of the kernels.
+
+    The SDK's cache of traces follows a kernel's helpers by their wheel's version alone.
+    """
+    os.environ.setdefault("TORCH_NEURONX_NEFF_CACHE_DIR", str(cache_folder() / "programs"))
+    traces = os.environ.get("NKI_TRACE_CACHE_URL") or str(cache_folder() / "traces")
+    if Path(traces).name != kernels_digest():  # A child process inherits it.
+        os.environ["NKI_TRACE_CACHE_URL"] = f"{traces.rstrip('/')}/{kernels_digest()}"
+
+
 def _import_sdk() -> tuple[Any, Any]:
     """Return torch and torch_neuronx, or say what is missing."""
-    if "site-packages" not in __file__:  # The SDK's trace cache goes stale outside a wheel.
-        os.environ.setdefault("NKI_ENABLE_TRACE_CACHE", "0")
+    if os.environ.get("NKI_COMPILER_FRONTEND", "").strip().lower() == "custom":
+        raise RuntimeError(
+            "NKI_COMPILER_FRONTEND=custom selects NKI's older parser, which rejects trnarray's "
+            "kernels. Unset it."
+        )
+    _choose_caches()
     modules = []
     for name in ("torch", "torch_neuronx", "nki.isa"):
         try:
             modules.append(importlib.import_module(name))
-        except (ImportError, OSError) as error:
+        except (ImportError, OSError, RuntimeError) as error:
+            # torch loads torch_neuronx, and its own message omits why that failed.
+            cause = f"{error}: {error.__cause__}" if error.__cause__ else error
             raise RuntimeError(
-                f"the Neuron SDK is needed, but {name} cannot be imported ({error}). The packages "
+                f"the Neuron SDK is needed, but {name} cannot be imported ({cause}). The packages "
                 f"on PyPI are placeholders. Install the SDK with: {INSTALL}"
             ) from error
-    if not hasattr(modules[1], "synchronize"):
+    sdk = modules[1]
+    if not hasattr(sdk, "synchronize") or not hasattr(sdk, "wrap_nki"):
         raise RuntimeError(
             "this torch_neuronx has no 'neuron' device: it is PyPI's placeholder, or the XLA-based "
             f"product from before version 2.14. Install the SDK with: {INSTALL}"
         )
-    return modules[0], modules[1]
+    return modules[0], sdk
+
+
+@contextmanager
+def _reserving(cores: int) -> Iterator[None]:
+    """Unless told otherwise, the Neuron runtime takes every core until the process ends."""
+    names = ("NEURON_RT_NUM_CORES", "NEURON_RT_VISIBLE_CORES")
+    if any(os.environ.get(name, "").strip() for name in names):
+        yield
+        return
+    os.environ[names[0]] = str(cores)
+    try:
+        yield
+    except BaseException:
+        del os.environ[names[0]]
+        raise
 
 
 def connect(index: int) -> NeuronRuntime:
     """Return the runtime of one logical core, or say why it cannot be had."""
-    runtime = NeuronRuntime(index)
-    try:
-        total = runtime.sdk.get_device_properties(index).total_memory
-    except (RuntimeError, ValueError) as error:
-        raise RuntimeError(
-            f"'neuron:{index}' did not start ({error}). If another process holds it, choose other "
-            "cores with NEURON_RT_VISIBLE_CORES."
-        ) from error
+    with _reserving(index + 1):
+        runtime = NeuronRuntime(index)
+        try:
+            total = runtime.sdk.get_device_properties(index).total_memory or _CORE_BYTES
+        except (RuntimeError, ValueError) as error:
+            raise RuntimeError(
+                f"'neuron:{index}' did not start ({error}). If another process holds it, choose "
+                "other cores with NEURON_RT_VISIBLE_CORES."
+            ) from error
     runtime.capacity = total - total // 8  # The rest is for programs and their scratch memory.
     return runtime
 

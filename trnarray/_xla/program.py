@@ -122,7 +122,8 @@ class Call:
         """Return the program for a PJRT device."""
         platform = pjrt.platform(target)
         with _settings(platform):
-            traced, outputs = self._trace(platform, jax.sharding.SingleDeviceSharding(target))
+            sharding = jax.sharding.make_single_device_sharding(target)
+            traced, outputs = self._trace(platform, sharding)
             return Compiled(traced.lower().compile(), target, outputs)
 
 

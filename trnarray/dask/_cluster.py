@@ -8,18 +8,9 @@ from distributed import Nanny, Scheduler, SpecCluster
 
 from .._core.device import ACCELERATORS, CPU, SIM
 from .._core.settings import chosen_device, set_config, setting
-from .._runtime.discover import discover
+from .._runtime.discover import discover, visible_cores
 
 _LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-
-
-def _visible_cores() -> list[int]:
-    """Return the machine's numbers for the logical cores that this process may use."""
-    count, visible = discover().cores, os.environ.get("NEURON_RT_VISIBLE_CORES")
-    if not visible or not count:
-        return list(range(count))
-    ranges = [[int(end) for end in part.split("-")] for part in visible.split(",")]
-    return [core for ends in ranges for core in range(ends[0], ends[-1] + 1)]
 
 
 def worker_environments(workers: int | None, device: str | None) -> list[dict[str, str]]:
@@ -37,7 +28,7 @@ def worker_environments(workers: int | None, device: str | None) -> list[dict[st
             f"local_cluster: this process holds {held[0]!r}, and a core belongs to one process. "
             "Start the cluster before making any array."
         )
-    cores = _visible_cores()
+    cores = (visible_cores() or range(discover().cores))[: discover().cores]
     if len(cores) < (workers or 1):
         raise RuntimeError(
             f"local_cluster: each worker needs a logical core, and this machine has {len(cores)}. "
