@@ -10,7 +10,7 @@ from tensorly.decomposition import parafac, tucker
 
 import trnarray as xp
 from trnarray import chem, tensor
-from trnarray._core.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
+from trnarray._runtime.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import trnarray as xp
-from trnarray._core.costs import HBM_BYTES_PER_SECOND
+from trnarray._runtime.costs import HBM_BYTES_PER_SECOND
 
 from .harness import Measured, Modelled, measure, model
 

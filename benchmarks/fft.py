@@ -7,7 +7,7 @@ import scipy.fft
 import torch
 
 import trnarray as xp
-from trnarray._core.costs import HBM_BYTES_PER_SECOND
+from trnarray._runtime.costs import HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 import trnarray as xp
-from trnarray._core.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
+from trnarray._runtime.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
 from validation.folder import Folder
 from validation.timings import ENTRIES
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 import trnarray as xp
-from trnarray._core.costs import HBM_BYTES_PER_SECOND
+from trnarray._runtime.costs import HBM_BYTES_PER_SECOND
 
 from .harness import measure, model
 

@@ -8,7 +8,7 @@ import scipy.sparse
 
 import trnarray as xp
 from trnarray import sparse
-from trnarray._core.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
+from trnarray._runtime.costs import FLOAT32_FLOPS, HBM_BYTES_PER_SECOND
 from trnarray.sim import _chip, _kernel
 
 from .harness import accelerator, measure, model

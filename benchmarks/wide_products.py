@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 import trnarray as xp
-from trnarray._core import costs
-from trnarray._core.costs import BFLOAT16_FLOPS
+from trnarray._runtime import costs
+from trnarray._runtime.costs import BFLOAT16_FLOPS
 
 from .harness import accelerator, measure, model
 
@@ -33,7 +33,7 @@ def unsplit(function):
 
     def call(*arrays):
         for x in arrays:
-            x._held.version += 1
+            x._storage.version += 1
         return function(*arrays)
 
     return call

@@ -7,8 +7,8 @@ import mpmath
 import numpy as np
 
 import trnarray as xp
-from trnarray._core.dispatch import apply
-from trnarray._ops.matmul import MATMUL
+from trnarray._ops.matmul.operations import MATMUL
+from trnarray._schedule.dispatch import apply
 
 SIDE, DEPTH = 16, 1024
 SPREADS = range(0, 41, 4)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import trnarray as xp
-from trnarray._core.device import ACCELERATORS, SIM, Accelerator
+from trnarray._runtime.device import ACCELERATORS, SIM, Accelerator
 from trnarray._runtime.model import ModelRuntime
 
 

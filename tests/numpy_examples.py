@@ -33,7 +33,7 @@ DIFFERENCES = {
     "atleast_2d": r"\.base is",
     "atleast_3d": r"\.base is",
     "ndarray.base": r"\.base is",
-    "ndarray": r"np\.ndarray\(",
+    "ndarray": r"np\.ndarray\(shape",  # Its memory is not initialised.
     "fromfile": r"np\.(load|fromfile)",  # The file of records was never written.
     "cumsum": r"cumsum\(\)\[-1\]",  # These show NumPy's rounding errors, which the kernel lacks.
     "cumulative_sum": r"cumulative_sum\(c\)\[-1\]",

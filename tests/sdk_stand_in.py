@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 import trnarray as xp
-from trnarray._core.device import ACCELERATORS
 from trnarray._runtime import discover
+from trnarray._runtime.device import ACCELERATORS
 from trnarray.sim import KernelError
 from trnarray.sim._execute import fresh_memory
 from trnarray.sim._kernel import trace
@@ -123,7 +123,7 @@ class SDK:
         devices = {tensor.device for tensor in tensors.values()}
         if len(devices) != 1 or "cpu" in devices:
             raise RuntimeError(f"expected all tensors on one neuron device, got {devices}")
-        name = f"{kernel.__module__.removeprefix('trnarray.kernels.')}.{kernel.__name__}"
+        name = f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}"
         self.launched.append(name)
         arrays = [tensor._words for tensor in tensors.values()]
         try:

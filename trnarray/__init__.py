@@ -19,16 +19,38 @@ from numpy import (
     uint8, uintc, uintp, ulong, ulonglong, unsignedinteger, ushort,
 )
 
-from ._api import creation as _creation, indexing as _indexing, interchange as _interchange
-from ._core.late import api as _late
-from ._numpy import flat as _flat, protocols as _protocols, shapes as _shapes
-
-from ._api.creation import (
-    arange, asarray, empty, empty_like, eye, full, full_like, linspace, meshgrid, ones, ones_like,
-    tril, triu, zeros, zeros_like,
+from ._array import base as _base, convert as _convert
+from ._context import late as _late, settings as _settings
+from ._functions import (
+    conversion as _conversion, flat as _flat, indexing as _indexing, interchange as _interchange,
+    manipulation as _manipulation, operators as _operators, protocols as _protocols, sets as _sets,
 )
-from ._api.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
-from ._api.elementwise import (
+from ._ops.elementwise import operations as _elementwise
+from ._schedule import dispatch as _dispatch, placement as _placement
+
+from ._array.array import Array
+from ._array.dtypes import bfloat16
+from ._context.errors import PlacementError
+from ._context.profile import profile
+from ._context.settings import config, set_config
+from ._einsum import ContractionPlan, einsum, estimate_flops, multi_einsum, plan_contraction
+from ._functions.callbacks import apply_along_axis, apply_over_axes, piecewise, vectorize
+from ._functions.comparison import (
+    allclose, array_equal, array_equiv, isclose, iscomplex, isneginf, isposinf, isreal,
+)
+from ._functions.conversion import (
+    array, asarray, asarray_chkfinite, ascontiguousarray, asfortranarray, copy, frombuffer,
+    fromiter, fromstring, real_if_close, require,
+)
+from ._functions.creation import (
+    diag, diagflat, empty, empty_like, eye, full, full_like, identity, ones, ones_like, tri, tril,
+    triu, zeros, zeros_like,
+)
+from ._functions.data_types import (
+    astype, can_cast, finfo, iinfo, isdtype, min_scalar_type, packbits, result_type, unpackbits,
+)
+from ._functions.differences import diff, ediff1d, gradient, trapezoid
+from ._functions.elementwise import (
     abs, acos, acosh, add, asin, asinh, atan, atan2, atanh, bitwise_and, bitwise_invert,
     bitwise_left_shift, bitwise_or, bitwise_right_shift, bitwise_xor, ceil, clip, conj, copysign,
     cos, cosh, divide, equal, exp, expm1, floor, floor_divide, greater, greater_equal, hypot, imag,
@@ -37,67 +59,72 @@ from ._api.elementwise import (
     not_equal, positive, pow, real, reciprocal, remainder, round, sign, signbit, sin, sinh, sqrt,
     square, subtract, tan, tanh, trunc,
 )
-from ._api.indexing import take, take_along_axis
-from ._api.inspection import __array_namespace_info__
-from ._api.interchange import from_dlpack
-from ._api.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
-from ._api.manipulation import (
-    broadcast_arrays, broadcast_shapes, broadcast_to, concat, expand_dims, flip, moveaxis,
-    permute_dims, repeat, reshape, roll, squeeze, stack, tile, unstack,
+from ._functions.files import (
+    array2string, array_str, fromfile, genfromtxt, load, loadtxt, save, savetxt, savez,
+    savez_compressed,
 )
-from ._api.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
-from ._api.sets import isin, unique_all, unique_counts, unique_inverse, unique_values
-from ._api.sorting import argsort, sort
-from ._api.statistical import (
-    all, any, cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var,
+from ._functions.histograms import (
+    bincount, digitize, histogram, histogram2d, histogram_bin_edges, histogramdd,
 )
-from ._api.utility import diff
-from ._core.array import Array
-from ._core.device import Device
-from ._core.dtypes import bfloat16
-from ._core.errors import PlacementError
-from ._core.profile import profile
-from ._core.residency import prefetch, release, synchronize
-from ._core.settings import config, set_config
-from ._einsum import ContractionPlan, einsum, estimate_flops, multi_einsum, plan_contraction
-from ._numpy.creation import (
-    array, ascontiguousarray, asfortranarray, c_, copy, fromfunction, identity, mgrid, ogrid, r_,
-    vectorize,
+from ._functions.indexing import copyto, take, take_along_axis
+from ._functions.indices import (
+    argwhere, diag_indices, diag_indices_from, flatnonzero, ix_, mask_indices, ravel_multi_index,
+    tril_indices, tril_indices_from, triu_indices, triu_indices_from, unravel_index,
 )
-from ._numpy.files import (
-    array2string, array_str, genfromtxt, load, loadtxt, save, savetxt, savez, savez_compressed,
+from ._functions.inspection import __array_namespace_info__
+from ._functions.interchange import from_dlpack
+from ._functions.joining import (
+    append, array_split, block, column_stack, concat, delete, dsplit, dstack, hsplit, hstack,
+    insert, pad, repeat, resize, roll, split, stack, tile, trim_zeros, unstack, vsplit, vstack,
 )
-from ._numpy.numeric import (
-    allclose, angle, array_equal, copyto, deg2rad, diag, divmod, exp2, fabs, fmax, fmin, isclose,
-    iscomplex, isneginf, isposinf, isreal, nan_to_num, pad, polyval, rad2deg, rint, sinc,
+from ._functions.manipulation import (
+    atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, broadcast_shapes, broadcast_to, diagonal,
+    expand_dims, flip, fliplr, flipud, moveaxis, permute_dims, ravel, reshape, rollaxis, rot90,
+    squeeze, swapaxes,
 )
-from ._numpy.products import cross, dot, inner, kron, matvec, outer, trace, vdot, vecmat
-from ._numpy.questions import (
+from ._functions.nan_reductions import (
+    nanargmax, nanargmin, nancumprod, nancumsum, nanmax, nanmean, nanmin, nanprod, nanstd, nansum,
+    nanvar,
+)
+from ._functions.numeric import (
+    angle, bitwise_count, cbrt, deg2rad, divmod, exp2, fabs, float_power, fmax, fmin, fmod, frexp,
+    gcd, heaviside, i0, lcm, ldexp, logaddexp2, modf, nan_to_num, rad2deg, rint, sinc, spacing,
+)
+from ._functions.polynomials import (
+    poly, polyadd, polyder, polydiv, polyfit, polyint, polymul, polysub, polyval, roots, vander,
+)
+from ._functions.products import (
+    cross, dot, einsum_path, inner, kron, matmul, matrix_transpose, matvec, outer, tensordot, trace,
+    vdot, vecdot, vecmat,
+)
+from ._functions.quantiles import (
+    median, nanmedian, nanpercentile, nanquantile, percentile, quantile,
+)
+from ._functions.questions import (
     common_type, iscomplexobj, isfortran, isrealobj, isscalar, may_share_memory, ndim, shape,
     shares_memory, size,
 )
-from ._numpy.shapes import (
-    append, array_split, atleast_1d, atleast_2d, atleast_3d, column_stack, diagonal, dsplit, dstack,
-    fliplr, flipud, hsplit, hstack, ravel, rollaxis, rot90, split, swapaxes, vsplit, vstack,
+from ._functions.ranges import (
+    arange, c_, fromfunction, geomspace, indices, linspace, logspace, meshgrid, mgrid, ogrid, r_,
 )
-from ._numpy.statistics import (
-    average, corrcoef, cov, cumprod, cumsum, gradient, nancumprod, nancumsum, nanmax, nanmean,
-    nanmin, nanprod, nanstd, nansum, nanvar, ptp, trapezoid,
+from ._functions.reductions import (
+    all, any, cumprod, cumsum, cumulative_prod, cumulative_sum, max, mean, min, prod, std, sum, var,
 )
-from ._numpy.table import (
-    apply_along_axis, apply_over_axes, argpartition, argwhere, array_equiv, asarray_chkfinite,
-    bartlett, bincount, bitwise_count, blackman, block, cbrt, choose, compress, convolve, correlate,
-    delete, diag_indices, diag_indices_from, diagflat, digitize, ediff1d, einsum_path, extract,
-    fill_diagonal, flatnonzero, float_power, fmod, frexp, frombuffer, fromfile, fromiter,
-    fromstring, gcd, geomspace, hamming, hanning, heaviside, histogram, histogram2d,
-    histogram_bin_edges, histogramdd, i0, indices, insert, interp, intersect1d, ix_, kaiser, lcm,
-    ldexp, lexsort, logaddexp2, logspace, mask_indices, median, min_scalar_type, modf, nanargmax,
-    nanargmin, nanmedian, nanpercentile, nanquantile, packbits, partition, percentile, piecewise,
-    place, poly, polyadd, polyder, polydiv, polyfit, polyint, polymul, polysub, put, put_along_axis,
-    putmask, quantile, ravel_multi_index, real_if_close, require, resize, roots, select, setdiff1d,
-    setxor1d, sort_complex, spacing, tri, tril_indices, tril_indices_from, trim_zeros, triu_indices,
-    triu_indices_from, union1d, unique, unpackbits, unravel_index, unwrap, vander,
+from ._functions.residency import prefetch, release, synchronize
+from ._functions.searching import argmax, argmin, count_nonzero, nonzero, searchsorted, where
+from ._functions.selection import (
+    choose, compress, extract, fill_diagonal, place, put, put_along_axis, putmask, select,
 )
+from ._functions.sets import (
+    intersect1d, isin, setdiff1d, setxor1d, union1d, unique, unique_all, unique_counts,
+    unique_inverse, unique_values,
+)
+from ._functions.signals import (
+    bartlett, blackman, convolve, correlate, hamming, hanning, interp, kaiser, unwrap,
+)
+from ._functions.sorting import argpartition, argsort, lexsort, partition, sort, sort_complex
+from ._functions.statistics import average, corrcoef, cov, ptp
+from ._runtime.device import Device
 from ._xla import jit
 
 # NumPy's other names for the same things.
@@ -211,18 +238,35 @@ else:
     def __dir__():
         return sorted({*globals(), *__all__})
 
+# Stored pickles of format version 1 name these.
 _restore = _interchange.restore
-vars(_late).update(
+_sys.modules["trnarray._api"] = _sys.modules["trnarray._functions"]
+_sys.modules["trnarray._api.sets"] = _sets
+
+vars(_late.api).update(
     {name: globals()[name] for name in __all__ if name not in _SUBMODULES},
     namespace=_sys.modules[__name__],
-    as_arrays=_creation.as_arrays,
-    in_order=_creation.in_order,
+    # For the fast path.
+    fast_path_limits=_placement.fast_path_limits,
+    chosen_device=_settings.chosen_device,
+    as_values=_convert.as_values,
+    dispatch=_dispatch.dispatch,
+    operate=_operators.operate,
+    update=_operators.update,
     getitem=_indexing.getitem,
     setitem=_indexing.setitem,
+    set_shape=_manipulation.set_shape,
+    array_ufunc=_protocols.array_ufunc,
+    ufunc_operations={ufunc: op for op, ufunc in _elementwise.UFUNCS.items()},
+    # For the rest of `Array`.
+    as_arrays=_conversion.as_arrays,
+    in_order=_conversion.in_order,
     export_dlpack=_interchange.export_dlpack,
     restore=_restore,
     Flat=_flat.Flat,
-    reinterpret=_shapes.reinterpret,
-    array_ufunc=_protocols.array_ufunc,
+    reinterpret=_manipulation.reinterpret,
     array_function=_protocols.array_function,
+    # For settings and launches.
+    forget_settings=_base.forget_settings,
+    probes=lambda: _importlib.import_module("trnarray._selftest.probes"),
 )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy.testing
 from numpy.testing import assert_, assert_raises, assert_raises_regex
 
-from ._api.hosted import Function, read, stand_in
+from ._functions.hosted import Function, read, stand_in
 
 __all__ = [
     "assert_",

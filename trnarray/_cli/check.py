@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import probes
-from .._core.assumptions import ASSUMPTIONS
-from .._core.device import CPU, SIM, Accelerator, accelerator
-from .._core.dtypes import EVERYDAY
-from .._core.late import api
-from .._core.op import Op
-from .._core.probes import Outcome
-from .._core.settings import chosen_device
+from .._array.dtypes import EVERYDAY
+from .._context.late import api
+from .._context.settings import chosen_device
 from .._runtime import neuron
 from .._runtime.base import DeviceError, OutOfMemory
+from .._runtime.device import CPU, SIM, Accelerator, accelerator
+from .._schedule.op import Op
+from .._selftest import probes
+from .._selftest.assumptions import ASSUMPTIONS
+from .._selftest.probes import Outcome
 from .table import operations
 
 _PACKAGE = Path(__file__).parents[1]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._api.creation import asarray
-from .._core.profile import profile
-from .._core.settings import config
+from .._context.profile import profile
+from .._context.settings import config
+from .._functions.conversion import asarray
 
 _TOLERANCE = 1e-4
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from .._core import costs, placement
-from .._core.dtypes import DType
-from .._core.op import Op, Sample, Sampler
+from .._array.dtypes import DType
+from .._schedule import host_costs, placement
+from .._schedule.op import Op, Sample, Sampler
 from .table import operations
 
 _DTYPES = "float64 float32 complex128 complex64 float16 int64 int32 int8 bool".split()  # noqa: SIM905
@@ -51,7 +51,7 @@ def _operations(names: Iterable[str]) -> list[Op]:
 def fit(path: Path, names: Iterable[str] = ()) -> None:
     """Time the named operations, or all of them, and write the table with them to `path`."""
     names = list(names)
-    table = dict(costs.host_table()) if names else {}
+    table = dict(host_costs.host_table()) if names else {}
     for op in _operations(names):
         print(f"fitting {op.name}", flush=True)
         table[op.name] = {}
@@ -65,7 +65,7 @@ def fit(path: Path, names: Iterable[str] = ()) -> None:
     rows = [f"{json.dumps(name)}: {json.dumps(table[name])}" for name in sorted(table)]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
-    costs.host_table.cache_clear()
+    host_costs.host_table.cache_clear()
 
 
 def verify(names: Iterable[str] = ()) -> None:
@@ -89,4 +89,4 @@ if __name__ == "__main__":
     if arguments.verify:
         verify(arguments.names)
     else:
-        fit(Path(costs.SHIPPED_TABLE), arguments.names)
+        fit(Path(host_costs.SHIPPED_TABLE), arguments.names)

@@ -4,8 +4,8 @@ import platform
 from importlib import metadata
 
 from .. import __array_api_version__, __version__
-from .._core.device import devices
-from .._core.settings import setting
+from .._context.settings import setting
+from .._runtime.device import devices
 
 _PACKAGES = ("numpy", "scipy", "torch", "torch-neuronx", "neuronx-cc", "nki", "jax", "dask")
 

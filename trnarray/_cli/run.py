@@ -6,8 +6,8 @@ import runpy
 import sys
 from pathlib import Path
 
-from .._core.profile import profile
-from .._core.settings import set_config
+from .._context.profile import profile
+from .._context.settings import set_config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

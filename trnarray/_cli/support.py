@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._core.convert import adopt
-from .._core.device import SIM
-from .._core.dispatch import predict
-from .._core.dtypes import EVERYDAY, DType
-from .._core.op import Op, Sampler
-from .._core.settings import config
+from .._array.convert import adopt
+from .._array.dtypes import EVERYDAY, DType
+from .._context.settings import config
+from .._runtime.device import SIM
+from .._schedule.dispatch import predict
+from .._schedule.op import Op, Sampler
 from .table import operations
 
 _SIDE = 32

@@ -4,9 +4,9 @@ import importlib
 import pkgutil
 from pathlib import Path
 
-from .._core.op import TABLE, Op
+from .._schedule.op import TABLE, Op
 
-_WITHOUT_OPERATIONS = ("dask", "einops", "kernels", "sim", "testing")
+_WITHOUT_OPERATIONS = ("dask", "einops", "sim", "testing")
 
 
 def operations() -> dict[str, Op]:

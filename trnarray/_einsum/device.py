@@ -10,17 +10,17 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .._core import costs, routes
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import DType, kind
-from .._core.op import Op, Plan
-from .._ops import product
-from .._ops.copy import ASSIGN
-from .._ops.elementwise import ADD, ASTYPE, MULTIPLY
-from .._ops.fill import ZEROS
-from .._ops.matmul import MATMUL
-from .._ops.reduce import ANY, SUM
+from .._array.array import Array
+from .._array.dtypes import DType, kind
+from .._ops.copy.fill import ZEROS
+from .._ops.copy.operations import ASSIGN
+from .._ops.elementwise.operations import ADD, ASTYPE, MULTIPLY
+from .._ops.matmul import product
+from .._ops.matmul.operations import MATMUL
+from .._ops.reduce.operations import ANY, SUM
+from .._schedule import routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op
 from .contraction import Contraction, Optimize, analyse
 from .labelled import by_stride, grouped, merges, select
 
@@ -46,12 +46,12 @@ class Term(NamedTuple):
         return merges(self.array._view, self.labels, group)
 
 
-class Executor:
-    """Contracts terms. A dry one only adds up what that would cost."""
+class Executor(NamedTuple):
+    """Contracts terms."""
 
-    def __init__(self, contraction: Contraction, dtype: DType, normwise: bool, dry: bool) -> None:
-        self.contraction, self.dtype, self.normwise, self.dry = contraction, dtype, normwise, dry
-        self.seconds, self.launches, self.waits = 0.0, 0, 0
+    contraction: Contraction
+    dtype: DType
+    normwise: bool
 
     def run(self, operands: Sequence[Array]) -> Array:
         """Return the result, as a new row-major array."""
@@ -74,28 +74,17 @@ class Executor:
             return routes.restride(result, lambda values: values.reshape(-1).reshape(values.shape))
         return self._copied(pending[0], contraction.output).array
 
-    def _carry_out(self, plan: Plan) -> None:
-        self.seconds += plan.seconds
-        self.launches += plan.launches
-        self.waits += plan.waits
-        if not self.dry:
-            plan.run()
-
     def _new(self, labels: str) -> Term:
-        make = routes.placeholder if self.dry else routes.empty
-        return Term(make(self.contraction.shape(labels), self.dtype), labels)
+        return Term(routes.empty(self.contraction.shape(labels), self.dtype), labels)
 
     def _apply(self, op: Op, labels: str, /, *operands: Any, **params: Any) -> Term:
         """Run an operation whose result has, in order, the elements that `labels` span."""
-        if self.dry:
-            self._carry_out(routes.plan(op, *operands, **params))
-            return self._new(labels)
         result, shape = apply(op, *operands, **params), self.contraction.shape(labels)
         return Term(routes.restride(result, lambda values: values.reshape(shape)), labels)
 
     def _copied(self, term: Term, labels: str) -> Term:
         copy = self._new(labels)
-        self._carry_out(routes.plan(ASSIGN, term.view(labels), out=copy.array))
+        apply(ASSIGN, term.view(labels), out=copy.array)
         return copy
 
     def _summed(self, term: Term, needed: str) -> Term:
@@ -116,17 +105,13 @@ class Executor:
             labels = a.order(a.labels) if inner else output
             products = self._apply(MULTIPLY, labels, a.view(labels), b.view(labels))
             return self._summed(products, output)
-        best = min(self._arrangements(a, b, output, inner, in_order), key=self._price)
-        return best(self)
-
-    def _price(self, arrangement: Callable[["Executor"], Term]) -> float:
-        trial = Executor(self.contraction, self.dtype, self.normwise, dry=True)
-        arrangement(trial)
-        return trial.seconds + trial.launches * costs.LAUNCH_SECONDS
+        return routes.quickest(
+            list(self._arrangements(a, b, output, inner, in_order)), self, (a, b)
+        )
 
     def _arrangements(
         self, a: Term, b: Term, output: str, inner: set[str], in_order: bool
-    ) -> Iterator[Callable[["Executor"], Term]]:
+    ) -> Iterator[Callable[..., Term]]:
         """Yield the ways to form a product: by the order of K, and by which arrays are copied."""
         orders = dict.fromkeys([a.order(inner), b.order(inner)])
         for k, *copies in itertools.product(orders, (False, True), (False, True)):
@@ -136,7 +121,6 @@ class Executor:
                 ):
                     yield functools.partial(
                         Executor._product,
-                        sides=(a, b),
                         copies=copies,
                         k=k,
                         output=output if in_order else None,
@@ -166,7 +150,7 @@ class Executor:
         batch = "".join(x for x in shared + own[0] + own[1] if x not in m + n)
         left, right = a.matrices([*batch, m, k]), b.matrices([*batch, k, n])
         if result:
-            self._carry_out(product.plan(result.matrices([*batch, m, n]), left, right))
+            product.multiply_into(result.matrices([*batch, m, n]), left, right)
             return result
         result = self._apply(MATMUL, batch + m + n, left, right, normwise=self.normwise)
         return self._copied(result, output) if output and output != result.labels else result
@@ -207,44 +191,31 @@ def _cut(x: Array, labels: str, label: str, part: slice) -> Array:
     return routes.restride(x, operator.itemgetter((*key, ...)))
 
 
-def plan(
+def contract(
     *operands: Array, subscripts: str, dtype: DType, optimize: Optimize, normwise: bool = False
-) -> Plan:
-    """Plan a whole contraction. `normwise` is that of `matmul`."""
+) -> Array:
+    """Do a whole contraction. `normwise` is that of `matmul`."""
     contraction = analyse(subscripts, tuple(x.shape for x in operands), optimize)
     shape = contraction.shape(contraction.output)
     if 0 in contraction.sizes.values():
-        return routes.plan(ZEROS, shape=shape, dtype=dtype)
+        return apply(ZEROS, shape=shape, dtype=dtype)
     if not (slicing := _slicing(contraction, dtype)):
-        estimate = Executor(contraction, dtype, normwise, dry=True)
-        estimate.run(operands)
-        return Plan(
-            lambda: Executor(contraction, dtype, normwise, dry=False).run(operands),
-            estimate.seconds,
-            estimate.launches,
-            estimate.waits,
-        )
+        return Executor(contraction, dtype, normwise).run(operands)
     label, length = slicing
     parts = [slice(at, at + length) for at in range(0, contraction.sizes[label], length)]
 
-    def plan_part(part: slice) -> Plan:
+    def of_part(part: slice) -> Array:
         cut = [
             _cut(x, labels, label, part)
             for x, labels in zip(operands, contraction.inputs, strict=True)
         ]
-        return plan(
+        return contract(
             *cut, subscripts=subscripts, dtype=dtype, optimize=contraction.path, normwise=normwise
         )
 
-    def run() -> Array:
-        if label not in contraction.output:
-            return functools.reduce(
-                functools.partial(apply, ADD), (plan_part(p).run() for p in parts)
-            )
-        result = routes.empty(shape, dtype)
-        for part in parts:
-            routes.copy_into(_cut(result, contraction.output, label, part), plan_part(part).run())
-        return result
-
-    _, seconds, launches, waits = plan_part(parts[0])
-    return Plan(run, seconds * len(parts), (launches + 1) * len(parts), waits * len(parts))
+    if label not in contraction.output:
+        return functools.reduce(functools.partial(apply, ADD), (of_part(p) for p in parts))
+    result = routes.empty(shape, dtype)
+    for part in parts:
+        routes.copy_into(_cut(result, contraction.output, label, part), of_part(part))
+    return result

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._api.creation import as_arrays, asarray
-from .._core import routes
-from .._core.array import Array
-from .._core.context import CONTEXT
-from .._core.dispatch import apply, view
-from .._core.dtypes import DType, Values, as_dtype
-from .._core.op import Op, Plan, Sample, Sampler
-from .._ops.copy import ASSIGN
+from .._array.array import Array
+from .._array.dtypes import DType, Values, as_dtype
+from .._context.context import CONTEXT
+from .._functions.conversion import as_arrays, asarray
+from .._ops.copy.operations import ASSIGN
+from .._runtime.device import CPU
+from .._schedule import routes
+from .._schedule.dispatch import apply, view
+from .._schedule.op import Op, Sample, Sampler
+from .._schedule.placement import fast_path_limits
 from . import host
 from .contraction import Optimize, analyse, as_optimize, split_arguments
 from .labelled import select
@@ -36,10 +38,10 @@ def _sample(make: Sampler) -> Sample:
     return (make(), make()), {"subscripts": "ij,kj->ki", "dtype": make.dtype, "optimize": "auto"}
 
 
-def _plan(*operands: Array, **params: Any) -> Plan:
+def _on_device(*operands: Array, **params: Any) -> Array:
     from . import device  # `cpu` never needs it.
 
-    return device.plan(*operands, **params)
+    return device.contract(*operands, **params)
 
 
 def _columns(operands: Sequence[Any], count: int) -> list[Sequence[Any]]:
@@ -64,8 +66,8 @@ def _stacked(arrays: Sequence[Array]) -> Array | None:
     return routes.restride(first, lambda v: np.lib.stride_tricks.as_strided(v, shape, strides))
 
 
-def _plan_many(*operands: Array, count: int, subscripts: str, **params: Any) -> Plan:
-    """Plan contractions of equal shapes as one, with a further label that counts them."""
+def _many_on_device(*operands: Array, count: int, subscripts: str, **params: Any) -> list[Array]:
+    """Do contractions of equal shapes as one, with a further label that counts them."""
     columns = _columns(operands, count)
     label = next(x for x in string.ascii_letters if x not in subscripts)
     inputs, arrow, output = subscripts.replace(" ", "").partition("->")
@@ -73,27 +75,17 @@ def _plan_many(*operands: Array, count: int, subscripts: str, **params: Any) -> 
         once = sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1)
         output = "..." + "".join(once)
     batched = ",".join(label + term for term in inputs.split(",")) + f"->{label}{output}"
-    views = [_stacked(column) for column in columns]
-    stacks = {
-        at: routes.placeholder((count, *column[0].shape), column[0].dtype)
-        for at, column in enumerate(columns)
-        if views[at] is None
-    }
     rows = [operator.itemgetter((row, ...)) for row in range(count)]
-    joins = {
-        at: routes.plan_join(stack, list(zip(rows, columns[at], strict=True)))
-        for at, stack in stacks.items()
-    }
 
-    def contraction(joined: dict[int, Array]) -> Plan:
-        arrays = [joined[at] if x is None else x for at, x in enumerate(views)]
-        return _plan(*arrays, subscripts=batched, **params)
+    def joined(column: Sequence[Array]) -> Array:
+        if (stack := _stacked(column)) is not None:
+            return stack
+        stack = routes.empty((count, *column[0].shape), column[0].dtype)
+        places = (routes.restride(stack, row) for row in rows)
+        return routes.join(stack, list(zip(places, column, strict=True)))
 
-    def run() -> list[Array]:
-        results = contraction({at: join.run() for at, join in joins.items()}).run()
-        return [routes.restride(results, row) for row in rows]
-
-    return routes.combined(run, [contraction(stacks), *joins.values()])
+    results = _on_device(*map(joined, columns), subscripts=batched, **params)
+    return [routes.restride(results, row) for row in rows]
 
 
 def _many_work(*operands: Any, count: int, **params: Any) -> float:
@@ -105,8 +97,10 @@ def _many_sample(make: Sampler) -> Sample:
     return (*operands, make(), make()), {**params, "count": 2}
 
 
-EINSUM = Op("einsum", host.contract, _plan, work=_work, sample=_sample)
-MULTI_EINSUM = Op("multi_einsum", _many_on_host, _plan_many, work=_many_work, sample=_many_sample)
+EINSUM = Op("einsum", host.contract, _on_device, work=_work, sample=_sample)
+MULTI_EINSUM = Op(
+    "multi_einsum", _many_on_host, _many_on_device, work=_many_work, sample=_many_sample
+)
 TINY = Op("einsum of a few elements", lambda *x, subscripts: np.einsum(subscripts, *x))
 RELABEL = Op("einsum without a sum", select, scalars=False)
 
@@ -127,13 +121,18 @@ def result_dtype(
 
 
 def _is_tiny(operands: Sequence[Any]) -> bool:
-    """Return whether these are arrays of `cpu` so small that looking up a plan would show."""
+    """Return whether these are arrays so small that looking up a plan would show."""
     terms = 1
     for x in operands:
-        if type(x) is not Array or x._storage is not None or x._view.itemsize == 2:
+        if type(x) is not Array or not x._storage.is_plain or x._view.itemsize == 2:
             return False
         terms *= x._view.size
-    return terms <= host.TINY and 1 < len(operands) < 32 and not CONTEXT.get().tracer
+    return (
+        terms <= host.TINY
+        and 1 < len(operands) < 32
+        and not CONTEXT.get().tracer
+        and (operands[0].device is CPU or fast_path_limits()[1] >= 0)
+    )
 
 
 def einsum(
@@ -199,7 +198,7 @@ def multi_einsum(*contractions: Sequence[Any]) -> list[Array]:
     # An ndarray is copied, so that its one upload serves every contraction.
     arrays = {
         key: x
-        if isinstance(given[key], Array) or not x._storage
+        if isinstance(given[key], Array) or x.device is CPU
         else asarray(given[key], device=x.device)
         for key, x in zip(given, as_arrays("multi_einsum", *given.values()), strict=True)
     }

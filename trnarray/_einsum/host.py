@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import DType, Values, kind
+from .._array.dtypes import DType, Values, kind
 from .contraction import Contraction, Optimize, analyse
 from .labelled import by_stride, grouped, select
 

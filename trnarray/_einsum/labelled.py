@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from numpy.lib.stride_tricks import as_strided
 
-from .._core.dtypes import Values
+from .._array.dtypes import Values
 
 
 def select(values: Values, labels: str, kept: str) -> Values:

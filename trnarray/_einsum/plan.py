@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._api.creation import as_arrays
-from .._core.array import Array
-from .._core.convert import adopt, arrays_in
-from .._core.dispatch import common_device, predict
-from .._core.dtypes import DType, as_dtype
-from .._core.settings import config, setting
+from .._array.array import Array
+from .._array.convert import adopt, arrays_in
+from .._array.dtypes import DType, as_dtype
+from .._context.settings import config, setting
+from .._functions.conversion import as_arrays
+from .._schedule.dispatch import common_device, predict
 from .contraction import Contraction, Shape, analyse, as_optimize, split_arguments
 from .functions import EINSUM, einsum, result_dtype
 

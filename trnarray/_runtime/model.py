@@ -1,38 +1,42 @@
 """The `sim` device: buffers are NumPy arrays, and the model runs the kernels."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from ..kernels import texts
 from ..sim import KernelError
 from ..sim._execute import fresh_memory
 from ..sim._kernel import Kernel, trace
 from ..sim._loader import Loader
 from .base import Bytes, Handle, Launched
+from .folders import PACKAGE, kernel_modules
 
 MAX_INSTRUCTIONS = 25_000  # Per core. Beyond this the real compiler takes minutes.
 
-_KERNELS = Path(__file__).parents[1] / "kernels"
-_LOADER = Loader(_KERNELS.parent, shared={"kernels.texts": texts})
+
+def _is_nki(module: str) -> bool:
+    """Return whether a module is bound to the model. The host shares the texts with its kernels."""
+    return bool({"_kernels", "_tiles"} & set(module.split("."))) and not module.endswith(".texts")
+
+
+_LOADER = Loader(PACKAGE.parent, _is_nki)
 
 
 def find_kernel(name: str) -> Kernel:
-    """Return the kernel "module.function" of `trnarray/kernels`, bound to the model."""
+    """Return the kernel "module.function", bound to the model."""
     module, _, function = name.rpartition(".")
-    kernel: Kernel = getattr(_LOADER.module(f"kernels.{module}"), function)
+    kernel: Kernel = getattr(_LOADER.module(kernel_modules()[module]), function)
     return kernel
 
 
 def kernel_names() -> list[str]:
-    """Return the name of every kernel in `trnarray/kernels`."""
-    names = []
-    for file in sorted(_KERNELS.rglob("[!_]*.py")):
-        module = ".".join(file.relative_to(_KERNELS).with_suffix("").parts)
-        members = vars(_LOADER.module(f"kernels.{module}")).items()
-        names += [f"{module}.{name}" for name, value in members if isinstance(value, Kernel)]
-    return names
+    """Return the name of every kernel."""
+    return [
+        f"{short}.{name}"
+        for short, module in kernel_modules().items()
+        for name, value in vars(_LOADER.module(module)).items()
+        if isinstance(value, Kernel)
+    ]
 
 
 class ModelRuntime:

@@ -15,7 +15,7 @@ import numpy as np
 
 from .base import Bytes, DeviceError, Handle, Launched, OutOfMemory
 from .discover import driver_version
-from .folders import cache_folder, kernels_digest
+from .folders import cache_folder, kernel_modules, kernels_digest
 
 INSTALL = (
     'pip install ".[neuron]" --extra-index-url https://pip.repos.neuron.amazonaws.com '
@@ -125,9 +125,9 @@ class NeuronRuntime:
 
 
 def find_kernel(name: str) -> Any:
-    """Return the kernel "module.function" of `trnarray/kernels`, bound to the real `nki`."""
+    """Return the kernel "module.function", bound to the real `nki`."""
     module, _, function = name.rpartition(".")
-    return getattr(importlib.import_module(f"trnarray.kernels.{module}"), function)
+    return getattr(importlib.import_module(kernel_modules()[module]), function)
 
 
 def _choose_caches() -> None:

@@ -10,8 +10,8 @@ import types
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, overload
 
-from .._core.cache import BoundedCache
-from .._core.context import CONTEXT
+from .._context.context import CONTEXT
+from .._runtime.cache import BoundedCache
 
 if TYPE_CHECKING:
     from .program import Call, Compiled, Lowered

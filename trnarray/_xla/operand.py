@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._core.dtypes import DType
+from .._array.dtypes import DType
 
 
 class Untraceable(Exception):

@@ -11,8 +11,8 @@ import jax
 import numpy as np
 from jaxlib import xla_client
 
-from .._core.dtypes import Values
-from .._core.layout import address
+from .._array.dtypes import Values
+from .._memory.layout import address
 
 _ALIGNMENT = 64  # XLA's CPU client shares host memory only at this alignment.
 _loading = threading.Lock()

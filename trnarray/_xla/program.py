@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from .._core import profile
-from .._core.array import Array
-from .._core.context import changed
-from .._core.convert import adopt, as_values
-from .._core.dispatch import common_device, describe
-from .._core.dtypes import DType, Values, as_dtype
+from .._array.array import Array
+from .._array.convert import adopt, as_values
+from .._array.dtypes import DType, Values, as_dtype
+from .._context import profile
+from .._context.context import changed
+from .._schedule.dispatch import common_device, describe
 from . import pjrt
 from .tracer import Tracer
 
@@ -158,8 +158,7 @@ class Compiled:
         arrays = []
         for result, scalar in zip(results, scalars, strict=True):
             held.append(pjrt.receive(result, self.target, held))
-            arrays.append(adopt(held[-1], call.device))
-            arrays[-1]._scalar = scalar
+            arrays.append(adopt(held[-1], call.device, scalar))
         reason = f"compiled by XLA, and run through PJRT on {platform}; its time is not modelled"
         profile.record(f"jit({call.name})", describe(call.arrays), "host", reason, 0.0)
         return tree.unflatten(

@@ -13,11 +13,11 @@ import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
 
-from .._core.dtypes import DType, kind
-from .._core.op import Op
+from .._array.dtypes import DType, kind
 from .._einsum.contraction import analyse
-from .._ops.elementwise import UFUNCS
-from .._ops.gather import SLOT
+from .._ops.elementwise.operations import UFUNCS
+from .._ops.gather.operations import SLOT
+from .._schedule.op import Op
 from . import ufuncs
 from .operand import Operand, Untraceable
 

@@ -14,13 +14,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._core import dispatch, profile
-from .._core.array import Array
-from .._core.context import changed
-from .._core.convert import as_values
-from .._core.device import Device
-from .._core.dtypes import DType
-from .._core.op import Op
+from .._array.array import Array
+from .._array.convert import as_values
+from .._array.dtypes import DType
+from .._context import profile
+from .._context.context import changed
+from .._memory.residence import Residence
+from .._runtime.device import Device
+from .._schedule import dispatch
+from .._schedule.op import Op
 from . import rules, views
 from .operand import Operand, Untraceable
 
@@ -35,7 +37,7 @@ def refuse(name: str, why: str) -> NoReturn:
 
 
 @dataclass(eq=False)
-class Traced:
+class Traced(Residence):
     """Stands in for a `Storage`. A view has a `base`, and `put` gives the base after a write."""
 
     tracer: "Tracer"
@@ -47,11 +49,9 @@ class Traced:
     writes: int = 0
     """How many writes to the underlying array `value` reflects."""
 
-    host_is_current = False
-
-    @property
-    def device(self) -> Device:
-        return self.tracer.device
+    def __post_init__(self) -> None:
+        super().__init__(self.tracer.device, None)
+        self.host_is_current = self.is_plain = False
 
     @property
     def root(self) -> "Traced":

@@ -6,9 +6,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from .._core.op import Op
 from .._einsum.functions import RELABEL
-from .._ops import views
+from .._ops.copy import views
+from .._schedule.op import Op
 
 Take = Callable[[Any], Any]
 Pair = tuple[Take, Callable[[Any, Any], Any]]

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_arrays, asarray
-from .._core import costs, routes
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import DType, kind
-from .._core.op import Op, Plan, Sample, Sampler
-from .._ops.elementwise import DIVIDE
-from .._ops.fill import ZEROS
-from .._ops.matmul import MATMUL
-from .._ops.reduce import SUM
+from .._array.array import Array
+from .._array.dtypes import DType, kind
+from .._functions.conversion import as_arrays, asarray
+from .._ops.copy.fill import ZEROS
+from .._ops.matmul.operations import MATMUL
+from .._ops.reduce.operations import SUM
+from .._runtime import costs
+from .._schedule import routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, Sample, Sampler
 
 _MAX_INSTRUCTIONS = 12_000
 _HOST_BLOCK, _DEVICE_BLOCK = 512, 2048  # Rows (i, a) of a block of amplitudes.
@@ -48,51 +48,34 @@ def _by_blocks(
     return energy
 
 
-def _plan_blocks(b: Array, eps_occ: Array, eps_vir: Array) -> Plan:
-    blocks = _blocks(b, _DEVICE_BLOCK)
-    rows = routes.placeholder((len(b[blocks[0][0]]) * b.shape[1], b.shape[2]), b.dtype)
-    t = routes.placeholder((len(rows), len(rows)), b.dtype)
-    product, division = routes.plan(MATMUL, rows, rows.T, normwise=True), routes.plan(DIVIDE, t, t)
-    # The other steps cost about as much as one more division, in nine launches.
-    steps = [product, division, division._replace(launches=9)] * len(blocks)
-    multiply = functools.partial(apply, MATMUL, normwise=True)
-    return routes.combined(lambda: _by_blocks(b, eps_occ, eps_vir, _DEVICE_BLOCK, multiply), steps)
-
-
-def _plan(b: Array, eps_occ: Array, eps_vir: Array) -> Plan:
+def _on_device(b: Array, eps_occ: Array, eps_vir: Array) -> Array:
     if not b.size:
-        return routes.plan(ZEROS, shape=(), dtype=b.dtype)
+        return apply(ZEROS, shape=(), dtype=b.dtype)
     n_occ, n_vir, n_aux = b.shape
     widths = [min(512, n_vir - at) for a in range(0, n_vir, 128) for at in range(a, n_vir, 512)]
     depth = -(-n_aux // 128)
     instructions = 8 + len(widths) * (6 * depth + 13)
     if b.dtype != np.float32 or instructions > _MAX_INSTRUCTIONS or n_vir > 8192:
-        return _plan_blocks(b, eps_occ, eps_vir)
+        multiply = functools.partial(apply, MATMUL, normwise=True)
+        return _by_blocks(b, eps_occ, eps_vir, _DEVICE_BLOCK, multiply)
     i, j = np.tril_indices(n_occ)
     launches = -(-len(i) // (2 * (_MAX_INSTRUCTIONS // instructions)))
     count = -(-len(i) // launches)
     by_aux = routes.restride(b, lambda values: values.transpose(2, 0, 1))
 
-    def run() -> Array:
-        table = np.zeros((launches * count, 5), np.int32)  # Pairs of weight 0 fill the last launch.
-        weights = np.where(i == j, 1, 2).astype(np.float32).view(np.int32)
-        table[: len(i)] = np.stack([i, j, i * n_vir, j * n_vir, weights], axis=1)
-        inputs = [routes.dense(x) for x in (by_aux, eps_occ, eps_vir)]
-        partial = routes.empty((launches * count * 128,), np.float32)
-        for at, part in enumerate(np.split(table, launches)):
-            pairs = routes.constant(np.append(np.int32(at * count * 128), part))
-            routes.launch("chem.mp2_pairs", [partial], [*inputs, pairs], b.shape, count)
-        return apply(SUM, partial, axis=None, dtype=None, keepdims=False)
-
-    pair = (
-        depth
-        * sum(max(8 * width / costs.TENSOR_HZ, 2 * costs.DMA_ISSUE_SECONDS) for width in widths)
-        + 6e-6
-    )
-    seconds = (
-        len(i) / 2 * pair + routes.copy_seconds(None, by_aux) + launches * costs.KERNEL_SECONDS
-    )
-    return Plan(run, seconds, launches + 2)
+    table = np.zeros((launches * count, 5), np.int32)  # Pairs of weight 0 fill the last launch.
+    weights = np.where(i == j, 1, 2).astype(np.float32).view(np.int32)
+    table[: len(i)] = np.stack([i, j, i * n_vir, j * n_vir, weights], axis=1)
+    inputs = [routes.dense(x) for x in (by_aux, eps_occ, eps_vir)]
+    partial = routes.empty((launches * count * 128,), np.float32)
+    each = sum(max(8 * width / costs.TENSOR_HZ, 2 * costs.DMA_ISSUE_SECONDS) for width in widths)
+    seconds = costs.KERNEL_SECONDS + count / 2 * (depth * each + 6e-6)
+    for at, part in enumerate(np.split(table, launches)):
+        pairs = routes.constant(np.append(np.int32(at * count * 128), part))
+        routes.launch(
+            "chem.mp2_pairs", [partial], [*inputs, pairs], b.shape, count, seconds=seconds
+        )
+    return apply(SUM, partial, axis=None, dtype=None, keepdims=False)
 
 
 def _precision(dtype: DType) -> type[np.floating]:
@@ -108,7 +91,7 @@ def _sample(make: Sampler) -> Sample:
 MP2_ENERGY = Op(
     "chem.mp2_energy",
     _by_blocks,
-    _plan,
+    _on_device,
     work=lambda b, *_: (b.shape[0] * b.shape[1]) ** 2 * (b.shape[2] + 200),
     sample=_sample,
 )

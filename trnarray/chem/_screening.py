@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_array
-from .._core.array import Array
-from .._core.late import api
+from .._array.array import Array
+from .._context.late import api
+from .._functions.conversion import as_array
 
 _ROUNDINGS = 8  # Of the roots, their product, and the integrals themselves.
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_arrays
-from .._core import costs, routes
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.op import Op, Plan, Sample, Sampler
+from .._array.array import Array
 from .._einsum.functions import EINSUM, result_dtype
+from .._functions.conversion import as_arrays
+from .._runtime import costs
+from .._schedule import routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, Sample, Sampler
 
 _MAX_INSTRUCTIONS = 12_000
 _HALF_FLOATS = 24 << 10  # Per partition of SBUF, for the half-transformed integrals.
@@ -22,7 +23,7 @@ def _as_einsum(*operands: Any) -> dict[str, Any]:
     return {"subscripts": "mnP,mi,na->iaP", "dtype": dtype, "optimize": "auto"}
 
 
-def _plan(eri: Array, c_occ: Array, c_vir: Array) -> Plan:
+def _on_device(eri: Array, c_occ: Array, c_vir: Array) -> Array:
     operands = (eri, c_occ, c_vir)
     (n_mu, n_nu, n_aux), n_occ, n_vir = eri.shape, c_occ.shape[1], c_vir.shape[1]
     mu_tiles, nu_tiles, vir_tiles = (-(-n // 128) for n in (n_mu, n_nu, n_vir))
@@ -37,28 +38,24 @@ def _plan(eri: Array, c_occ: Array, c_vir: Array) -> Plan:
     # Past about 1,500 basis functions one tile is too long a program, and plain products take over.
     if unfused or instructions > _MAX_INSTRUCTIONS:
         # Symmetry leaves many entries as mere rounding errors, whose digits are not worth a guard.
-        return routes.plan(EINSUM, *operands, **_as_einsum(*operands), normwise=True)
+        return apply(EINSUM, *operands, **_as_einsum(*operands), normwise=True)
     length = 2 * width * (_MAX_INSTRUCTIONS // instructions)
     starts = [(i, aux) for i in range(0, n_occ, count) for aux in range(0, n_aux, length)]
 
-    def run() -> Array:
-        result, inputs = (
-            routes.empty((n_occ, n_vir, n_aux), np.float32),
-            [*map(routes.dense, operands)],
-        )
-        for i, aux in starts:
-            bases = routes.constant(np.array([i * n_vir * n_aux + aux, aux, i, 0], np.int32))
-            part = (min(count, n_occ - i), min(length, n_aux - aux))
-            sizes = (n_mu, n_nu, n_occ, n_vir, n_aux)
-            routes.launch("chem.ao_to_mo", [result], [*inputs, bases], sizes, *part, width)
-        return result
-
-    runs = 128 * (n_nu * mu_tiles + count * vir_tiles) * -(-n_occ // count) * tiles
-    copies = [routes.copy_seconds(None, x) for x in operands if not routes.is_dense(x)]
-    seconds = (
-        costs.KERNEL_SECONDS * len(starts) + costs.dma_seconds(runs, 4 * width * runs) + sum(copies)
+    result, inputs = (
+        routes.empty((n_occ, n_vir, n_aux), np.float32),
+        [*map(routes.dense, operands)],
     )
-    return Plan(run, seconds, len(starts) + len(copies))
+    runs = 128 * (n_nu * mu_tiles + count * vir_tiles) * -(-n_occ // count) * tiles / len(starts)
+    seconds = costs.KERNEL_SECONDS + costs.dma_seconds(runs, 4 * width * runs)
+    for i, aux in starts:
+        bases = routes.constant(np.array([i * n_vir * n_aux + aux, aux, i, 0], np.int32))
+        part = (min(count, n_occ - i), min(length, n_aux - aux))
+        sizes = (n_mu, n_nu, n_occ, n_vir, n_aux)
+        routes.launch(
+            "chem.ao_to_mo", [result], [*inputs, bases], sizes, *part, width, seconds=seconds
+        )
+    return result
 
 
 def _sample(make: Sampler) -> Sample:
@@ -69,7 +66,7 @@ def _sample(make: Sampler) -> Sample:
 AO_TO_MO = Op(
     "chem.ao_to_mo_transform",
     lambda *operands: EINSUM.host(*operands, **_as_einsum(*operands)),
-    _plan,
+    _on_device,
     work=lambda *operands: EINSUM.work(*operands, **_as_einsum(*operands)),
     sample=_sample,
 )

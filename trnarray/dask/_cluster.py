@@ -6,8 +6,8 @@ from typing import Any
 
 from distributed import Nanny, Scheduler, SpecCluster
 
-from .._core.device import ACCELERATORS, CPU, SIM
-from .._core.settings import chosen_device, set_config, setting
+from .._context.settings import chosen_device, set_config, setting
+from .._runtime.device import ACCELERATORS, CPU, SIM
 from .._runtime.discover import discover, visible_cores
 
 _LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

@@ -13,10 +13,10 @@ except ModuleNotFoundError as error:
     error.add_note('trnarray.dask needs Dask: pip install ".[dask]" (in a checkout of trnarray)')
     raise
 
-from .._api.interchange import restore
-from .._core.array import Array
-from .._core.dtypes import BFLOAT16
-from .._core.memory import as_bytes
+from .._array.array import Array
+from .._array.dtypes import BFLOAT16
+from .._functions.interchange import restore
+from .._memory.memory import as_bytes
 
 
 def _token(x: Array) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from .._api.creation import as_shape
+from .._functions.conversion import as_shape
 
 Norm = Literal["backward", "ortho", "forward"] | None
 Lengths = int | Sequence[int] | None

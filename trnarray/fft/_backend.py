@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._core.array import Array
-from .._core.dtypes import SUPPORTED
+from .._array.array import Array
+from .._array.dtypes import SUPPORTED
 from . import _transforms, _trigonometric
 from ._host import BACKEND_OFFERED
 

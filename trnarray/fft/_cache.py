@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._core.cache import BoundedCache
+from .._runtime.cache import BoundedCache
 
 PLANS: BoundedCache[Any] = BoundedCache(max_bytes=512 << 20, max_entries=256)  # 64 lengths.
 

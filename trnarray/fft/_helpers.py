@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._api.creation import as_array, asarray
-from .._api.manipulation import roll
-from .._core.array import Array
+from .._array.array import Array
+from .._functions.conversion import as_array, asarray
+from .._functions.joining import roll
 
 
 def fftfreq(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.dtypes import BFLOAT16, Values
+from .._array.dtypes import BFLOAT16, Values
 
 BACKEND_OFFERED = threading.Event()
 """Set once SciPy has been given our backend. Until then no call need step around it."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .._core.array import Array
-from .._core.dtypes import DType, Values, kind
-from .._core.errors import Declined, Invalid
-from .._core.op import Op, Plan, Sample, Sampler
+from .._array.array import Array
+from .._array.dtypes import DType, Values, kind
+from .._context.errors import Declined, Invalid
+from .._ops.copy.operations import cast
+from .._schedule.op import Op, Sample, Sampler
 from . import _route
 from ._host import call_scipy
 from ._recipes import Form, Line
-from ._steps import Steps, plan
 
 _POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
 
@@ -38,7 +38,6 @@ def is_wide(x: Array) -> bool:
 
 
 def _all_axes(
-    steps: Steps,
     x: Array,
     s: tuple[int, ...],
     axes: tuple[int, ...],
@@ -47,20 +46,20 @@ def _all_axes(
     power: float,
 ) -> Array:
     """Transform the last of `axes` between `forms`, and the others while the data is complex."""
-    x = steps.cast(x, working_dtype(x.dtype))
+    x = cast(x, working_dtype(x.dtype))
     todo: list[tuple[int, int, Form, Form]] = [
         (axis, n, "complex", "complex") for axis, n in zip(axes[:-1], s, strict=False)
     ]
     todo = [(axes[-1], s[-1], *forms), *todo[::-1]]
     if forms[0] == "half":
         todo.reverse()
-        x = x if len(todo) > 1 else steps.cast(x, _route.dtype_of("complex", is_wide(x)))
+        x = x if len(todo) > 1 else cast(x, _route.dtype_of("complex", is_wide(x)))
     if len(set(axes)) == len(axes):
         for axis, n, source, _ in todo:
             x = _route.part(x, axis, 0, n // 2 + 1 if source == "half" else n)
     for axis, n, source, target in todo:
         source = "real" if x.dtype.kind == "f" else source
-        x = _route.transform(steps, x, axis, Line(n, source, target, sign, power, is_wide(x)))
+        x = _route.transform(x, axis, Line(n, source, target, sign, power, is_wide(x)))
     return x
 
 
@@ -108,11 +107,11 @@ def _operation(name: str, source: Form, target: Form) -> Op:
 
     def device(
         x: Array, *, s: tuple[int, ...], axes: tuple[int, ...], norm: str, workers: Any = None
-    ) -> Plan:
+    ) -> Array:
         if source == "real" and x.dtype.kind == "c":
             raise Invalid("the input is not real")
         sign = 1 if inverse else -1
-        return plan(_all_axes, x, s, axes, (source, target), sign, power_of(norm, inverse))
+        return _all_axes(x, s, axes, (source, target), sign, power_of(norm, inverse))
 
     return Op(f"fft.{name}n", host, device, work=_work, sample=_sample(source))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._core import costs
+from .._runtime import costs
 from ._recipes import DIGITS, Recipe, Side
 
 _PARTITIONS = 128

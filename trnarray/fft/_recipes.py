@@ -23,7 +23,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._core.dtypes import BFLOAT16, Values
+from .._array.dtypes import BFLOAT16, Values
 from . import _lengths
 from ._roots import chirp, chirp_filter, half_weights, outer_roots
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._core.dtypes import Values
+from .._array.dtypes import Values
 
 _QUARTER_TURNS = np.array([1, 1j, -1, -1j])
 

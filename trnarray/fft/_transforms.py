@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_array, as_arrays
-from .._api.data_types import astype
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.op import Op
+from .._array.array import Array
+from .._functions.conversion import as_array, as_arrays
+from .._functions.data_types import astype
+from .._schedule.dispatch import apply
+from .._schedule.op import Op
 from ._arguments import (
     Lengths,
     Norm,

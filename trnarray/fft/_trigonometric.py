@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_array
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import Values
-from .._core.errors import Declined
-from .._core.op import Op, Plan, Sample, Sampler
-from .._core.routes import restride
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._context.errors import Declined
+from .._functions.conversion import as_array
+from .._ops.copy.operations import cast
+from .._schedule import routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, Sample, Sampler
+from .._schedule.routes import restride
 from ._arguments import (
     Lengths,
     Norm,
@@ -27,20 +29,20 @@ from ._operations import is_wide, line_work, power_of, working_dtype
 from ._recipes import Line
 from ._roots import roots
 from ._route import dtype_of, part, resized, scale_into, transform
-from ._steps import Steps, plan
+from ._steps import zero
 
 _INVERSE_TYPES = {1: 1, 2: 3, 3: 2, 4: 4}
 _INVERSE_NORMS: dict[str, str] = {"backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 
 def _route(
-    steps: Steps, x: Array, sine: bool, type: int, n: int, axis: int, power: float, orthogonal: bool
+    x: Array, sine: bool, type: int, n: int, axis: int, power: float, orthogonal: bool
 ) -> Array:
     """A half-sample shift is a phase at each frequency. A sine's frequencies start at 1."""
-    x = part(steps.cast(x, working_dtype(x.dtype)), axis, 0, n)
+    x = part(cast(x, working_dtype(x.dtype)), axis, 0, n)
     if (dtype := x.dtype).kind == "c":
         parts = restride(x, lambda v: v[..., None].view(v.real.dtype))
-        parts = _route(steps, parts, sine, type, n, axis, power, orthogonal)
+        parts = _route(parts, sine, type, n, axis, power, orthogonal)
         return restride(parts, lambda v: v.view(dtype)[..., 0])
     wide, sign, first = is_wide(x), -1 if type == 2 else 1, int(sine)
     key, dtype = ("shift", n, sine, type, orthogonal), dtype_of("complex", wide)
@@ -51,14 +53,14 @@ def _route(
         return 2 * values if type == 2 else values
 
     if type == 2:
-        y = transform(steps, x, axis, Line(2 * n, "real", "half", sign, power, wide))
+        y = transform(x, axis, Line(2 * n, "real", "half", sign, power, wide))
         y = part(y, axis, first, first + n)
-        return scale_into(steps, steps.empty(y.shape, x.dtype), y, axis, key, phases)
-    y = steps.empty(resized(x, axis, first + x.shape[axis]), dtype)
-    steps.zero(part(y, axis, 0, first))
-    scale_into(steps, part(y, axis, first, None), x, axis, key, phases)
-    y = transform(steps, y, axis, Line(2 * n, "half", "real", sign, power, wide))
-    return steps.copied(part(y, axis, 0, n))
+        return scale_into(routes.empty(y.shape, x.dtype), y, axis, key, phases)
+    y = routes.empty(resized(x, axis, first + x.shape[axis]), dtype)
+    zero(part(y, axis, 0, first))
+    scale_into(part(y, axis, first, None), x, axis, key, phases)
+    y = transform(y, axis, Line(2 * n, "half", "real", sign, power, wide))
+    return routes.copied(part(y, axis, 0, n))
 
 
 def _work(x: Any, *, n: int, axis: int, **params: Any) -> float:
@@ -96,10 +98,10 @@ def _operation(name: str) -> Op:
         norm: str,
         orthogonalize: bool,
         workers: Any = None,
-    ) -> Plan:
+    ) -> Array:
         if type not in (2, 3):
             raise Declined(f"no kernel for type {type}")
-        return plan(_route, x, name == "dst", type, n, axis, power_of(norm, False), orthogonalize)
+        return _route(x, name == "dst", type, n, axis, power_of(norm, False), orthogonalize)
 
     return Op(f"fft.{name}", host, device, work=_work, sample=_sample)
 

@@ -2,10 +2,10 @@
 
 from numpy.typing import ArrayLike
 
-from .._api.creation import Shape, as_array, as_shape
-from .._core.array import Array
-from .._core.dispatch import view
-from .._ops import views
+from .._array.array import Array
+from .._functions.conversion import Shape, as_array, as_shape
+from .._ops.copy import views
+from .._schedule.dispatch import view
 
 __all__ = ["sliding_window_view"]
 

@@ -2,7 +2,7 @@
 
 from numpy.linalg import LinAlgError
 
-from .._api.linear_algebra import matmul, matrix_transpose, tensordot, vecdot
+from .._functions.products import matmul, matrix_transpose, tensordot, vecdot
 from . import blas
 from ._decompose import (
     eig,

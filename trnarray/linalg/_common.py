@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._core.array import Array
-from .._core.op import Op, Plan, Sample, Sampler
+from .._array.array import Array
+from .._schedule.op import Op, Sample, Sampler
 
 
 class EigResult(NamedTuple):
@@ -62,7 +62,7 @@ def definite(**params: Any) -> Callable[[Sampler], Sample]:
 def operation(
     name: str,
     host: Callable[..., Any],
-    device: Callable[..., Plan] | None,
+    device: Callable[..., Any] | None,
     sample: Callable[[Sampler], Sample],
     work: Callable[..., float] = cubic,
 ) -> Op:

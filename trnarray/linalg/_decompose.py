@@ -7,12 +7,12 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import Values
-from .._core.op import Sample, Sampler
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._schedule.dispatch import apply
+from .._schedule.op import Sample, Sampler
 from ._common import EighResult, EigResult, QRResult, SVDResult, definite, operation, scipy_linalg
-from ._device import plans
+from ._device import routes
 
 _UNSET: Any = object()
 
@@ -70,42 +70,42 @@ def _one_tile(make: Sampler) -> Sample:
     return (_separated(make)[:n, :n],), {"UPLO": "L"}
 
 
-QR = operation("qr", np.linalg.qr, plans.plan_qr, definite(mode="reduced"))
+QR = operation("qr", np.linalg.qr, routes.qr_of, definite(mode="reduced"))
 EIG = operation("eig", lambda x: tuple(map(_as_complex, np.linalg.eig(x))), None, definite())
 EIGVALS = operation("eigvals", lambda x: _as_complex(np.linalg.eigvals(x)), None, definite())
 EIGH = operation(
-    "eigh", np.linalg.eigh, plans.plan_eigh, lambda make: ((_separated(make),), {"UPLO": "L"})
+    "eigh", np.linalg.eigh, routes.eigh_of, lambda make: ((_separated(make),), {"UPLO": "L"})
 )
-EIGVALSH = operation("eigvalsh", np.linalg.eigvalsh, plans.plan_eigvalsh, _one_tile)
+EIGVALSH = operation("eigvalsh", np.linalg.eigvalsh, routes.eigvalsh, _one_tile)
 GENERALIZED_EIGH = operation(
     "generalized_eigh",
     _scipy_eigh,
-    plans.plan_generalized_eigh,
+    routes.generalized_eigh,
     lambda make: ((_separated(make), make.definite()), {"lower": True, "type": 1}),
 )
 SVD = operation(
     "svd",
     _svd,
-    plans.plan_svd,
+    routes.svd_of,
     lambda make: ((_separated(make),), {"full_matrices": False, "hermitian": False}),
 )
-SVDVALS = operation("svdvals", _svdvals, plans.plan_svdvals, definite(hermitian=False))
+SVDVALS = operation("svdvals", _svdvals, routes.svdvals, definite(hermitian=False))
 PINV = operation(
-    "pinv", _pinv, plans.plan_pinv, lambda make: ((make.definite(), None), {"hermitian": False})
+    "pinv", _pinv, routes.pinv, lambda make: ((make.definite(), None), {"hermitian": False})
 )
 MATRIX_RANK = operation(
     "matrix_rank",
     _matrix_rank,
-    plans.plan_matrix_rank,
+    routes.matrix_rank,
     lambda make: ((make.definite(), None, None), {"hermitian": False}),
 )
 LSTSQ = operation(
     "lstsq",
     _lstsq,
-    plans.plan_lstsq,
+    routes.lstsq,
     lambda make: ((make.definite(), make(make.n)), {"rcond": None}),
 )
-POLAR = operation("polar", _polar, plans.plan_polar, definite(side="right"))
+POLAR = operation("polar", _polar, routes.polar, definite(side="right"))
 
 
 def qr(x: ArrayLike, /, mode: Literal["reduced", "complete", "r", "raw"] = "reduced") -> Any:

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_array, asarray, eye
-from .._api.manipulation import broadcast_to
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import Values
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._functions.conversion import as_array, asarray
+from .._functions.creation import eye
+from .._functions.manipulation import broadcast_to
+from .._schedule.dispatch import apply
 from ._common import definite, operation, scipy_linalg
-from ._device import plans
+from ._device import routes
 from ._solve import inv
 
 
@@ -30,9 +31,9 @@ def _inv_sqrt_spd(a: Values) -> Any:
 
 
 EXPM = operation(
-    "expm", _expm, plans.plan_expm, lambda make: ((np.asarray(make() / make.n, make.dtype),), {})
+    "expm", _expm, routes.expm_of, lambda make: ((np.asarray(make() / make.n, make.dtype),), {})
 )
-INV_SQRT_SPD = operation("inv_sqrt_spd", _inv_sqrt_spd, plans.plan_inv_sqrt_spd, definite())
+INV_SQRT_SPD = operation("inv_sqrt_spd", _inv_sqrt_spd, routes.inv_sqrt_spd, definite())
 
 
 def expm(A: ArrayLike) -> Array:

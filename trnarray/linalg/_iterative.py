@@ -9,18 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_array, as_arrays, asarray
-from .._core import costs
-from .._core.array import Array
-from .._core.convert import adopt
-from .._core.device import CPU
-from .._core.dispatch import apply
-from .._core.late import api
-from .._core.lean import Lean
-from .._core.op import Op
-from .._ops import fused
-from .._ops.elementwise import ADD
-from .._ops.matmul import MATMUL
+from .._array.array import Array
+from .._array.convert import adopt
+from .._context.late import api
+from .._functions.conversion import as_array, as_arrays, asarray
+from .._ops.elementwise import fused
+from .._ops.elementwise.operations import ADD
+from .._ops.matmul.operations import MATMUL
+from .._runtime.device import CPU
+from .._schedule import host_costs
+from .._schedule.dispatch import apply
+from .._schedule.op import Op
 
 Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
 Operator = Callable[[Vector], Vector]
@@ -50,7 +49,7 @@ def _fused(name: str, formula: Callable[..., Any]) -> Op:
     return Op(
         f"linalg.{name}",
         formula,
-        functools.partial(fused.plan, formula),
+        functools.partial(fused.evaluate, formula),
         sample=lambda make: (
             tuple(make().astype(np.result_type(make.dtype, np.float32)) for _ in range(count)),
             {},
@@ -106,8 +105,8 @@ class _System:
 
     def _expect_loop(self, *operators: Any) -> None:
         """Let `auto` count the iterations to come, so that it moves before the first or never."""
-        each = _PASSES * costs.host_seconds(ADD.name, self.dtype, self.n)
-        self.b._held.lean = Lean(_LIKELY_ITERATIONS * each)
+        each = _PASSES * host_costs.host_seconds(ADD.name, self.dtype, self.n)
+        self.b._storage.seconds_lost = _LIKELY_ITERATIONS * each
         for operator in operators:
             if hasattr(operator, "_expect_products"):
                 operator._expect_products(_LIKELY_ITERATIONS)

@@ -3,24 +3,24 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.statistical import Axis
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.op import elements, squares
-from .._ops import reduce
+from .._array.array import Array
+from .._functions.reductions import Axis
+from .._ops.reduce import operations as reduce
+from .._schedule.dispatch import apply
+from .._schedule.op import elements, squares
 from ._common import definite, operation
-from ._device import plans
+from ._device import routes
 
 Order = float | str | None
 
 NORM = operation(
     "norm",
     np.linalg.norm,
-    plans.plan_norm,
+    routes.norm,
     squares(1, ord=None, axis=None, keepdims=False),
     elements,
 )
-COND = operation("cond", np.linalg.cond, plans.plan_cond, definite(p=None))
+COND = operation("cond", np.linalg.cond, routes.cond, definite(p=None))
 
 
 def norm(x: ArrayLike, ord: Order = None, axis: Axis = None, keepdims: bool = False) -> Array:

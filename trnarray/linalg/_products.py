@@ -7,12 +7,12 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._api import statistical
-from .._api.creation import as_array, as_arrays
-from .._core.array import Array
-from .._core.dispatch import apply, view
-from .._core.op import Op
-from .._ops import views
+from .._array.array import Array
+from .._functions import reductions
+from .._functions.conversion import as_array, as_arrays
+from .._ops.copy import views
+from .._schedule.dispatch import apply, view
+from .._schedule.op import Op
 
 CROSS = Op(
     "linalg.cross", np.linalg.cross, sample=lambda make: ((make(make.n, 3), make(make.n, 3)), {})
@@ -31,7 +31,7 @@ def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
 
 def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike | None = None) -> Array:
     """Return the sum of a diagonal."""
-    return statistical.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)
+    return reductions.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)
 
 
 def outer(x1: ArrayLike, x2: ArrayLike, /) -> Array:

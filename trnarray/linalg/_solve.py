@@ -8,14 +8,14 @@ import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike
 
-from .._api.creation import as_array, as_arrays
-from .._api.manipulation import moveaxis, reshape
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import Values
-from .._core.op import Sample, Sampler
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._functions.conversion import as_array, as_arrays
+from .._functions.manipulation import moveaxis, reshape
+from .._schedule.dispatch import apply
+from .._schedule.op import Sample, Sampler
 from ._common import SlogdetResult, cubic, definite, operation, scipy_linalg, substitution
-from ._device import plans
+from ._device import routes
 
 _TRANS: dict[int | str, int] = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 
@@ -57,41 +57,41 @@ def _factored_system(make: Sampler) -> Sample:
     return (factors, pivots, make()), {"trans": 0, "check_finite": True}
 
 
-CHOLESKY = operation("cholesky", np.linalg.cholesky, plans.plan_cholesky, definite(upper=False))
+CHOLESKY = operation("cholesky", np.linalg.cholesky, routes.cholesky_of, definite(upper=False))
 CHO_FACTOR = operation(
-    "cho_factor", _cho_factor, plans.plan_cho_factor, definite(lower=False, check_finite=True)
+    "cho_factor", _cho_factor, routes.cho_factor, definite(lower=False, check_finite=True)
 )
 CHO_SOLVE = operation(
     "cho_solve",
     _cho_solve,
-    plans.plan_cho_solve,
+    routes.cho_solve,
     _system(lower=False, check_finite=True),
     substitution,
 )
-LU_FACTOR = operation("lu_factor", _lu_factor, plans.plan_lu_factor, definite(check_finite=True))
-LU_SOLVE = operation("lu_solve", _lu_solve, plans.plan_lu_solve, _factored_system, substitution)
+LU_FACTOR = operation("lu_factor", _lu_factor, routes.lu_factor, definite(check_finite=True))
+LU_SOLVE = operation("lu_solve", _lu_solve, routes.lu_solve, _factored_system, substitution)
 SOLVE_TRIANGULAR = operation(
     "solve_triangular",
     _solve_triangular,
-    plans.plan_solve_triangular,
+    routes.solve_triangular,
     _system(trans=0, lower=False, unit_diagonal=False, check_finite=True),
     substitution,
 )
 SOLVE = operation(
     "solve",
     np.linalg.solve,
-    plans.plan_solve,
+    routes.solve,
     lambda make: ((make.definite(), make(make.n)), {}),
     _solve_work,
 )
-INV = operation("inv", np.linalg.inv, plans.plan_inv, definite())
+INV = operation("inv", np.linalg.inv, routes.inv, definite())
 DET = operation(
     "det",
     np.linalg.det,
-    plans.plan_det,
+    routes.det,
     lambda make: ((np.asarray(make.definite() / (4 * make.n), make.dtype),), {}),
 )
-SLOGDET = operation("slogdet", np.linalg.slogdet, plans.plan_slogdet, definite())
+SLOGDET = operation("slogdet", np.linalg.slogdet, routes.slogdet, definite())
 
 
 def _trans(name: str, trans: int | str) -> int:

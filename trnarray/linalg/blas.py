@@ -8,9 +8,11 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from .._api import creation, elementwise, linear_algebra, searching, statistical
-from .._api.creation import as_array, as_arrays
-from .._core.array import Array
+from .._array.array import Array
+from .._functions import creation, elementwise, searching
+from .._functions import products as linear_algebra
+from .._functions import reductions as statistical
+from .._functions.conversion import as_array, as_arrays
 from ._norms import vector_norm
 from ._products import outer
 from ._solve import solve_triangular

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator, Philox
 
-from .._core import routes
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import DType, Values
-from .._core.errors import Declined
-from .._core.op import Op, Plan, Sample, Sampler
-from .._ops import fused
-from .._ops.fused import Value
-from .._ops.reduce import ANY
-from ..kernels.lanes import elementary32
+from .._array.array import Array
+from .._array.dtypes import DType, Values
+from .._context.errors import Declined
+from .._numbers import elementary32
+from .._ops.elementwise import fused
+from .._ops.elementwise.fused import Value
+from .._ops.reduce.operations import ANY
+from .._schedule import routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, Sample, Sampler
 from ._stream import Draw, in_chunks
 
 Source = Callable[[], Philox]
@@ -50,18 +50,13 @@ def _angle(word: Any, dtype: DType) -> Any:
     return signed.astype(dtype) * (math.pi * 2.0 ** (-8 * dtype.itemsize))
 
 
-def _plan(draw: Draw, shape: Shape, dtype: DType, convert: Callable[[Array], Plan]) -> Plan:
-    """Plan drawing words and converting them to a flat array that starts with the result."""
+def _drawn(draw: Draw, shape: Shape, dtype: DType, convert: Callable[[Array], Array]) -> Array:
+    """Draw words, and convert them to a flat array that starts with the result."""
     if not draw.count:
-        return Plan(lambda: routes.empty(shape, dtype), 0.0, launches=0)
-    words = draw.plan()
-
-    def run() -> Array:
-        flat = convert(words.run()).run()
-        draw.commit()
-        return routes.restride(flat, lambda v: v.view(dtype)[: math.prod(shape)].reshape(shape))
-
-    return routes.combined(run, [words, convert(draw.placeholder())])
+        return routes.empty(shape, dtype)
+    flat = convert(draw.launch())
+    draw.commit()
+    return routes.restride(flat, lambda v: v.view(dtype)[: math.prod(shape)].reshape(shape))
 
 
 def _uniform_on_host(*, source: Source, shape: Shape, dtype: DType) -> Values:
@@ -95,11 +90,13 @@ def _exponential(word: Value, dtype: DType) -> Value:
     return 0 - fused.call("log", _open_unit(word, dtype))
 
 
-def _plan_each(
+def _each_on_device(
     formula: Callable[..., Value], *, source: Source, shape: Shape, dtype: DType
-) -> Plan:
+) -> Array:
     draw = Draw(source(), math.prod(shape), _word(dtype))
-    return _plan(draw, shape, dtype, lambda words: fused.plan(formula, words, constants=(dtype,)))
+    return _drawn(
+        draw, shape, dtype, lambda words: fused.evaluate(formula, words, constants=(dtype,))
+    )
 
 
 def _turn(angle: Values) -> tuple[Values, Values]:
@@ -150,14 +147,14 @@ def _alternate(words: Array, word: DType) -> list[Array]:
     ]
 
 
-def _plan_normal(*, source: Source, shape: Shape, dtype: DType) -> Plan:
+def _normal_on_device(*, source: Source, shape: Shape, dtype: DType) -> Array:
     word = _word(dtype)
     draw = Draw(source(), -(-math.prod(shape) // 2) * word.itemsize // 4, _UINT64)
-    return _plan(
+    return _drawn(
         draw,
         shape,
         dtype,
-        lambda words: fused.plan(_normal_pair, *_alternate(words, word), constants=(dtype,)),
+        lambda words: fused.evaluate(_normal_pair, *_alternate(words, word), constants=(dtype,)),
     )
 
 
@@ -218,35 +215,33 @@ def _shifted(word: Value, start: Value, dtype: DType) -> Value:
     return (word + start).astype(dtype)
 
 
-def _plan_integers(*, source: Source, shape: Shape, dtype: DType, low: int, span: int) -> Plan:
+def _integers_on_device(
+    *, source: Source, shape: Shape, dtype: DType, low: int, span: int
+) -> Array:
     if dtype.kind not in "iu":
         raise TypeError(f"random integers need an integer dtype, not {dtype}")
     size, start = math.prod(shape), np.uint64(low % (1 << 64))
     if span == 1 << 64:
         whole = Draw(source(), size, _UINT64)
-        return _plan(
-            whole, shape, dtype, lambda w: fused.plan(_shifted, w, start, constants=(dtype,))
+        return _drawn(
+            whole, shape, dtype, lambda w: fused.evaluate(_shifted, w, start, constants=(dtype,))
         )
     count, below, *numbers = _method(span)
 
-    def convert(words: Array) -> Plan:
+    def convert(words: Array) -> Array:
         parts = [words] if count == 1 else _alternate(words, _UINT64)
-        both = fused.plan(_integer, start, *parts, *numbers, constants=(below, dtype))
-        checks = int(numbers[1] != 0)
+        values, rejected = fused.evaluate(
+            _integer, start, *parts, *numbers, constants=(below, dtype)
+        )
+        if numbers[1] and routes.wait_for(apply(ANY, rejected, axis=None, keepdims=False), False):
+            raise Declined("a draw was rejected, which happens less than once in 2**32")
+        return values
 
-        def run() -> Array:
-            values, rejected = both.run()
-            if checks and routes.wait_for(apply(ANY, rejected, axis=None, keepdims=False), False):
-                raise Declined("a draw was rejected, which happens less than once in 2**32")
-            return values
-
-        return Plan(run, both.seconds, both.launches + checks, checks)
-
-    return _plan(Draw(source(), size * count, _UINT64), shape, dtype, convert)
+    return _drawn(Draw(source(), size * count, _UINT64), shape, dtype, convert)
 
 
 def _operation(
-    name: str, host: Callable[..., Values], device: Callable[..., Plan], **params: Any
+    name: str, host: Callable[..., Values], device: Callable[..., Array], **params: Any
 ) -> Op:
     def sample(make: Sampler) -> Sample:
         source = functools.partial(Philox, make.n)
@@ -255,9 +250,9 @@ def _operation(
     return Op(f"random.{name}", host, device, sample=sample, scalars=False)
 
 
-UNIFORM = _operation("random", _uniform_on_host, functools.partial(_plan_each, _uniform))
+UNIFORM = _operation("random", _uniform_on_host, functools.partial(_each_on_device, _uniform))
 EXPONENTIAL = _operation(
-    "standard_exponential", _exponential_on_host, functools.partial(_plan_each, _exponential)
+    "standard_exponential", _exponential_on_host, functools.partial(_each_on_device, _exponential)
 )
-NORMAL = _operation("standard_normal", _normal_on_host, _plan_normal)
-INTEGERS = _operation("integers", _integers_on_host, _plan_integers, low=3, span=100)
+NORMAL = _operation("standard_normal", _normal_on_host, _normal_on_device)
+INTEGERS = _operation("integers", _integers_on_host, _integers_on_device, low=3, span=100)

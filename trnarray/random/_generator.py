@@ -10,16 +10,16 @@ import numpy as np
 from numpy.random import BitGenerator, Philox
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._api.creation import Shape, as_arrays, as_shape, asarray
-from .._api.elementwise import exp
-from .._api.hosted import answer, read, stand_in
-from .._core.array import Array
-from .._core.convert import arrays_in
-from .._core.dispatch import apply
-from .._core.dtypes import as_dtype
-from .._core.op import Op
-from .._core.settings import config
-from .._ops.copy import ASSIGN
+from .._array.array import Array
+from .._array.convert import arrays_in
+from .._array.dtypes import as_dtype
+from .._context.settings import config
+from .._functions.conversion import Shape, as_arrays, as_shape, asarray
+from .._functions.elementwise import exp
+from .._functions.hosted import answer, read, stand_in
+from .._ops.copy.operations import ASSIGN
+from .._schedule.dispatch import apply
+from .._schedule.op import Op
 from . import _draws
 
 Method = Callable[..., Any]

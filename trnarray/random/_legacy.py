@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._api.hosted import hosted
-from .._core.array import Array
+from .._array.array import Array
+from .._functions.hosted import hosted
 
 
 def _numpys(name: str) -> Callable[..., Any]:

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._api.hosted import on_host
-from .._core import routes
-from .._core.array import Array
-from .._core.convert import adopt
-from .._core.dispatch import apply
-from .._core.dtypes import DType, Values, as_dtype
-from .._core.op import Op, Plan, Sample, Sampler
-from .._core.settings import setting
-from .._ops import fused
-from .._ops.fused import Value
+from .._array.array import Array
+from .._array.convert import adopt
+from .._array.dtypes import DType, Values, as_dtype
+from .._context.settings import setting
+from .._functions.hosted import on_host
+from .._ops.elementwise import fused
+from .._ops.elementwise.fused import Value
+from .._schedule import routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, Sample, Sampler
 
 _BITS = 30
 _BELOW_ONE = 1 - 2.0**-24  # The largest float32 that is less than 1.
@@ -73,27 +73,24 @@ def _point(coarse: Value, fine: Value, dtype: DType) -> Value:
     return fused.call("minimum", point, _BELOW_ONE) if dtype == np.float32 else point
 
 
-def _plan(*, basis: _Basis, skip: int, shape: tuple[int, int], dtype: DType) -> Plan:
+def _on_device(*, basis: _Basis, skip: int, shape: tuple[int, int], dtype: DType) -> Array:
     n, d = shape
     _in_unit_cube(np.empty(0), dtype)
     if not n:
-        return Plan(lambda: routes.empty(shape, dtype), 0.0, launches=0)
+        return routes.empty(shape, dtype)
     block = _block(n)
     is_ragged = bool(skip % block or n % block)
     on_host = 2 * block * d * _HOST_SECONDS_PER_WORD
-
-    def run() -> Array:
-        tables = routes.host_step(
-            "random.sobol: tables", lambda: _tables(basis, skip, n), seconds=on_host
-        )
-        grid = fused.evaluate(
-            _point, *(adopt(x, setting("device")) for x in tables), constants=(dtype,)
-        )
-        points = routes.restride(grid, lambda v: v.reshape(-1, d)[skip % block :][:n])
-        return routes.copied(points) if is_ragged else points
-
-    seconds = fused.seconds(_point, [np.uint32] * 2, n * d, (dtype,))
-    return Plan(run, on_host + seconds * (1 + is_ragged), 1 + is_ragged)
+    tables = routes.host_step(
+        "random.sobol: tables",
+        lambda: _tables(basis, skip, n),
+        seconds=on_host,
+    )
+    grid = fused.evaluate(
+        _point, *(adopt(x, setting("device")) for x in tables), constants=(dtype,)
+    )
+    points = routes.restride(grid, lambda v: v.reshape(-1, d)[skip % block :][:n])
+    return routes.copied(points) if is_ragged else points
 
 
 def _sample(make: Sampler) -> Sample:
@@ -102,7 +99,7 @@ def _sample(make: Sampler) -> Sample:
     return (), {"basis": basis, "skip": 3, "shape": (make.n, make.n), "dtype": make.dtype}
 
 
-SOBOL = Op("random.sobol", _on_host, _plan, sample=_sample)
+SOBOL = Op("random.sobol", _on_host, _on_device, sample=_sample)
 
 
 def _engine(kind: str, d: int, n: int, scramble: bool, seed: Any, skip: int) -> Any:

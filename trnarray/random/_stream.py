@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Philox
 
-from .._core import costs, routes
-from .._core.array import Array
-from .._core.dtypes import DType
-from .._core.op import Plan
-from ..kernels.lanes import philox
+from .._array.array import Array
+from .._array.dtypes import DType
+from .._runtime import costs
+from .._schedule import routes
+from ._kernels import rounds as philox
 
 _LANES = 256
 _WIDTHS = (8, 128, 704)  # Blocks to a partition. The widest fills SBUF.
@@ -87,18 +87,8 @@ class Draw:
             stream, lambda v: v[start:][: self.count * self.word.itemsize // 4].view(self.word)
         )
 
-    def placeholder(self) -> Array:
-        """Return an array to plan with."""
-        return self._view(routes.placeholder((self.length,), np.uint32), _HEAD)
-
-    def plan(self) -> Plan:
-        """Plan the launch. It leaves the generator as it is, until `commit`."""
-        cycles = self._trips(self.blocks) * _INSTRUCTIONS * (max(64, self.width) + 70)
-        return Plan(
-            self._run, costs.KERNEL_SECONDS + cycles * _LANES / costs.VECTOR_ELEMENTS_PER_SECOND
-        )
-
-    def _run(self) -> Array:
+    def launch(self) -> Array:
+        """Return the words. The generator stays as it is, until `commit`."""
         state: Any = self.bits.state
         spare = [state["uinteger"]] if self.word.itemsize == 4 and state["has_uint32"] else []
         left = [*spare, *state["buffer"][state["buffer_pos"] :].view(np.uint32).tolist()]
@@ -109,14 +99,17 @@ class Draw:
             blocks = min(self.blocks - done, (1 << 64) - counter % (1 << 64))
             given = [self._trips(blocks), _HEAD + 8 * done, *head]
             given += philox.parameters(counter, state["state"]["key"].tolist())
-            routes.launch(
-                "philox.stream", [stream], [routes.constant(np.array(given, np.uint32))], self.width
-            )
+            cycles = given[0] * _INSTRUCTIONS * (max(64, self.width) + 70)
+            seconds = costs.KERNEL_SECONDS + cycles * _LANES / costs.VECTOR_ELEMENTS_PER_SECOND
+            reads = [routes.constant(np.array(given, np.uint32))]
+            routes.launch("philox.stream", [stream], reads, self.width, seconds=seconds)
             done += blocks
         return self._view(stream, _HEAD - len(left))
 
     def commit(self) -> None:
         """Move the generator past these words."""
+        if routes.is_rehearsal():
+            return
         if self.word.itemsize == 8:
             skip(self.bits, self.count)
             return

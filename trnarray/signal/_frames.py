@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._api import creation, manipulation, statistical
-from .._core.array import Array
-from .._core.dispatch import view
-from .._core.dtypes import DType
-from .._core.op import Op
+from .._array.array import Array
+from .._array.dtypes import DType
+from .._functions import creation, manipulation
+from .._functions import reductions as statistical
+from .._schedule.dispatch import view
+from .._schedule.op import Op
 
 FRAMES = Op(
     "frames",

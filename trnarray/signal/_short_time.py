@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import fft
-from .._api import creation, data_types, manipulation, statistical
-from .._core.array import Array
+from .._array.array import Array
+from .._functions import conversion, data_types, joining, manipulation
+from .._functions import reductions as statistical
 from ._frames import frames, overlap_add, padded, real_dtype
 
 PadMode = Literal["reflect", "constant", "replicate", "circular"]
@@ -35,7 +36,7 @@ def _settings(
         )
     if window is None:
         window = np.hanning(length + 1)[:-1] if length > 1 else np.ones(1)
-    x, taper = creation.as_arrays(name, x, window)
+    x, taper = conversion.as_arrays(name, x, window)
     if taper.shape != (length,) or taper.dtype.kind == "c":
         raise ValueError(
             f"{name}: the window must be real with the shape ({length},) of win_length, "
@@ -65,7 +66,7 @@ def _centred(x: Array, margin: int, mode: PadMode) -> Array:
     else:
         shape = (*x.shape[:-1], margin)
         ends = [manipulation.broadcast_to(end, shape) for end in (x[..., :1], x[..., -1:])]
-    return manipulation.concat([ends[0], x, ends[1]], axis=-1)
+    return joining.concat([ends[0], x, ends[1]], axis=-1)
 
 
 def stft(

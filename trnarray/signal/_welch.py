@@ -9,9 +9,10 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from .. import fft
-from .._api import creation, data_types, manipulation, searching, sorting, statistical
-from .._core.array import Array
-from .._core.dtypes import Values
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._functions import conversion, creation, data_types, manipulation, searching, sorting
+from .._functions import reductions as statistical
 from ._frames import frames, real_dtype
 
 Detrend = Literal["constant", "linear", False] | Callable[[Array], Array] | None
@@ -83,7 +84,7 @@ def welch(
     >>> float(f[xp.argmax(power)])
     2.0
     """
-    x = creation.as_array(x)
+    x = conversion.as_array(x)
     axis = normalize_axis_index(axis, x.ndim, "welch")
     if scaling not in ("density", "spectrum"):
         raise ValueError(f"welch: scaling must be 'density' or 'spectrum', not {scaling!r}")

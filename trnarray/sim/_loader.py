@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import tokenize
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -43,11 +43,14 @@ _NUMBERS = itertools.count()
 
 
 class Loader:
-    """Imports the modules under `root` privately, so that each of them sees the model."""
+    """Imports the modules under `root` privately, so that each of them sees the model.
 
-    def __init__(self, root: Path, shared: Mapping[str, ModuleType] | None = None) -> None:
-        self._root = root
-        self._modules: dict[str, ModuleType] = {**_MODEL, **(shared or {})}
+    Those for which `is_private` is false are imported in the ordinary way.
+    """
+
+    def __init__(self, root: Path, is_private: Callable[[str], bool] = bool) -> None:
+        self._root, self._is_private = root, is_private
+        self._modules: dict[str, ModuleType] = dict(_MODEL)
         self._builtins = {**vars(builtins), "__import__": self._import}
         self._lock = threading.RLock()
 
@@ -56,11 +59,13 @@ class Loader:
         with self._lock:
             if name in self._modules:
                 return self._modules[name]
+            if not self._is_private(name):
+                return importlib.import_module(name)
             file = file or self._find(name)
             if file is None:
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
             parent, _, leaf = name.rpartition(".")
-            package = self.module(parent) if parent else None
+            package = self.module(parent) if parent and self._is_private(parent) else None
             if name in self._modules:  # The package imported it.
                 return self._modules[name]
             module = self._modules[name] = ModuleType(f"_nki{next(_NUMBERS)}_{name}")
@@ -102,14 +107,14 @@ class Loader:
         top = name.partition(".")[0]
         if top == "neuronxcc" or (top == "nki" and name not in _MODEL):
             raise refusal(f"{name} was removed from NKI, or is not modelled")
-        if top not in self._modules and not self._find(top):
+        if top not in self._modules and not (self._is_private(name) and self._find(top)):
             return builtins.__import__(name, globals, locals, fromlist or ())
         module = self.module(name)
         for item in fromlist or ():
             if name in _MODEL and item != "*":
                 getattr(module, item)  # So that a missing name is refused with its reason.
             elif item not in vars(module) and self._find(f"{name}.{item}"):
-                self.module(f"{name}.{item}")
+                setattr(module, item, self.module(f"{name}.{item}"))
         return module if fromlist else self._modules[top]
 
 

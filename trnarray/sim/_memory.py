@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from . import _chip
 from ._errors import Location
-
-if TYPE_CHECKING:
-    from ._program import Body
 
 Region = tuple[int, int, int, int]  # First and end partition, first and end byte within each.
 
@@ -42,7 +39,7 @@ class Allocation:
     on_chip: bool
     partitions: int
     pitch: int  # Bytes per partition. HBM counts as a single partition.
-    scope: Body | None
+    scope: Any  # A `Body`, or None.
     location: Location
     slot: int
     address: tuple[int, int] | None = None  # Partition and byte, where the kernel chose them.

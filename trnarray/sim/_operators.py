@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._dtypes import Data
+from ._wrappers import wrappers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,9 +21,7 @@ class Named:
         return f"nl.{self.name}"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        from ._language.arithmetic import call
-
-        return call(self, *args, **kwargs)
+        return wrappers.call(self, *args, **kwargs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

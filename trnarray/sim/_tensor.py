@@ -11,6 +11,7 @@ from ._dtypes import ALL, DType
 from ._errors import refusal
 from ._layout import Shape, dense_strides, layout, reshaped
 from ._memory import Allocation, Memory, Region
+from ._wrappers import wrappers
 
 _WHOLE = slice(None)
 Axes = Sequence[str | Sequence[str]]
@@ -181,9 +182,7 @@ class Tensor:
         return self._derive(shape, strides, shift, indirection)
 
     def __setitem__(self, key: Any, value: Tensor | float) -> None:
-        from ._language.movement import assign
-
-        assign(self[key], value)
+        wrappers.assign(self[key], value)
 
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> Tensor:
         return self[(*[_WHOLE] * (dim % self.ndim), slice(start, end, step))]

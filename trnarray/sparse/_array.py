@@ -9,15 +9,15 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._api.creation import asarray
-from .._core.array import Array
-from .._core.context import CONTEXT
-from .._core.convert import adopt, arrays_in, as_values, share
-from .._core.device import Device
-from .._core.dispatch import common_device
-from .._core.dtypes import DType, Values
-from .._core.profile import user_line
-from .._core.settings import chosen_device
+from .._array.array import Array
+from .._array.convert import adopt, arrays_in, as_values, share
+from .._array.dtypes import DType, Values
+from .._context.context import CONTEXT
+from .._context.profile import user_line
+from .._context.settings import chosen_device
+from .._functions.conversion import asarray
+from .._runtime.device import CPU, Device
+from .._schedule.dispatch import common_device
 from . import _product, _structure
 from ._entries import Matrix, product_dtype
 from ._product import Layouts, record_host_work
@@ -35,7 +35,7 @@ class _Shared:
 
     def layouts(self, turned: bool) -> Layouts:
         """Bring the host's values up to date, and return layouts that are not stale."""
-        if storage := self.data._storage:
+        if (storage := self.data._storage).device is not CPU:
             with storage.accelerator.lock:
                 storage.collect_loans()
                 storage.read(self.data._view)
@@ -84,7 +84,7 @@ def from_scipy(result: Any, device: Device) -> Any:
         return tuple(from_scipy(part, device) for part in result)
     if isinstance(result, np.ndarray | np.generic):
         x = adopt(np.array(as_values(result), order="C"), device)
-        return Array._make(x._view, x._storage, not x.ndim)
+        return x._as_scalar(not x.ndim)
     return result
 
 

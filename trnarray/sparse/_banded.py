@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import costs, memory, routes
-from .._core.array import Array
-from .._core.dtypes import Values
-from .._core.op import Plan
-from ..kernels.lanes.dots import Numbers
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._memory import memory
+from .._numbers.dots import Numbers
+from .._runtime import costs
+from .._schedule import routes
 from . import _entries
 from ._entries import LANES, Matrix
 
@@ -53,8 +54,8 @@ class Banded(NamedTuple):
             entries[at * pitch :][places] = plane
         return cls(m, numbers, tuple(offsets.tolist()), pitch), [entries.view(np.int32)]
 
-    def plan(self, x: Array, entries: Array) -> Plan:
-        """Plan the product with the matrix `x`, which is dense by the time that it runs."""
+    def multiply(self, x: Array, entries: Array) -> Array:
+        """Return the product with the matrix `x`."""
         numbers, columns, diagonals = self.numbers, x.shape[1], len(self.offsets)
 
         def capacity(rows: int) -> int:
@@ -66,15 +67,6 @@ class Banded(NamedTuple):
         ends = tuple(columns * n for n in (margin, margin + given, 2 * margin + max(rows, given)))
         room = min(_MAX_ROOM, _entries.floor_power(_TILE_WORDS / _planes(numbers, diagonals)))
         work = _entries.summing(numbers, diagonals, True)
-
-        def run() -> Array:
-            y = routes.empty((self.rows, columns), x.dtype)
-            staged = routes.empty((numbers.operand_planes, ends[2]), np.float32)
-            starts = [0, 0, *((margin + offset) * columns for offset in self.offsets)]
-            reads = routes.dense(x), entries, routes.constant(np.array(starts, np.int32))
-            constants = tuple(numbers), (rows, columns), ends, self.pitch, room, work.steps
-            routes.launch("sparse_banded.multiply", [y, staged], reads, *constants)
-            return y
 
         def phase(work: _entries.Work, elements: int, words: float) -> float:
             width = min(room, -(-elements // LANES))
@@ -89,5 +81,10 @@ class Banded(NamedTuple):
         )
         cleared = bool(numbers.limbs) * numbers.operand_planes * (ends[2] - given * columns)
         seconds += 4 * cleared / costs.HBM_BYTES_PER_SECOND
-        copies = not routes.is_dense(x)
-        return Plan(run, seconds + copies * routes.copy_seconds(None, x), 1 + copies)
+        y = routes.empty((self.rows, columns), x.dtype)
+        staged = routes.empty((numbers.operand_planes, ends[2]), np.float32)
+        starts = [0, 0, *((margin + offset) * columns for offset in self.offsets)]
+        reads = routes.dense(x), entries, routes.constant(np.array(starts, np.int32))
+        constants = tuple(numbers), (rows, columns), ends, self.pitch, room, work.steps
+        routes.launch("sparse_banded.multiply", [y, staged], reads, *constants, seconds=seconds)
+        return y

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import costs, memory, routes
-from .._core.array import Array
-from .._core.dtypes import Values
-from .._core.op import Plan
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._memory import memory
+from .._runtime import costs
+from .._schedule import routes
 from . import _entries
 from ._entries import LANES, Matrix
 
@@ -66,7 +67,7 @@ def _trips(groups: int, batches: tuple[int, ...]) -> tuple[int, ...]:
 
 
 class Blocks(NamedTuple):
-    """float32 blocks in groups, as `kernels/sparse_blocks.py` has them. Its array is the blocks."""
+    """float32 blocks in groups, as the kernel `sparse_blocks` has them. Its array is the blocks."""
 
     rows: int
     trips: tuple[int, ...]
@@ -107,8 +108,8 @@ class Blocks(NamedTuple):
         rows[...] = rows * columns + first
         return routes.constant(np.append(np.array(self.trips, np.int32), groups))
 
-    def plan(self, x: Array, blocks: Array) -> Plan:
-        """Plan the product with the matrix `x`. It may raise `NotFinite`."""
+    def multiply(self, x: Array, blocks: Array) -> Array:
+        """Return the product with the matrix `x`. It may raise `NotFinite`."""
         _entries.check_reach(self.rows, x)
         columns, size = x.shape[1], self.groups.shape[2] // 2 - 1
         width = -(-columns // -(-columns // _MAX_WIDTH))
@@ -117,28 +118,20 @@ class Blocks(NamedTuple):
             (self.rows + -self.rows % SIDE, columns),
         )
 
-        def run() -> Array:
-            source, y = routes.dense(x), routes.empty(shape, x.dtype)
-            checks = [routes.empty((LANES,), np.float32) for _ in starts]
-            for first, check in zip(starts, checks, strict=True):
-                reads = source, blocks, self._table(columns, first)
-                constants = size, _BATCHES, width, columns
-                routes.launch("sparse_blocks.multiply", [y, check], reads, *constants)
-            if self.rows % SIDE:
-                y = routes.copied(routes.restride(y, lambda values: values[: self.rows]))
-            if not all(np.isfinite(routes.wait_for(check, assume=0)).all() for check in checks):
-                raise NotFinite
-            return y
-
         moved = 2 * 4 * SIDE * (size * SIDE + (size + 1) * width) / costs.HBM_BYTES_PER_SECOND
         each = max(1.1 * moved, (size + 1) * costs.DMA_ISSUE_SECONDS)
-        seconds = sum(
+        seconds = costs.KERNEL_SECONDS + sum(
             n * (batch * each + _TRIP_SECONDS)
             for n, batch in zip(self.trips, _BATCHES, strict=True)
         )
-        copied = [] if routes.is_dense(x) else [x]
+        source, y = routes.dense(x), routes.empty(shape, x.dtype)
+        checks = [routes.empty((LANES,), np.float32) for _ in starts]
+        for first, check in zip(starts, checks, strict=True):
+            reads = source, blocks, self._table(columns, first)
+            constants = size, _BATCHES, width, columns
+            routes.launch("sparse_blocks.multiply", [y, check], reads, *constants, seconds=seconds)
         if self.rows % SIDE:
-            copied.append(routes.placeholder(shape, x.dtype))
-        seconds = len(starts) * (seconds + costs.KERNEL_SECONDS)
-        seconds += sum(routes.copy_seconds(None, array) for array in copied)
-        return Plan(run, seconds, len(starts) + len(copied), waits=1)
+            y = routes.copied(routes.restride(y, lambda values: values[: self.rows]))
+        if not all(np.isfinite(routes.wait_for(check, assume=0)).all() for check in checks):
+            raise NotFinite
+        return y

@@ -1,18 +1,19 @@
-"""The values of a matrix as the planes that `kernels/lanes/dots.py` multiplies."""
+"""The values of a matrix as the planes that `_numbers/dots.py` multiplies."""
 
 import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core import costs, memory
-from .._core.array import Array
-from .._core.dtypes import DType, Values
-from .._core.errors import Declined
-from ..kernels.lanes import dots, program
-from ..kernels.lanes.dots import Numbers
-from ..kernels.lanes.fixed import BITS
-from ..kernels.lanes.graph import argument
+from .._array.array import Array
+from .._array.dtypes import DType, Values
+from .._context.errors import Declined
+from .._memory import memory
+from .._numbers import dots, program
+from .._numbers.dots import Numbers
+from .._numbers.fixed import BITS
+from .._numbers.graph import argument
+from .._runtime import costs
 
 Matrix = Any  # A SciPy sparse array.
 

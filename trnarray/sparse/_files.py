@@ -5,8 +5,8 @@ from typing import Any
 import scipy.io
 import scipy.sparse
 
-from .._api.creation import asarray
-from .._core.array import Array
+from .._array.array import Array
+from .._functions.conversion import asarray
 from ._array import for_scipy, sparray
 from ._formats import bsr_array, coo_array, csc_array, csr_array
 

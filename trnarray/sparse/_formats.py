@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from .._core.array import Array
+from .._array.array import Array
 from ._array import by_scipy, in_place, sparray
 
 

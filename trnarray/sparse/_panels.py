@@ -11,19 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import routes
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import Values
-from .._core.errors import Declined
-from .._core.late import api
-from .._core.op import Plan
-from .._ops.gather import TAKE
-from .._ops.matmul import MATMUL
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._context.errors import Declined
+from .._functions.elementwise import isfinite
+from .._functions.joining import concat
+from .._functions.manipulation import reshape
+from .._ops.gather.operations import TAKE
+from .._ops.matmul import operations as matmul
+from .._schedule import routes
+from .._schedule.dispatch import apply
 from ._blocks import SIDE, NotFinite, tiled
 from ._entries import Matrix
-
-_CHECK_LAUNCHES = 2
 
 
 class Panels(NamedTuple):
@@ -47,31 +46,18 @@ class Panels(NamedTuple):
             arrays += [blocks[chosen].reshape(len(rows), -1, SIDE), columns.astype(np.int32)]
         return cls(), arrays
 
-    def plan(self, x: Array, places: Array, *arrays: Array) -> Plan:
-        """Plan the product with the matrix `x`. It may raise `NotFinite`."""
+    def multiply(self, x: Array, places: Array, *arrays: Array) -> Array:
+        """Return the product with the matrix `x`. It may raise `NotFinite`."""
         turned = [routes.restride(panels, operator.attrgetter("mT")) for panels in arrays[::2]]
         batches, columns = list(zip(turned, arrays[1::2], strict=True)), x.shape[1]
-
-        def run() -> Array:
-            sums = []
-            for panels, rows in batches:
-                product = routes.plan(MATMUL, panels, apply(TAKE, x, rows, axis=0))
-                try:
-                    sums.append(api.reshape(product.run(), (-1, columns)))
-                except Declined:  # A guarded product declines what is not finite.
-                    raise NotFinite from None
-            y = apply(TAKE, api.concat(sums), places, axis=0)
-            if not routes.wait_for(api.all(api.isfinite(y)), assume=True):
-                raise NotFinite
-            return y
-
-        joined = routes.placeholder((SIDE * sum(map(len, turned)), columns), x.dtype)
-        moves = 2 * routes.copy_seconds(None, joined)
-        parts = [
-            Plan(run, moves, 1 + _CHECK_LAUNCHES, 1),
-            routes.plan(TAKE, joined, places, axis=0),
-        ]
+        sums = []
         for panels, rows in batches:
-            gathered = routes.placeholder((*rows.shape, columns), x.dtype)
-            parts += [routes.plan(TAKE, x, rows, axis=0), routes.plan(MATMUL, panels, gathered)]
-        return routes.combined(run, parts)
+            gathered = apply(TAKE, x, rows, axis=0)
+            try:
+                sums.append(reshape(matmul.on_device(panels, gathered), (-1, columns)))
+            except Declined:  # A guarded product declines what is not finite.
+                raise NotFinite from None
+        y = apply(TAKE, concat(sums), places, axis=0)
+        if not routes.wait_for(isfinite(y).all(), assume=True):
+            raise NotFinite
+        return y

@@ -11,17 +11,19 @@ import numpy as np
 import scipy.sparse
 from scipy.linalg import get_blas_funcs
 
-from .._core import costs, profile, routes
-from .._core.array import Array
-from .._core.context import CONTEXT
-from .._core.convert import adopt
-from .._core.device import Device
-from .._core.dispatch import apply
-from .._core.dtypes import DType, Values
-from .._core.errors import Declined
-from .._core.op import Op, Plan, Sample, Sampler
-from .._core.settings import setting
-from .._ops.fill import ZEROS
+from .._array.array import Array
+from .._array.convert import adopt
+from .._array.dtypes import DType, Values
+from .._context import profile
+from .._context.context import CONTEXT
+from .._context.errors import Declined
+from .._context.settings import setting
+from .._ops.copy.fill import ZEROS
+from .._runtime import costs
+from .._runtime.device import CPU, Device
+from .._schedule import host_costs, routes
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, Sample, Sampler
 from ._banded import Banded
 from ._blocks import SIDE, Blocks, NotFinite
 from ._entries import DTYPES, Matrix, product_dtype
@@ -131,8 +133,10 @@ class Layouts:
             and not CONTEXT.get().in_route
             and (x.dtype, False) not in self._kept
         ):
-            seconds = costs.host_seconds(GATHERED.name, x.dtype, _multiply_adds(x, matrix=matrix))
-            lost = seconds + x._held.download_seconds(x._view) - costs.LAUNCH_SECONDS
+            seconds = host_costs.host_seconds(
+                GATHERED.name, x.dtype, _multiply_adds(x, matrix=matrix)
+            )
+            lost = seconds + x._storage.download_seconds(x._view) - costs.LAUNCH_SECONDS
             self._spent += self.expected * max(0.0, lost)
             self.expected = 1
             if self._spent < _LAYOUT_SECONDS * (matrix.nnz + matrix.shape[0]):
@@ -140,29 +144,24 @@ class Layouts:
         return self.get(matrix, x.dtype)
 
 
-def _plan(
+def _on_device(
     x: Array, *arrays: Array, matrix: Matrix, layout: Layout | None, kept: Layouts | None = None
-) -> Plan:
+) -> Array:
     shape = (matrix.shape[0], *x.shape[1:])
     if not x.size or not shape[0]:
-        return routes.plan(ZEROS, shape=shape, dtype=x.dtype)
+        return apply(ZEROS, shape=shape, dtype=x.dtype)
     if x.dtype not in DTYPES:
         raise Declined(f"no kernel multiplies sparse {x.dtype} matrices")
     if layout is None:
         raise Declined("not yet worth laying the matrix out for the device")
     columns = routes.restride(x, lambda values: values[:, None]) if x.ndim == 1 else x
-    plan = layout.plan(columns, *arrays)
-
-    def run() -> Array:
-        try:
-            y = plan.run()
-        except NotFinite:
-            rows, others = (kept or Layouts(x.device)).get(matrix, x.dtype, gathered=True)
-            assert rows is not None
-            y = rows.plan(columns, *others).run()
-        return routes.restride(y, lambda values: values.reshape(shape))
-
-    return plan._replace(run=run)
+    try:
+        y = layout.multiply(columns, *arrays)
+    except NotFinite:
+        rows, others = (kept or Layouts(x.device)).get(matrix, x.dtype, gathered=True)
+        assert rows is not None
+        y = rows.multiply(columns, *others)
+    return routes.restride(y, lambda values: values.reshape(shape))
 
 
 def _sample(pattern: Callable[[Sampler], Matrix], build: Any, make: Sampler) -> Sample:
@@ -195,7 +194,7 @@ def _blocked(make: Sampler) -> Matrix:
 
 def _operation(name: str, pattern: Callable[[Sampler], Matrix], build: Any) -> Op:
     sample = functools.partial(_sample, pattern, build)
-    return Op(name, _on_host, _plan, work=_multiply_adds, sample=sample)
+    return Op(name, _on_host, _on_device, work=_multiply_adds, sample=sample)
 
 
 GATHERED = _operation("sparse.matmul", _scattered, Rows.of)
@@ -206,7 +205,7 @@ _OPERATIONS: dict[type, Op] = {Banded: BANDED, Blocks: BLOCKED, Panels: BLOCKED}
 
 def multiply(matrix: Matrix, x: Array, kept: Layouts) -> Array:
     """Return `matrix @ x`, for a vector or matrix `x` that has the dtype of the result."""
-    if x._storage is None:
+    if x.device is CPU:
         return apply(GATHERED, x, matrix=matrix)
     layout, arrays = kept.offer(matrix, x)
     op = _OPERATIONS.get(type(layout), GATHERED)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core import costs, memory, routes
-from .._core.array import Array
-from .._core.dtypes import Values
-from .._core.op import Plan
-from ..kernels.lanes.dots import Numbers
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._memory import memory
+from .._numbers.dots import Numbers
+from .._runtime import costs
+from .._schedule import routes
 from . import _entries
 from ._entries import LANES, Matrix
 
@@ -116,8 +117,8 @@ class Rows(NamedTuple):
         places = _padded(np.concatenate(targets), length)
         return layout, [_padded(indices, pitch), entries.view(np.int32), places]
 
-    def plan(self, x: Array, indices: Array, entries: Array, targets: Array) -> Plan:
-        """Plan the product with the matrix `x`."""
+    def multiply(self, x: Array, indices: Array, entries: Array, targets: Array) -> Array:
+        """Return the product with the matrix `x`."""
         (n, columns), numbers, tile = x.shape, self.numbers, LANES * self.depth
         _entries.check_reach(self.rows, x)
         room = _TILE_WORDS // (numbers.operand_planes + numbers.words) * (2 - bool(numbers.limbs))
@@ -130,37 +131,30 @@ class Rows(NamedTuple):
             words = [slot, place, column * numbers.words, *(trips * count for count in tiles)]
             return routes.constant(np.array(words, np.int32))
 
-        def run() -> Array:
-            work = self._extended(x) if self.levels else routes.dense(x)
-            y = routes.empty((self.rows, columns), x.dtype)
-            for column in starts:
-                done = 0
-                for tiles in self.levels:
-                    place = ((n + done) * columns + column) * numbers.words
-                    reads = indices, entries, params(done * _LONGEST, place, column, (tiles,))
-                    routes.launch("sparse_rows.shorten", [work], reads, *constants, _LONGEST)
-                    done += tiles * tile
-                last = params(done * _LONGEST, 0, column, self.buckets)
-                sources = work, indices, entries, targets, last
-                routes.launch("sparse_rows.finish", [y], sources, *constants, LENGTHS)
-            return y
-
         def trip_seconds(length: int, scatters: bool) -> float:
             rows = depth * (length + scatters) * LANES
             moving = rows * width * x.itemsize / costs.HBM_BYTES_PER_SECOND
             work = _entries.summing(numbers, length, False).seconds(depth * width)
             return _TRIP_SECONDS + rows / 2 * _DESCRIPTOR_SECONDS + moving + work
 
-        each = sum(self.levels) * trip_seconds(_LONGEST, False) if self.levels else 0.0
-        each += sum(
-            tiles * trip_seconds(length, True)
-            for tiles, length in zip(self.buckets, LENGTHS, strict=True)
-            if tiles
-        )
-        copies = bool(self.levels) or not routes.is_dense(x)
-        launches = len(starts) * (len(self.levels) + 1)
-        seconds = len(starts) * trips * each + launches * costs.KERNEL_SECONDS
-        return Plan(run, seconds + copies * routes.copy_seconds(None, x), launches + copies)
+        work = self._extended(x) if self.levels else routes.dense(x)
+        y = routes.empty((self.rows, columns), x.dtype)
+        for column in starts:
+            done = 0
+            for tiles in self.levels:
+                place = ((n + done) * columns + column) * numbers.words
+                reads = indices, entries, params(done * _LONGEST, place, column, (tiles,))
+                seconds = costs.KERNEL_SECONDS + trips * tiles * trip_seconds(_LONGEST, False)
+                routes.launch(
+                    "sparse_rows.shorten", [work], reads, *constants, _LONGEST, seconds=seconds
+                )
+                done += tiles * tile
+            last = params(done * _LONGEST, 0, column, self.buckets)
+            sources = work, indices, entries, targets, last
+            used = [(n, length) for n, length in zip(self.buckets, LENGTHS, strict=True) if n]
+            seconds = costs.KERNEL_SECONDS + trips * sum(n * trip_seconds(k, True) for n, k in used)
+            routes.launch("sparse_rows.finish", [y], sources, *constants, LENGTHS, seconds=seconds)
+        return y
 
     def _extended(self, x: Array) -> Array:
         """Return `x`, followed by room for the sums of segments."""

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from .._core.array import Array
-from .._core.dtypes import as_dtype
+from .._array.array import Array
+from .._array.dtypes import as_dtype
 from ._entries import Matrix
 
 

@@ -7,8 +7,8 @@ import inspect
 
 import scipy.special
 
-from .._api.hosted import Function, hosted
-from ._kernels import erf, erfc, expit, logit, ndtr, ndtri, xlogy
+from .._functions.hosted import Function, hosted
+from ._operations import erf, erfc, expit, logit, ndtr, ndtri, xlogy
 
 # ruff: noqa: RUF022
 __all__ = [

@@ -9,12 +9,12 @@ from collections.abc import Callable
 import numpy as np
 import scipy.special
 
-from .._core.dtypes import Values
-from ..kernels.lanes import float32
-from ..kernels.lanes.elementary32 import exp, horner, log, log1p
-from ..kernels.lanes.float32 import copysign, exponent, is_zero, isnan, signbit
-from ..kernels.lanes.graph import Float, select
-from ..kernels.lanes.pairs import single, two_product
+from .._array.dtypes import Values
+from .._numbers import float32
+from .._numbers.elementary32 import exp, horner, log, log1p
+from .._numbers.float32 import copysign, exponent, is_zero, isnan, signbit
+from .._numbers.graph import Float, select
+from .._numbers.pairs import single, two_product
 
 _ERF = [2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(11)]
 _LAST_ERFC = 10.5  # Beyond it, erfc is 0 in float32.

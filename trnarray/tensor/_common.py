@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import linalg
-from .._api.creation import as_array, asarray
-from .._api.elementwise import abs, conj
-from .._api.statistical import max
-from .._core.array import Array
-from .._core.dtypes import kind
+from .._array.array import Array
+from .._array.dtypes import kind
 from .._einsum import einsum
+from .._functions.conversion import as_array, asarray
+from .._functions.elementwise import abs, conj
+from .._functions.reductions import max
 
 
 class ConvergenceWarning(RuntimeWarning):

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import linalg
-from .._api.creation import as_arrays, asarray
-from .._api.searching import where
-from .._core.array import Array
-from .._core.dispatch import apply
-from .._core.dtypes import Values
-from .._core.op import Op
-from .._core.settings import config
+from .._array.array import Array
+from .._array.dtypes import Values
+from .._context.settings import config
 from .._einsum import einsum
+from .._functions.conversion import as_arrays, asarray
+from .._functions.searching import where
+from .._schedule.dispatch import apply
+from .._schedule.op import Op
 from . import _common
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import linalg
-from .._api.creation import as_arrays, asarray
-from .._core.array import Array
+from .._array.array import Array
+from .._functions.conversion import as_arrays, asarray
 from . import _common
 
 

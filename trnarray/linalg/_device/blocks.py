@@ -2,27 +2,29 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._api import creation, data_types, elementwise, manipulation
-from ..._core import costs, profile, routes
-from ..._core.array import Array
-from ..._core.convert import adopt
-from ..._core.dispatch import apply
-from ..._core.dtypes import DType, Values
-from ..._core.errors import Declined, Invalid
-from ..._core.settings import setting
-from ..._ops import fused, reduce, wide_product
-from ..._ops.fused import Value
-from ..._ops.product import multiply_into
+from ..._array.array import Array
+from ..._array.convert import adopt
+from ..._array.dtypes import DType, Values
+from ..._context import profile
+from ..._context.errors import Declined, Invalid
+from ..._context.settings import setting
+from ..._functions import creation, data_types, elementwise, manipulation
+from ..._ops.copy import runs
+from ..._ops.elementwise import fused
+from ..._ops.elementwise.fused import Value
+from ..._ops.matmul import wide_product
+from ..._ops.matmul.product import multiply_into
+from ..._ops.reduce import operations as reduce
+from ..._runtime import costs
+from ..._schedule import routes
+from ..._schedule.dispatch import apply
 from .._common import scipy_linalg
-from . import cost
-from .cost import Cost, is_wide
-
-T = TypeVar("T")
+from . import host
 
 _SAFE_EXPONENT = 16  # Sizes within 2^-16 to 2^16 can be squared twice in float32,
 _SAFE_SPREAD = 6  # and a float64 product loses little to rows that differ by 2^6.
@@ -40,6 +42,11 @@ def working_dtype(*operands: Any) -> DType:
         if x.dtype.char not in "fdFD" and not (x.dtype.kind in "iu" and x.itemsize >= 4):
             raise Declined(f"no kernel for {x.dtype}")
     return np.result_type(*(x.dtype if x.dtype.kind in "fc" else np.float64 for x in operands))
+
+
+def is_wide(dtype: DType) -> bool:
+    """Return whether `dtype` is float64 or complex128, which the chip has to emulate."""
+    return dtype.char in "dD"
 
 
 def real_dtype(dtype: DType) -> DType:
@@ -71,7 +78,7 @@ def result(x: Array | Values, shape: tuple[int, ...]) -> Array:
     """Return a workspace, or values that the host has, as a row-major result."""
     if isinstance(x, np.ndarray):
         return upload(x.reshape(shape))
-    whole = x._held.is_covered_by(x._view) and routes.is_dense(x)
+    whole = x._storage.is_covered_by(x._view) and routes.is_dense(x)
     return manipulation.reshape(x if whole else routes.copied(x), shape)
 
 
@@ -82,23 +89,16 @@ def upload(values: Values) -> Array:
 
 def fetch(x: Array, assume: Any = 1) -> Values:
     """Return the values of `x`. Under `values=False`, pay the same and return `assume`."""
-    storage = x._held
+    storage = x._storage
     if not storage.host_is_current and not storage.is_covered_by(x._view):
         if costs.transfer_seconds(storage.host.size) > costs.LAUNCH_SECONDS:
             x = routes.copied(x)
         elif not (storage.buffer and storage.buffer.blank):
             storage.read(storage.host)
-    if (buffer := x._held.buffer) and buffer.blank:
+    if (buffer := x._storage.buffer) and buffer.blank:
         nbytes = 4 * buffer.words
         profile.charge(bytes_to_host=nbytes, modelled_seconds=costs.transfer_seconds(nbytes))
     return routes.wait_for(x, assume)
-
-
-def on_host(name: str, function: Callable[[], T], estimate: Cost) -> T:
-    """Do a panel on the host, under a record of its own."""
-    with np.errstate(all="ignore"):
-        answer: T = routes.host_step(f"linalg: {name}", function, seconds=estimate.seconds)
-    return answer
 
 
 def lapack(name: str, dtype: DType) -> Any:
@@ -130,7 +130,15 @@ def permuted(x: Array, order: Values) -> Array:
     starts = (order + rows * np.arange(count)[:, None]) * (columns * words)
     out = routes.empty(x.shape, x.dtype)
     reads = routes.dense(x), upload(starts.astype(np.int32)), routes.constant(np.zeros(3, np.int32))
-    routes.launch("gather.rows", [out], reads, 4, count * rows, (columns, words, words))
+    routes.launch(
+        "gather.rows",
+        [out],
+        reads,
+        4,
+        count * rows,
+        (columns, words, words),
+        seconds=runs.stream_seconds(2 * x.nbytes),
+    )
     return out
 
 
@@ -196,7 +204,7 @@ def shift_diagonal(x: Array, amounts: float | Values) -> Array:
 def product(a: Array, b: Array, adjoint: bool = False) -> Array:
     """Return `a @ b`. `adjoint` takes the conjugate transpose of `a`."""
     if is_wide(a.dtype):
-        return wide_product.plan(conjugated(a).mT if adjoint else a, b, normwise=True).run()
+        return wide_product.product(conjugated(a).mT if adjoint else a, b, normwise=True)
     out = routes.empty((len(a), a.shape[-1 if adjoint else -2], b.shape[-1]), a.dtype)
     multiply_into(out, a.mT if adjoint else a, b, conjugate_a=adjoint and a.dtype.kind == "c")
     return out
@@ -210,6 +218,12 @@ def subtract_product(out: Array, a: Array, b: Array, adjoint: bool = False) -> A
         a, conjugate = (a.mT, a.dtype.kind == "c") if adjoint else (a, False)
         multiply_into(out, a, b, scale=-1.0, accumulate=True, conjugate_a=conjugate)
     return out
+
+
+def update_seconds(count: int, m: int, k: int, n: int, dtype: DType) -> float:
+    """Return what subtracting `count` products of m x k by k x n would take."""
+    shapes = (count, m, n), (count, m, k), (count, k, n)
+    return routes.seconds(subtract_product, *(routes.placeholder(s, dtype) for s in shapes))
 
 
 def _norms(x: Array, axis: int, order: float, assume: Any) -> Values:
@@ -276,8 +290,10 @@ def noise(n: int, dtype: DType) -> Array:
         raw = np.frombuffer(np.random.default_rng(n).bytes(n * n), np.int8)
         return raw.reshape(1, n, n).astype(dtype) * (1 / 128) + 1 / 256
 
-    estimate = cost.host("noise", 1, 0, n * n, dtype)
-    return routes.table(("noise", n, dtype), lambda: on_host("random matrix", build, estimate))
+    estimate = host.seconds("noise", 1, 0, n * n, dtype)
+    return routes.table(
+        "noise", (1, n, n), dtype, lambda: host.step("random matrix", build, estimate)
+    )
 
 
 def round_up(n: int, step: int) -> int:
@@ -297,8 +313,6 @@ class Grid(NamedTuple):
     parts: int
     rows: int
     columns: int
-    update: Cost
-    """The mean cost of the tiles of one step."""
 
     @classmethod
     def of(cls, count: int, rows: int, columns: int, n: int, side: int, dtype: DType) -> "Grid":
@@ -307,14 +321,14 @@ class Grid(NamedTuple):
         steps = -(-n // side)
         rows, columns = max(rows, steps * side), max(columns, steps * side)
 
-        def cut(parts: int) -> Grid:
+        def seconds(parts: int) -> float:
             height, width = -(-rows // parts), -(-columns // parts)
             starts = side * np.arange(1, steps + 1)
             tiles = np.mean((parts - starts // height) * (parts - starts // width))
-            update = float(tiles) * cost.update(count, height, side, width, dtype)
-            return cls(side, steps, parts, height * parts, width * parts, update)
+            return float(tiles) * update_seconds(count, height, side, width, dtype)
 
-        return min(map(cut, (1, 2, 4) if steps > 4 else (1,)), key=lambda grid: grid.update.total)
+        parts = min((1, 2, 4), key=seconds) if steps > 4 else 1
+        return cls(side, steps, parts, round_up(rows, parts), round_up(columns, parts))
 
     def strips(self) -> list[slice]:
         """Return the rows, or columns, of each step."""

@@ -2,22 +2,18 @@
 
 import numpy as np
 
-from ..._api import creation
-from ..._core import routes
-from ..._core.array import Array
-from ..._core.dtypes import DType, Values
-from ..._core.errors import Invalid
-from . import blocks, cost, triangular
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._context.errors import Invalid
+from ..._functions import creation
+from ..._runtime import costs
+from ..._schedule import routes
+from . import blocks, host, triangular
 from .blocks import Grid
-from .cost import Cost
 
 _TILE = 128
 _TILE_SECONDS = 150e-6  # For the kernel to factor one diagonal tile.
-
-
-def block_cost(count: int, side: int, dtype: DType) -> Cost:
-    """Estimate `factor_block`."""
-    return cost.host("cholesky", count, side**3 / 3, side * side, dtype)
+_ROWS_PER_MATRIX = 16  # The kernel takes a launch for each matrix, so many small ones go without.
 
 
 def factor_block(block: Values) -> Values | None:
@@ -29,45 +25,39 @@ def factor_block(block: Values) -> Values | None:
         upper = np.stack([factor.T for factor, _ in found])
         return None if any(info for _, info in found) or not np.isfinite(upper).all() else upper
 
-    estimate = block_cost(len(block), block.shape[-1], block.dtype)
-    return blocks.on_host("factor a diagonal block", factor, estimate)
+    count, side, _ = block.shape
+    estimate = host.seconds("cholesky", count, side**3 / 3, side * side, block.dtype)
+    return host.step("factor a diagonal block", factor, estimate, lambda: block)
 
 
-def _method(count: int, n: int, dtype: DType) -> tuple[Cost, Grid, bool]:
-    """Return the cost and the grid of the quicker method, and whether it is the strip kernel."""
-
-    def option(grid: Grid, strip: Cost, in_kernel: bool) -> tuple[Cost, Grid, bool]:
-        update = (grid.parts + 2) / (2 * grid.parts + 1) * grid.update
-        return grid.steps * strip + (grid.steps - 1) * update, grid, in_kernel
-
-    grid = Grid.of(count, n, n, n, blocks.panel_width(n, 8, dtype), dtype)
-    strip = cost.fetch(count * grid.side**2, dtype) + block_cost(count, grid.side, dtype)
-    options = [option(grid, strip + triangular.divide_cost(count, grid.side, n, dtype), False)]
-    if dtype == np.float32 and n > grid.side:
-        tiles = -(-n // _TILE)
-        side = _TILE * -(-tiles // -(-tiles // 4))
-        padded = blocks.round_up(n, side)
-        strip = cost.product(1, side, side / 2 + 3 * _TILE, padded, dtype)
-        strip += Cost(side / _TILE * _TILE_SECONDS)
-        options.append(option(Grid.of(count, n, n, padded, side, dtype), count * strip, True))
-    return min(options, key=lambda found: found[0].total)
-
-
-def factor_cost(count: int, n: int, dtype: DType) -> Cost:
-    """Estimate `factor`."""
-    ends = 4 * cost.copy(count * n * n, dtype) + cost.reduction(count * n * n, dtype)
-    return _method(count, n, dtype)[0] + ends + 2 * cost.fetch(count * n, dtype)
+def _method(count: int, n: int, dtype: DType) -> tuple[Grid, bool]:
+    """Return the grid, and whether the strip kernel factors its diagonal blocks."""
+    side = blocks.panel_width(n, 8, dtype)
+    if dtype != np.float32 or n <= side or n < _ROWS_PER_MATRIX * count:
+        return Grid.of(count, n, n, n, side, dtype), False
+    tiles = -(-n // _TILE)
+    side = _TILE * -(-tiles // -(-tiles // 4))
+    return Grid.of(count, n, n, blocks.round_up(n, side), side, dtype), True
 
 
 def _kernel_strips(work: Array, upper: Array, grid: Grid, n: int) -> None:
     count, tiles = len(work), grid.rows // _TILE
     routes.copy_into(blocks.diagonal(work)[:, n:], blocks.upload(np.ones((), work.dtype)))
     diagonal = routes.empty((count, tiles, _TILE, _TILE), work.dtype)
+    flops = 2 * grid.side * (grid.side / 2 + 3 * _TILE) * grid.rows
+    seconds = costs.KERNEL_SECONDS + flops / costs.FLOAT32_FLOPS + grid.side / _TILE * _TILE_SECONDS
     for strip in grid.strips():
         for row in range(strip.start, count * grid.rows, grid.rows):
             offsets = np.array([row * grid.columns, row * grid.columns + strip.start, row * _TILE])
             bases = routes.constant(offsets.astype(np.int32))
-            routes.launch("cholesky.strip", [upper, diagonal], [work, bases], grid.side, grid.rows)
+            routes.launch(
+                "cholesky.strip",
+                [upper, diagonal],
+                [work, bases],
+                grid.side,
+                grid.rows,
+                seconds=seconds,
+            )
         if strip.stop < n:
             _update(work, upper, grid, strip)
     target = blocks.diagonal_blocks(upper, tiles, _TILE)
@@ -102,7 +92,7 @@ def _update(work: Array, upper: Array, grid: Grid, strip: slice) -> None:
 def factor(a: Array) -> Array:
     """Return U from the upper triangle of `a`."""
     (count, n, _), dtype = a.shape, a.dtype
-    _, grid, in_kernel = _method(count, n, dtype)
+    grid, in_kernel = _method(count, n, dtype)
     work = creation.triu(a)
     bounds = blocks.largest(work, -1)
     pivots = blocks.fetch(blocks.diagonal(work)[:, :n]).real.astype(float)[..., None]

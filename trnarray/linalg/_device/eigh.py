@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core import routes
-from ..._core.array import Array
-from ..._core.dtypes import DType, Values
-from ..._core.errors import Declined
-from ..._ops import fused
-from ..._ops.fused import Value
-from . import blocks, cost, jacobi, newton
-from .cost import Cost
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._context.errors import Declined
+from ..._ops.elementwise import fused
+from ..._ops.elementwise.fused import Value
+from ..._runtime import costs
+from ..._schedule import routes
+from . import blocks, host, jacobi, newton
 
 _HOST_SHARE = 0.09  # Of the work of the whole problem.
 _SMALLEST_SPLIT = 16
@@ -43,8 +43,8 @@ class _Block(NamedTuple):
         return self.member, slice(self.start, self.stop)
 
 
-def _leaf_cost(count: int, size: float, dtype: DType) -> Cost:
-    return cost.host("eigh", count, 9 * size**3, size * size, dtype)
+def _leaf_seconds(count: int, size: float, dtype: DType) -> float:
+    return host.seconds("eigh", count, 9 * size**3, size * size, dtype)
 
 
 def _gaps(size: int) -> tuple[float, float]:
@@ -52,11 +52,10 @@ def _gaps(size: int) -> tuple[float, float]:
     return size**-1.5 / 8, 1 / (16 * size)
 
 
-def _level_cost(count: int, n: int, size: int, dtype: DType) -> Cost:
-    total = 5 * cost.product(count, n, n, n, dtype) + 20 * cost.arithmetic(count * n * n, dtype)
-    for low in (*_gaps(size), 1.0):
-        total += newton.iteration_cost(count, n, low, dtype)
-    return total
+def _level_seconds(count: int, n: int, size: int, dtype: DType) -> float:
+    """A level is mostly products, two to a step, each with about one smaller launch beside it."""
+    steps = sum(newton.steps_from(low, dtype) for low in (*_gaps(size), 1.0))
+    return (2 * steps + 5) * (blocks.update_seconds(count, n, n, n, dtype) + costs.LAUNCH_SECONDS)
 
 
 def _is_worth_splitting(found: list[_Block], count: int, n: int, dtype: DType) -> bool:
@@ -65,21 +64,8 @@ def _is_worth_splitting(found: list[_Block], count: int, n: int, dtype: DType) -
         return False
     if sum(size**3 for size in sizes) > _HOST_SHARE * count * n**3:
         return True
-    saved = sum(_leaf_cost(1, s, dtype).total - _leaf_cost(2, s / 2, dtype).total for s in sizes)
-    return saved > _level_cost(count, n, max(sizes), dtype).total
-
-
-def decompose_cost(count: int, n: int, dtype: DType) -> Cost:
-    """Estimate `decompose`, for blocks that split evenly."""
-    total = cost.reduction(count * n * n, dtype)
-    if jacobi.takes(n, dtype):
-        return total + jacobi.decompose_cost(count, n)
-    pieces = 1
-    while _is_worth_splitting([_Block(0, 0, n // pieces)] * (count * pieces), count, n, dtype):
-        total += _level_cost(count, n, n // pieces, dtype)
-        pieces *= 2
-    total += 2 * cost.fetch(count * n * n, dtype) + cost.product(count, n, n, n, dtype)
-    return total + _leaf_cost(count * pieces, n / pieces, dtype)
+    saved = sum(_leaf_seconds(1, s, dtype) - _leaf_seconds(2, s / 2, dtype) for s in sizes)
+    return saved > _level_seconds(count, n, max(sizes), dtype)
 
 
 def _separate(x: Value, row: Value, column: Value) -> tuple[Value, Value]:
@@ -184,10 +170,13 @@ def _divide_and_conquer(t: Array) -> tuple[Values, Array]:
     else:
         raise Declined("the spectrum does not split evenly")
     leaves = blocks.fetch(t, np.eye(n))
-    estimate = sum((_leaf_cost(1, b.size, dtype) for b in found if not b.settled), Cost())
-    estimate += cost.host("noise", count, 0, 2 * n * n, dtype)
-    values, last = blocks.on_host(
-        "solve small blocks", lambda: _solve_leaves(leaves, found), estimate
+    estimate = sum(_leaf_seconds(1, b.size, dtype) for b in found if not b.settled)
+    estimate += host.seconds("noise", count, 0, 2 * n * n, dtype)
+    values, last = host.step(
+        "solve small blocks",
+        lambda: _solve_leaves(leaves, found),
+        estimate,
+        lambda: (np.ones((count, n), blocks.real_dtype(dtype)), leaves),
     )
     if vectors is None:
         return values, routes.copied(blocks.upload(last))

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from ..._api import searching
-from ..._core.array import Array
-from ..._core.dtypes import DType
-from ..._core.errors import Declined
-from ..._ops import fused
-from ..._ops.fused import Value
-from . import blocks, cost
-from .cost import Cost, is_wide
+from ..._array.array import Array
+from ..._array.dtypes import DType
+from ..._context.errors import Declined
+from ..._functions import searching
+from ..._ops.elementwise import fused
+from ..._ops.elementwise.fused import Value
+from . import blocks
+from .blocks import is_wide
 
 _RADIUS = (
     2.0  # To which the matrix is scaled. A larger one means fewer squarings, which lose digits.
@@ -26,12 +26,6 @@ def _groups(dtype: DType) -> int:
 
 def _add_terms(total: Value, a: Value, square: Value, first: Value, second: Value) -> Value:
     return total + square * second + a * first
-
-
-def exponential_cost(count: int, n: int, dtype: DType) -> Cost:
-    """Estimate `exponential`, with four squarings."""
-    products = (5 + _groups(dtype)) * cost.product(count, n, n, n, dtype)
-    return products + (10 + 2 * _groups(dtype)) * cost.arithmetic(count * n * n, dtype)
 
 
 def exponential(a: Array) -> Array:

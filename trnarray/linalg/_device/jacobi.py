@@ -1,16 +1,15 @@
-"""Batches of small float32 eigenproblems, by `kernels/jacobi.py`."""
+"""Batches of small float32 eigenproblems, by `_kernels/jacobi.py`."""
 
 import math
 
 import numpy as np
 
-from ..._api import manipulation
-from ..._core import routes
-from ..._core.array import Array
-from ..._core.dtypes import DType, Values
-from ..._core.errors import Declined
-from . import blocks, cost
-from .cost import Cost
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._context.errors import Declined
+from ..._functions import manipulation
+from ..._schedule import routes
+from . import blocks
 
 _FLOAT32 = np.dtype(np.float32)
 _MAX_SIDE = 128
@@ -28,13 +27,6 @@ def _usual_launches(n: int) -> int:
     return 2 + (n > 16)
 
 
-def decompose_cost(count: int, n: int) -> Cost:
-    """Estimate `decompose`."""
-    sweeps = Cost(max(count / 2, 3) * _SWEEPS * (3.5e-6 + 28e-9 * n), 1)
-    rounds = _usual_launches(n) * (sweeps + cost.fetch(count * n * 16, _FLOAT32))
-    return rounds + 8 * cost.copy(count * n * n, _FLOAT32)
-
-
 def decompose(a: Array) -> tuple[Values, Array]:
     """Return the eigenvalues and eigenvectors of symmetric matrices in a safe range."""
     count, n, _ = a.shape
@@ -47,8 +39,19 @@ def decompose(a: Array) -> tuple[Values, Array]:
     state = blocks.padded(manipulation.broadcast_to(unit, (shape[0], n, n)), *shape)
     # An entry below `floor` is rounding noise, and rotating by it would never end.
     floor = blocks.epsilon(_FLOAT32) / math.sqrt(n)
+    seconds = max(count / 2, 3) * _SWEEPS * (3.5e-6 + 28e-9 * n)
     for launch in range(1, _MAX_LAUNCHES + 1):
-        routes.launch("jacobi.sweep", [state], [matrices], shape[0], together, n, _SWEEPS, floor)
+        routes.launch(
+            "jacobi.sweep",
+            [state],
+            [matrices],
+            shape[0],
+            together,
+            n,
+            _SWEEPS,
+            floor,
+            seconds=seconds,
+        )
         report = blocks.fetch(state[:count, :, n:], assume=launch < _usual_launches(n))
         if (report[:, :, 1].sum(1) <= (n * floor) ** 2).all():
             break

@@ -12,21 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._api import creation, data_types, manipulation
-from ..._core import routes
-from ..._core.array import Array
-from ..._core.dtypes import DType, Values
-from ..._core.errors import Declined, Invalid
-from ..._ops import fused
-from ..._ops.fused import Value
-from . import blocks, cost, triangular
-from .blocks import Grid
-from .cost import Cost, is_wide
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._context.errors import Declined, Invalid
+from ..._functions import creation, data_types, manipulation
+from ..._ops.elementwise import fused
+from ..._ops.elementwise.fused import Value
+from ..._schedule import routes
+from . import blocks, host, triangular
+from .blocks import Grid, is_wide
 
 _MAX_REFINEMENTS = 12
 _USUAL_REFINEMENTS = 5
 _MAX_MULTIPLIER = 4.0
 _MAX_ROW_SPREAD = 2.0**10
+# From here on, pivoting nearby saves about a seventh of the modelled time or more.
+_NEARBY_SIDE, _NEARBY_BYTES, _NEARBY_WIDE_SIDE = 1024, 32 << 20, 4096
 
 
 class Elimination(NamedTuple):
@@ -50,24 +51,8 @@ def _grid(count: int, m: int, n: int, extra: int, dtype: DType) -> Grid:
     return Grid.of(count, m, max(n, blocks.round_up(k, side)) + extra, k, side, dtype)
 
 
-def _panel_cost(count: int, rows: float, side: int, dtype: DType) -> Cost:
-    return cost.host("lu", count, side * side * (rows - side / 3), rows * side, dtype)
-
-
-def eliminate_cost(
-    count: int, m: int, n: int, extra: int, dtype: DType, nearby: bool = False
-) -> Cost:
-    """Estimate equilibration and `eliminate`."""
-    grid = _grid(count, m, n, extra, dtype)
-    side, whole = grid.side, cost.copy(count * m * grid.columns, dtype)
-    step = whole + grid.update + triangular.divide_cost(count, side, grid.columns, dtype)
-    if nearby:
-        step += cost.fetch(2 * count * side**2, dtype) + _panel_cost(count, 2 * side, side, dtype)
-        step += triangular.divide_cost(count, side, m, dtype)
-    else:
-        step += cost.fetch(count * m * side, dtype) + cost.upload(count * m * side, dtype)
-        step += _panel_cost(count, m - (min(m, n) - side) / 2, side, dtype)
-    return grid.steps * step + 3 * whole + (2 + nearby) * cost.reduction(count * m * n, dtype)
+def _panel_seconds(count: int, rows: float, side: int, dtype: DType) -> float:
+    return host.seconds("lu", count, side * side * (rows - side / 3), rows * side, dtype)
 
 
 def row_order(swaps: Values, rows: int, start: int = 0) -> Values:
@@ -86,7 +71,9 @@ def _lower_triangle(side: int, dtype: DType) -> Values:
     return np.tri(side, dtype=dtype)
 
 
-def _factor_panel(panel: Values, start: int, m: int, n: int) -> tuple[Values, Values, Values]:
+def _factor_panel(
+    panel: Values, start: int, m: int, n: int, is_factored: bool = False
+) -> tuple[Values, Values, Values]:
     """Turn a transposed panel into L's columns. Return the two diagonal blocks, and the swaps.
 
     The diagonal begins at row `start`. From row `m` and column `n` on, there is only padding.
@@ -95,6 +82,9 @@ def _factor_panel(panel: Values, start: int, m: int, n: int) -> tuple[Values, Va
     width = min(side, n - start)
     getrf, swaps = blocks.lapack("getrf", panel.dtype), []
     for member in panel:
+        if is_factored:
+            swaps.append(np.arange(start, min(m, start + width)))
+            continue
         factors, rows, _ = getrf(member[:width, start:m].T)
         member[:width, start:m] = factors.T
         swaps.append(rows + start)
@@ -130,10 +120,11 @@ def eliminate(
         top = min(strip.start, grid.rows - searched)
         start, end = strip.start - top, min(m - top, searched)
         panel = blocks.fetch(work[:, top : top + searched, strip].mT, np.eye(side, searched, start))
-        unit, block, found = blocks.on_host(
+        unit, block, found = host.step(
             "factor a panel",
             functools.partial(_factor_panel, panel, start, end, n - top),
-            _panel_cost(count, end - start, side, dtype),
+            _panel_seconds(count, end - start, side, dtype),
+            functools.partial(_factor_panel, panel, start, end, n - top, is_factored=True),
         )
         if not np.isfinite(block).all() or (nearby and not block.diagonal(0, 1, 2).all()):
             raise Declined("the elimination breaks down")
@@ -195,21 +186,16 @@ def slogdet(a: Array) -> tuple[Values, Values]:
     return np.sign(pivots).prod(1) * (1 - 2 * odd) + 0, logarithms.sum(1)
 
 
-def _pivots_nearby(count: int, n: int, columns: int, dtype: DType) -> bool:
-    """Return whether the gain is worth the risk of starting again."""
-    near, far = (eliminate_cost(count, n, n, columns, dtype, way).total for way in (True, False))
-    return near < 0.85 * far
-
-
-def _direct_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
-    grid, nearby = _grid(count, n, n, columns, dtype), _pivots_nearby(count, n, columns, dtype)
-    backward = triangular.substitute_cost(count, grid.side, grid.steps, columns, dtype)
-    return eliminate_cost(count, n, n, columns, dtype, nearby) + backward
+def _pivots_nearby(count: int, n: int, dtype: DType) -> bool:
+    """Return whether the host's panels are so large that the gain is worth starting again."""
+    if is_wide(dtype):
+        return n >= _NEARBY_WIDE_SIDE
+    return n >= _NEARBY_SIDE and count * n * n * dtype.itemsize >= _NEARBY_BYTES
 
 
 def _eliminate_quickly(a: Array, b: Array, is_refined: bool) -> Elimination:
     """Refinement judges the outcome by itself, so for that the multipliers go unchecked."""
-    if _pivots_nearby(len(b), b.shape[1], b.shape[2], b.dtype):
+    if _pivots_nearby(len(b), b.shape[1], b.dtype):
         with contextlib.suppress(Declined):
             done = eliminate(a, b, nearby=True)
             assert done.lower is not None
@@ -267,18 +253,6 @@ def _solve_by_refinement(a: Array, b: Array, in_columns: Values) -> Array:
     if (left > 2 * math.sqrt(n) * rounding).any():
         raise Declined("refinement stalls")
     return x
-
-
-def solve_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
-    """Estimate `solve`."""
-    sides = cost.reduction(count * n * columns, dtype)
-    if not is_wide(dtype):
-        return _direct_cost(count, n, columns, dtype) + 2 * sides
-    step = cost.product(count, n, n, columns, dtype) + 2 * sides
-    step += cost.product(count, n, n, columns, _narrow(dtype))
-    step += 3 * cost.arithmetic(count * n * columns, dtype)
-    whole = 2 * cost.arithmetic(count * n * n, dtype)
-    return _direct_cost(count, n, n, _narrow(dtype)) + whole + _USUAL_REFINEMENTS * step
 
 
 def solve(a: Array, b: Array) -> Array:

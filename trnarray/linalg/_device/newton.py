@@ -11,13 +11,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._core.array import Array
-from ..._core.dtypes import DType
-from ..._core.errors import Declined, Invalid
-from ..._ops import fused
-from ..._ops.fused import Value
-from . import blocks, cost
-from .cost import Cost, is_wide
+from ..._array.array import Array
+from ..._array.dtypes import DType
+from ..._context.errors import Declined, Invalid
+from ..._ops.elementwise import fused
+from ..._ops.elementwise.fused import Value
+from . import blocks
+from .blocks import is_wide
 
 _STABLE_RATIO = 0.05
 _MAX_ROUNDS = 16
@@ -47,15 +47,9 @@ def _schedule(low: float) -> tuple[float, list[float]]:
     return top, shifts[::-1]
 
 
-def iteration_cost(count: int, n: int, low: float, dtype: DType, products: int = 2) -> Cost:
-    """Estimate an iteration whose numbers are indeed above `low`."""
-    shift = cost.arithmetic(count * n, dtype)
-    step = products * cost.product(count, n, n, n, dtype) + shift
-    checked = step + shift + cost.reduction(count * n * n, dtype)
-    last = 1 + (low < 1) * (1 + is_wide(dtype))
-    return (
-        len(_schedule(low)[1]) * step + last * checked + 2 * cost.arithmetic(count * n * n, dtype)
-    )
+def steps_from(low: float, dtype: DType) -> int:
+    """Return the steps of an iteration whose numbers are indeed above `low`."""
+    return len(_schedule(low)[1]) + 1 + (low < 1) * (1 + is_wide(dtype))
 
 
 def _iterate(
@@ -121,11 +115,6 @@ def _dithered(x: Value, scale: Value, noise: Value, size: Value) -> Value:
     return x * scale + noise * size
 
 
-def polar_cost(count: int, n: int, dtype: DType) -> Cost:
-    """Estimate `polar`."""
-    return iteration_cost(count, n, n**-1.5 / 4, dtype) + 2 * cost.arithmetic(count * n * n, dtype)
-
-
 def polar(a: Array) -> Array:
     """Return the polar factor of square matrices in a safe range, also of singular ones."""
     n = a.shape[-1]
@@ -136,11 +125,6 @@ def polar(a: Array) -> Array:
     size = real.type(blocks.epsilon(real) / n)
     x = fused.evaluate(_dithered, a, scales, blocks.noise(n, a.dtype), size)
     return orthonormalised(x, n**-1.5 / 4)
-
-
-def inverse_root_cost(count: int, n: int, dtype: DType) -> Cost:
-    """Estimate `inverse_root`."""
-    return iteration_cost(count, n, 1 / n, dtype, 3) + 12 * cost.arithmetic(count * n * n, dtype)
 
 
 def inverse_root(a: Array) -> Array:

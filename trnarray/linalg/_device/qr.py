@@ -4,13 +4,12 @@ import functools
 
 import numpy as np
 
-from ..._api import creation, manipulation
-from ..._core import routes
-from ..._core.array import Array
-from ..._core.dtypes import DType, Values
-from . import blocks, cholesky, cost, triangular
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._functions import creation, manipulation
+from ..._schedule import routes
+from . import blocks, cholesky, host, triangular
 from .blocks import Grid
-from .cost import Cost
 
 _TALL = 16  # From this ratio of rows to columns on, the Gram matrix is small enough for the host.
 _MAX_PASSES = 5
@@ -21,30 +20,8 @@ def _grid(count: int, m: int, n: int, dtype: DType) -> Grid:
     return Grid.of(count, m, n, k, blocks.panel_width(k, 32, dtype), dtype)
 
 
-def _panel_cost(count: int, rows: float, side: int, dtype: DType) -> Cost:
-    return cost.host("qr", count, 2 * side * side * (rows - side / 3), rows * side, dtype)
-
-
-def factor_cost(count: int, m: int, n: int, q_columns: int, dtype: DType) -> Cost:
-    """Estimate `factor`."""
-    whole = cost.copy(count * m * n, dtype)
-    start = cost.reduction(count * m * n, dtype) + 2 * whole
-    if m >= _TALL * n and q_columns <= n:
-        step = cost.product(count, n, m, n, dtype) + cost.fetch(count * n * n, dtype) + whole
-        step += cholesky.block_cost(count, n, dtype) + triangular.divide_cost(count, n, m, dtype)
-        return start + 2 * (step + cost.product(count, n, n, n, dtype))
-    grid = _grid(count, m, n, dtype)
-    step = 2 * cost.fetch(count * m * grid.side, dtype)
-    step += _panel_cost(count, m - (min(m, n) - grid.side) / 2, grid.side, dtype)
-    for columns in filter(None, (n, q_columns)):
-        update = cost.update(count, m, grid.side, columns / grid.parts, dtype)
-        small = cost.product(count, grid.side, grid.side, columns / grid.parts, dtype)
-        step += (
-            (grid.parts + 1)
-            / 2
-            * (update + small + cost.product(count, grid.side, m, columns / grid.parts, dtype))
-        )
-    return start + 3 * whole + grid.steps * step
+def _panel_seconds(count: int, rows: float, side: int, dtype: DType) -> float:
+    return host.seconds("qr", count, 2 * side * side * (rows - side / 3), rows * side, dtype)
 
 
 def _by_cholesky(a: Array) -> tuple[Array, Array] | None:
@@ -108,10 +85,11 @@ def _by_reflectors(a: Array, q_columns: int) -> tuple[Array | None, Array]:
     reflectors, diagonal = [], []
     for strip in grid.strips():
         panel = blocks.fetch(work[:, :, strip].mT, np.eye(grid.side, grid.rows, strip.start))
-        t, block = blocks.on_host(
+        t, block = host.step(
             "factor a panel",
             functools.partial(_factor_panel, panel, strip.start, m, n),
-            _panel_cost(count, m - strip.start, grid.side, dtype),
+            _panel_seconds(count, m - strip.start, grid.side, dtype),
+            lambda: (np.zeros((count, grid.side, grid.side), dtype),) * 2,
         )
         v = blocks.upload(panel).mT
         if strip.stop < n:

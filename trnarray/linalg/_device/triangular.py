@@ -5,32 +5,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._api import creation
-from ..._core import routes
-from ..._core.array import Array
-from ..._core.dtypes import DType, Values
-from ..._core.errors import Invalid
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._context.errors import Invalid
+from ..._functions import creation
+from ..._schedule import routes
 from .._common import scipy_linalg
-from . import blocks, cost
-from .cost import Cost
+from . import blocks, host
 
 _THIN = 8  # With this many times fewer columns than rows, substituting is cheaper than inverting.
 _HARMLESS_GROWTH = 16
 
 
-def _inversion(count: int, side: int, dtype: DType) -> Cost:
-    return cost.host("invert", count, side**3, side * side, dtype)
+def _inversion(count: int, side: int, dtype: DType) -> float:
+    return host.seconds("invert", count, side**3, side * side, dtype)
 
 
-def _substitution(shape: tuple[int, ...], dtype: DType) -> Cost:
+def _substitution(shape: tuple[int, ...], dtype: DType) -> float:
     count, side, columns = shape
-    return cost.host("substitute", count, side * side * columns, side * (side + columns), dtype)
-
-
-def divide_cost(count: int, side: int, columns: int, dtype: DType) -> Cost:
-    """Estimate `divide`."""
-    inverse = _inversion(count, side, dtype) + cost.upload(count * side * side, dtype)
-    return inverse + cost.update(count, side, side, columns, dtype)
+    return host.seconds("substitute", count, side * side * columns, side * (side + columns), dtype)
 
 
 def _solved(block: Values, rhs: Values, lower: bool) -> Values:
@@ -45,10 +38,11 @@ def _solved(block: Values, rhs: Values, lower: bool) -> Values:
 
 def _divide_on_host(block: Values, rhs: Array, lower: bool) -> Values:
     values = np.ascontiguousarray(blocks.fetch(rhs))
-    return blocks.on_host(
+    return host.step(
         "substitute in a triangular block",
         lambda: _solved(block, values, lower),
         _substitution(rhs.shape, rhs.dtype),
+        lambda: values,
     )
 
 
@@ -69,10 +63,11 @@ def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
     refinement squares that residual; where even that is too large, the host substitutes.
     """
     (count, side, _), dtype = rhs.shape, rhs.dtype
-    inverse, growth = blocks.on_host(
+    inverse, growth = host.step(
         "invert a triangular block",
         lambda: _negated_inverse(block, lower),
         _inversion(count, side, dtype),
+        lambda: (block, 1.0),
     )
     harmless = max(_HARMLESS_GROWTH, side / 8)
     if not growth <= math.sqrt(harmless / (side * blocks.epsilon(dtype))):
@@ -85,25 +80,14 @@ def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
         blocks.subtract_product(out, negated, rhs)
 
 
-def _row_parts(count: int, side: int, steps: int, columns: int, dtype: DType) -> tuple[int, Cost]:
-    """Return into how many tiles the rows are best cut, and the mean cost of an update."""
-    options = [
-        (parts, (parts + 1) / 2 * cost.update(count, steps * side / parts, side, columns, dtype))
-        for parts in (1, 2, 4)
-        if side % parts == 0
-    ]
-    return min(options, key=lambda option: option[1].total)
+def _row_parts(count: int, side: int, steps: int, columns: int, dtype: DType) -> int:
+    """Return into how many tiles the rows are best cut."""
 
+    def seconds(parts: int) -> float:
+        rows = steps * side // parts
+        return (parts + 1) * blocks.update_seconds(count, rows, side, columns, dtype)
 
-def substitute_cost(count: int, side: int, steps: int, columns: int, dtype: DType) -> Cost:
-    """Estimate `substitute`."""
-    updates = (steps - 1) * _row_parts(count, side, steps, columns, dtype)[1]
-    spaces = 2 * cost.copy(count * steps * side * columns, dtype)
-    step = divide_cost(count, side, columns, dtype)
-    if columns * _THIN <= side:
-        step = _substitution((count, side, columns), dtype) + Cost(waits=1)
-        step += 2 * cost.upload(count * steps * side * columns, dtype)
-    return steps * step + updates + spaces
+    return min((parts for parts in (1, 2, 4) if side % parts == 0), key=seconds) if steps > 1 else 1
 
 
 def substitute(t: Array, diagonal: Sequence[Values], b: Array, lower: bool) -> Array:
@@ -115,7 +99,7 @@ def substitute(t: Array, diagonal: Sequence[Values], b: Array, lower: bool) -> A
     rhs = blocks.padded(b, steps * side, columns)
     x = None if columns * _THIN <= side else blocks.zeros(rhs.shape, rhs.dtype)
     pieces = {}
-    parts = _row_parts(count, side, steps, columns, b.dtype)[0]
+    parts = _row_parts(count, side, steps, columns, b.dtype)
     for k in range(steps) if lower else reversed(range(steps)):
         strip = slice(k * side, (k + 1) * side)
         if x is None:
@@ -134,14 +118,6 @@ def substitute(t: Array, diagonal: Sequence[Values], b: Array, lower: bool) -> A
 def _blocking(n: int, dtype: DType) -> tuple[int, int]:
     side = min(n, blocks.panel_width(n, 16, dtype))
     return side, -(-n // side)
-
-
-def solve_cost(count: int, n: int, columns: int, dtype: DType) -> Cost:
-    """Estimate `solve`."""
-    side, steps = _blocking(n, dtype)
-    matrix = cost.copy(count * n * n, dtype) + cost.reduction(count * n * n, dtype)
-    others = cost.fetch(count * n * side, dtype) + cost.reduction(count * n * columns, dtype)
-    return matrix + others + substitute_cost(count, side, steps, columns, dtype)
 
 
 def solve(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:

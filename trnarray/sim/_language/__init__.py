@@ -8,7 +8,9 @@ from .._errors import missing
 from .._isa.reduce import BN_STATS_WIDTH
 from .._memory import PARTITION_BYTES, Memory
 from .._tensor import Tensor
+from .._wrappers import wrappers as _wrappers
 from .arithmetic import all, max, mean, min, prod, rms_norm, softmax, sum, var
+from .arithmetic import call as _call
 from .control import (
     affine_range,
     dynamic_range,
@@ -29,6 +31,7 @@ from .creation import (
     zeros,
     zeros_like,
 )
+from .movement import assign as _assign
 from .movement import (
     broadcast_to,
     ds,
@@ -138,3 +141,6 @@ def is_hbm(buffer: Memory) -> bool:
 
 def __getattr__(name: str) -> Any:
     raise missing("nki.language", name, _REASONS)
+
+
+vars(_wrappers).update(call=_call, assign=_assign)

@@ -9,14 +9,14 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse.linalg
 
-from ..._api.creation import asarray
-from ..._core.array import Array
-from ..._core.device import CPU
-from ..._core.dispatch import apply
-from ..._core.dtypes import Values
-from ..._core.op import Op
-from ..._core.settings import setting
-from ..._ops.matmul import MATMUL
+from ..._array.array import Array
+from ..._array.dtypes import Values
+from ..._context.settings import setting
+from ..._functions.conversion import asarray
+from ..._ops.matmul.operations import MATMUL
+from ..._runtime.device import CPU
+from ..._schedule.dispatch import apply
+from ..._schedule.op import Op
 from ...linalg._iterative import _System
 from .._array import device_of, for_scipy
 from .._formats import csr_array

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse.linalg
 
-from ..._api.creation import asarray
-from ..._core.dispatch import apply
-from ..._core.dtypes import Values
-from ..._core.op import Op
+from ..._array.dtypes import Values
+from ..._functions.conversion import asarray
+from ..._schedule.dispatch import apply
+from ..._schedule.op import Op
 from .._array import device_of, for_scipy, from_scipy, issparse, sparray
 from .._construct import diags_array
 from .._entries import Matrix

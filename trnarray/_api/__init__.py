@@ -1,1 +1,0 @@
-"""The functions of the array API standard, one module to a chapter."""

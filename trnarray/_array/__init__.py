@@ -1,0 +1,1 @@
+"""`Array`, its compiled base, and its dtypes."""

@@ -1,0 +1,775 @@
+# cython: c_api_binop_methods=True
+"""The host's fast path: a small array is an ndarray, and NumPy answers at once.
+
+Each entry point checks that the context lets the host answer unseen, that the operands are current
+on the host, and that the work is small. Anything else goes to the general route through `api`, so
+nothing here is decided twice. `base.pyi` describes the public part.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.contextvars cimport get_value
+from cpython.number cimport *
+from cpython.object cimport *
+
+from .._memory.residence cimport Residence
+
+import operator
+
+import numpy as np
+
+from .._context.context import CONTEXT as _CONTEXT
+from .._context.late import api as _api
+from .._memory.storage import Storage as _Storage
+from .._runtime.device import CPU as _CPU, Device as _Device
+
+cnp.import_array()
+
+cdef extern from "Python.h":
+    const Py_ssize_t PY_SSIZE_T_MAX
+    object PyNumber_MatrixMultiply(object, object)
+
+cdef extern from *:
+    """
+    #define BLANK(cls) (((PyTypeObject *)(cls))->tp_new((PyTypeObject *)(cls), NULL, NULL))
+
+    /* Python has the collector track every subclass, even one that adds no field, and looks its
+       operators up by name. Each takes as long as NumPy's arithmetic on a scalar. */
+    static void inherit_speed(PyObject *cls, PyObject *base) {
+        PyTypeObject *type = (PyTypeObject *)cls;
+        type->tp_flags &= ~Py_TPFLAGS_HAVE_GC;
+        type->tp_free = PyObject_Free;
+        *type->tp_as_number = *((PyTypeObject *)base)->tp_as_number;
+    }
+    """
+    object BLANK(object)
+    void inherit_speed(object, object)
+
+ctypedef object (*Binary)(object, object)
+
+cdef enum:
+    MAX_AXES = 64
+    MAX_ITEMS = 4096  # In the lists among the arguments of one call.
+    MAX_NESTING = 4
+    PRODUCT_TERMS = 64  # Multiply-adds that take as long as one element of other work.
+
+cdef object CONTEXT = _CONTEXT, api = _api, Storage = _Storage, CPU = _CPU, Device = _Device
+cdef object MISS = NotImplemented, Float = np.float64, last_scalar = None
+cdef object Array = None, NO_OPTIONS = {}
+# The 16-bit floats are left out, since our functions accumulate and promote them in their own way.
+cdef set SCALARS = {np.dtype(code).type for code in "?bBhHiIlLqQfdgFDG"}
+cdef set INTEGERS = {np.dtype(code).type for code in "bBhHiIlLqQ"}
+cdef dict OPERATORS = {
+    np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul,
+    np.divide: operator.truediv,
+}
+cdef dict COMPARISONS = {
+    Py_LT: "less", Py_LE: "less_equal", Py_EQ: "equal", Py_NE: "not_equal", Py_GT: "greater",
+    Py_GE: "greater_equal",
+}
+
+# What the context that was last seen allows.
+cdef object seen = None, default_device = None
+cdef Py_ssize_t cpu_limit = -1, chip_limit = -1
+cdef bint is_tracing = False
+
+
+def set_class(cls):
+    global Array
+    Array = cls
+    inherit_speed(cls, ArrayBase)
+
+
+def forget_settings():
+    global seen
+    seen = None
+
+
+cdef inline int refresh() except -1:
+    global seen, default_device, cpu_limit, chip_limit, is_tracing
+    context = get_value(CONTEXT)
+    if context is not seen:
+        cpu_limit, chip_limit, is_tracing = api.fast_path_limits()
+        default_device, seen = None, context
+    return 0
+
+
+cdef inline Py_ssize_t limit_on(device) except -2:
+    """Return the most elements of one piece of work, which is -1 if the path is closed."""
+    refresh()
+    return cpu_limit if device is CPU else chip_limit
+
+
+cdef object or_default(device):
+    global default_device
+    if device is not None:
+        return device
+    refresh()
+    if default_device is None:
+        device = api.chosen_device(None)
+        refresh()  # Another thread may have run.
+        default_device = device
+    return default_device
+
+
+cdef inline bint is_ours(x) noexcept:
+    return isinstance(x, ArrayBase)
+
+
+cdef inline bint is_ndarray(x) noexcept:
+    return cnp.PyArray_CheckExact(x)
+
+
+cdef inline bint is_usual(x) noexcept:
+    """Return whether an ndarray holds what NumPy computes with as we do."""
+    return (
+        cnp.PyArray_TYPE(<cnp.ndarray>x) <= cnp.NPY_CLONGDOUBLE
+        and cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>x)
+    )
+
+
+cdef inline bint is_scalar(x) except -1:
+    global last_scalar
+    if type(x) is not Float and type(x) is not last_scalar:
+        if type(x) not in SCALARS:
+            return False
+        last_scalar = type(x)
+    return True
+
+
+cdef inline double size_of(x) noexcept:
+    cdef double size = 1
+    cdef int axis
+    if is_ndarray(x):
+        for axis in range(cnp.PyArray_NDIM(<cnp.ndarray>x)):
+            size *= cnp.PyArray_DIM(<cnp.ndarray>x, axis)
+    return size
+
+
+cdef double broadcast_size(values) except -1:
+    cdef cnp.npy_intp[MAX_AXES] lengths
+    cdef int axis, ndim, axes = 0
+    cdef double size = 1
+    for x in values:
+        ndim = cnp.PyArray_NDIM(<cnp.ndarray>x) if is_ndarray(x) else 0
+        for axis in range(ndim):
+            if axis == axes:
+                lengths[axis], axes = 1, axes + 1
+            lengths[axis] = max(lengths[axis], cnp.PyArray_DIM(<cnp.ndarray>x, ndim - 1 - axis))
+    for axis in range(axes):
+        size *= lengths[axis]
+    return size
+
+
+cdef inline bint fit(a, b, Py_ssize_t limit) except -1:
+    if a is MISS or b is MISS or limit < 0:
+        return False
+    if not is_ndarray(a) and not is_ndarray(b):
+        return True
+    return size_of(a) * size_of(b) <= limit or broadcast_size((a, b)) <= limit
+
+
+cdef inline ArrayBase new_array(values, Residence home, device, bint scalar):
+    cdef ArrayBase x = <ArrayBase>BLANK(Array)
+    x.values, x.home, x.device, x._scalar = values, home, device, scalar
+    return x
+
+
+cdef inline object operand(x, device):
+    """Return what NumPy computes with in the place of `x`, or MISS."""
+    if type(x) is Array:
+        if (<ArrayBase>x).device is not device or not (<ArrayBase>x).is_current():
+            return MISS
+        x = (<ArrayBase>x).values
+        return MISS if is_ndarray(x) and not is_usual(x) else x
+    if type(x) is float or type(x) is int:
+        return x
+    if is_ndarray(x):
+        return x if is_usual(x) else MISS
+    return x if is_scalar(x) or type(x) is bool or type(x) is complex else MISS
+
+
+cdef inline object fresh(result, device):
+    """Return an array over a result that shares no memory with anything else."""
+    if is_usual(result) if is_ndarray(result) else is_scalar(result):
+        return new_array(result, None, device, not is_ndarray(result))
+    return unusual(result, device)
+
+
+cdef object unusual(result, device):
+    values = api.as_values(result)
+    return new_array(values, None, device, not is_ndarray(result) and not values.ndim)
+
+
+cdef object owner(x):
+    while cnp.PyArray_Check(x) and cnp.PyArray_BASE(<cnp.ndarray>x) != NULL:
+        x = <object>cnp.PyArray_BASE(<cnp.ndarray>x)
+    return x
+
+
+cdef object wrapped(result, device, given):
+    """Return an array over an ndarray that may view one of `given`, or MISS if not one of ours."""
+    memory = owner(result)
+    for x in given:
+        if type(x) is Array and (<ArrayBase>x).values is result:
+            return x
+        if type(x) is Array and owner((<ArrayBase>x).values) is memory:
+            return new_array(result, (<ArrayBase>x).shared(), device, False)
+        if is_ndarray(x) and owner(x) is memory:
+            return MISS
+    return fresh(result, device)
+
+
+cdef inline object binary(left, right, Binary function, str name):
+    cdef ArrayBase x = <ArrayBase>(left if is_ours(left) else right)
+    a, b = operand(left, x.device), operand(right, x.device)
+    # Beside a scalar, Python's complex would answer by its own rules.
+    if fit(a, b, limit_on(x.device)) and not (x._scalar and type(a) is complex):
+        result = function(a, b)
+        if result is not MISS:
+            return fresh(result, x.device)
+    return api.operate(name, x, right if x is left else left, x is not left)
+
+
+cdef inline object update(ArrayBase x, other, Binary function, Binary in_place, str name):
+    if x._scalar:  # As with a NumPy scalar, `+=` rebinds the name.
+        return binary(x, other, function, name)
+    cdef Py_ssize_t limit = limit_on(x.device)
+    a, b = operand(x, x.device), operand(other, x.device)
+    if fit(a, b, limit) and x.is_plain() and in_place(a, b) is not MISS:
+        x.note_write()
+        return x
+    return api.update(name, x, other)
+
+
+cdef object unary(ArrayBase x, object (*function)(object), str name):
+    a = operand(x, x.device)
+    if fit(a, a, limit_on(x.device)):
+        return fresh(function(a), x.device)
+    return getattr(api, name)(x)
+
+
+cdef inline bint is_integral(x) except -1:
+    if is_ndarray(x):
+        return cnp.PyArray_ISINTEGER(<cnp.ndarray>x)
+    return type(x) is int or type(x) in INTEGERS
+
+
+# The standard departs from NumPy in `//` of infinities, and NumPy's `**` from its own `pow` in bool.
+cdef object floor_divide(a, b):
+    return a // b if is_integral(a) and is_integral(b) else MISS
+
+
+cdef object floor_divide_in_place(a, b):
+    return PyNumber_InPlaceFloorDivide(a, b) if is_integral(a) and is_integral(b) else MISS
+
+
+cdef object power(a, b):
+    return MISS if is_ndarray(a) and cnp.PyArray_ISBOOL(<cnp.ndarray>a) else a**b
+
+
+cdef object power_in_place(a, b):
+    return MISS if cnp.PyArray_ISBOOL(<cnp.ndarray>a) else PyNumber_InPlacePower(a, b, None)
+
+
+cdef inline bint is_basic(item) noexcept:
+    return type(item) is int or type(item) is slice or item is None or item is Ellipsis
+
+
+cdef object plain_item(item, device, bint* advanced):
+    if is_basic(item):
+        return item
+    item = operand(item, device)
+    if is_ndarray(item):
+        advanced[0] = True
+        return item
+    return item if type(item) in INTEGERS else MISS
+
+
+cdef inline object plain_key(key, device, bint* advanced):
+    """Return `key` in NumPy's terms, or MISS. It is `advanced` if it holds an array."""
+    if type(key) is not tuple:
+        return key if is_basic(key) else plain_item(key, device, advanced)
+    for item in <tuple>key:
+        if not is_basic(item):
+            break
+    else:
+        return key
+    cdef list items = []
+    for item in <tuple>key:
+        item = plain_item(item, device, advanced)
+        if item is MISS:
+            return MISS
+        items.append(item)
+    return tuple(items)
+
+
+cdef bint selects_few(cnp.ndarray values, key, bint advanced, Py_ssize_t limit) except -1:
+    cdef double size = size_of(values)
+    cdef int axis = 0
+    if size <= limit and not advanced:
+        return True
+    items = key if type(key) is tuple else (key,)
+    for item in <tuple>items:
+        if axis == cnp.PyArray_NDIM(values) or not (type(item) is slice or is_integral(item)):
+            break
+        if type(item) is not slice:
+            size /= max(1, cnp.PyArray_DIM(values, axis))
+        axis += 1
+    if advanced:
+        return size * broadcast_size([item for item in <tuple>items if is_integral(item)]) <= limit
+    return size <= limit or size_of(values[key]) <= limit
+
+
+cdef object get_item(ArrayBase x, key):
+    cdef bint advanced = False
+    cdef Py_ssize_t limit = limit_on(x.device)
+    index = MISS if x._scalar or is_tracing else plain_key(key, x.device, &advanced)
+    if index is not MISS and not advanced:
+        part = x.values[index]
+        if is_ndarray(part):
+            return new_array(part, x.shared(), x.device, False)
+        if x.is_current():
+            return fresh(part, x.device)
+    elif index is not MISS and x.is_current() and selects_few(x.values, index, True, limit):
+        return fresh(x.values[index], x.device)
+    return api.getitem(x, key)
+
+
+@cython.no_gc
+cdef class ArrayBase:
+    cdef object values  # An ndarray, or NumPy's scalar until an ndarray is asked for.
+    cdef Residence home  # None for as long as nothing else can reach the memory.
+    cdef readonly object device
+    cdef readonly bint _scalar
+    cdef object __weakref__
+
+    @cython.final
+    cdef inline bint is_current(self) noexcept:
+        return self.home is None or self.home.host_is_current
+
+    @cython.final
+    cdef inline bint is_plain(self) noexcept:
+        return self.home is None or self.home.is_plain
+
+    @cython.final
+    cdef inline int note_write(self) except -1:
+        if self.home is not None:
+            self.home.version += 1
+            if not self.home.is_plain:  # Another thread began to use it meanwhile.
+                self.home.written_unannounced(self.values)
+        return 0
+
+    @cython.final
+    cdef Residence shared(self):
+        cdef Residence home
+        if self.home is None:
+            home = <Residence>BLANK(Storage)
+            home.device, home.whole = self.device, self._view
+            home.host_is_current = home.is_plain = True
+            if self.home is None:  # Allocating may have let another thread run.
+                self.home = home
+        return self.home
+
+    @cython.final
+    cdef object number(self, bint may_be_complex):
+        if self.home is None and not is_ndarray(self.values):
+            if may_be_complex or type(self.values) is Float or self.values.dtype.kind != "c":
+                return self.values
+        return self._values()
+
+    @staticmethod
+    def _make(view, Residence storage not None, bint scalar):
+        return new_array(view, storage, storage.device, scalar)
+
+    def _become(self, ArrayBase other not None):
+        self.values, self.home, self._scalar = other._view, other.shared(), False
+        self.device = other.device
+
+    def _as_scalar(self, bint scalar):
+        return new_array(self._view, self.shared(), self.device, scalar)
+
+    @property
+    def _view(self):
+        if not cnp.PyArray_Check(self.values):
+            self.values = cnp.PyArray_FROM_O(self.values)
+        return self.values
+
+    @property
+    def _storage(self):
+        return self.shared()
+
+    def _values(self):
+        if not self.is_current():
+            self.home.read(self.values)
+        return self._view
+
+    @property
+    def dtype(self):
+        """The type of the elements, a `numpy.dtype`."""
+        return self.values.dtype
+
+    @property
+    def shape(self):
+        """The length of each axis."""
+        return self.values.shape
+
+    @shape.setter
+    def shape(self, shape):
+        api.set_shape(self, shape)
+
+    @property
+    def ndim(self):
+        """The number of axes."""
+        return self.values.ndim
+
+    @property
+    def size(self):
+        """The number of elements."""
+        return self.values.size
+
+    @property
+    def T(self):
+        """A view with the axes reversed."""
+        refresh()
+        if self._scalar or is_tracing:
+            return self if self._scalar else api.permute_dims(self)
+        return new_array(self.values.T, self.shared(), self.device, False)
+
+    def __len__(self):
+        return len(self._view)
+
+    def __iter__(self):
+        if not self.values.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return rows(self)
+
+    def __getitem__(self, key):
+        return get_item(self, key)
+
+    def __setitem__(self, key, value):
+        cdef bint advanced = False
+        cdef Py_ssize_t limit = limit_on(self.device)
+        index, given = plain_key(key, self.device, &advanced), operand(value, self.device)
+        if (
+            limit < 0
+            or index is MISS
+            or given is MISS
+            or self._scalar
+            or not selects_few(self.values, index, advanced, limit)
+            or not self.is_plain()
+        ):
+            api.setitem(self, key, value)
+        else:
+            self.values[index] = given
+            self.note_write()
+
+    def __bool__(self):
+        return PyObject_IsTrue(self.number(True))
+
+    def __int__(self):
+        return int(self.number(False))
+
+    def __float__(self):
+        return float(self.number(False))
+
+    def __complex__(self):
+        return complex(self.number(True))
+
+    def __index__(self):
+        return PyNumber_Index(self.number(True))
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        if method == "__call__" and not options and (op := api.ufunc_operations.get(ufunc)):
+            if self._scalar and ufunc in OPERATORS and is_scalar(inputs[0]):  # `alpha * a[i]`
+                if fit(inputs[0], operand(self, self.device), limit_on(self.device)):
+                    return fresh(OPERATORS[ufunc](inputs[0], self.values), self.device)
+            result = run_small(op, inputs, None, options)
+            if result is not MISS:
+                return result
+        return api.array_ufunc(ufunc, method, inputs, options)
+
+    def __richcmp__(self, other, int kind):
+        a, b = operand(self, self.device), operand(other, self.device)
+        if fit(a, b, limit_on(self.device)):
+            return fresh(PyObject_RichCompare(a, b, kind), self.device)
+        return api.operate(COMPARISONS[kind], self, other, False)
+
+    def __matmul__(left, right):
+        if not is_ours(left):
+            return api.operate("matmul", right, left, True)
+        result = small_product(PyNumber_MatrixMultiply, left, right, (<ArrayBase>left).device)
+        return api.operate("matmul", left, right, False) if result is MISS else result
+
+    def __divmod__(left, right):
+        return left // right, left % right
+
+    def __imatmul__(self, other):
+        return self @ other if self._scalar else api.update("matmul", self, other)
+
+    def __neg__(self):
+        return unary(self, PyNumber_Negative, "negative")
+
+    def __pos__(self):
+        return unary(self, PyNumber_Positive, "positive")
+
+    def __abs__(self):
+        return unary(self, PyNumber_Absolute, "abs")
+
+    def __invert__(self):
+        return unary(self, PyNumber_Invert, "bitwise_invert")
+
+    def __add__(left, right):
+        return binary(left, right, PyNumber_Add, "add")
+
+    def __iadd__(self, other):
+        return update(self, other, PyNumber_Add, PyNumber_InPlaceAdd, "add")
+
+    def __sub__(left, right):
+        return binary(left, right, PyNumber_Subtract, "subtract")
+
+    def __isub__(self, other):
+        return update(self, other, PyNumber_Subtract, PyNumber_InPlaceSubtract, "subtract")
+
+    def __mul__(left, right):
+        return binary(left, right, PyNumber_Multiply, "multiply")
+
+    def __imul__(self, other):
+        return update(self, other, PyNumber_Multiply, PyNumber_InPlaceMultiply, "multiply")
+
+    def __truediv__(left, right):
+        return binary(left, right, PyNumber_TrueDivide, "divide")
+
+    def __itruediv__(self, other):
+        return update(self, other, PyNumber_TrueDivide, PyNumber_InPlaceTrueDivide, "divide")
+
+    def __floordiv__(left, right):
+        return binary(left, right, floor_divide, "floor_divide")
+
+    def __ifloordiv__(self, other):
+        return update(self, other, floor_divide, floor_divide_in_place, "floor_divide")
+
+    def __mod__(left, right):
+        return binary(left, right, PyNumber_Remainder, "remainder")
+
+    def __imod__(self, other):
+        return update(self, other, PyNumber_Remainder, PyNumber_InPlaceRemainder, "remainder")
+
+    def __pow__(left, right, modulus):
+        return binary(left, right, power, "pow") if modulus is None else NotImplemented
+
+    def __ipow__(self, other):
+        return update(self, other, power, power_in_place, "pow")
+
+    def __and__(left, right):
+        return binary(left, right, PyNumber_And, "bitwise_and")
+
+    def __iand__(self, other):
+        return update(self, other, PyNumber_And, PyNumber_InPlaceAnd, "bitwise_and")
+
+    def __or__(left, right):
+        return binary(left, right, PyNumber_Or, "bitwise_or")
+
+    def __ior__(self, other):
+        return update(self, other, PyNumber_Or, PyNumber_InPlaceOr, "bitwise_or")
+
+    def __xor__(left, right):
+        return binary(left, right, PyNumber_Xor, "bitwise_xor")
+
+    def __ixor__(self, other):
+        return update(self, other, PyNumber_Xor, PyNumber_InPlaceXor, "bitwise_xor")
+
+    def __lshift__(left, right):
+        return binary(left, right, PyNumber_Lshift, "bitwise_left_shift")
+
+    def __ilshift__(self, other):
+        return update(self, other, PyNumber_Lshift, PyNumber_InPlaceLshift, "bitwise_left_shift")
+
+    def __rshift__(left, right):
+        return binary(left, right, PyNumber_Rshift, "bitwise_right_shift")
+
+    def __irshift__(self, other):
+        return update(self, other, PyNumber_Rshift, PyNumber_InPlaceRshift, "bitwise_right_shift")
+
+
+def rows(ArrayBase x):
+    for index in range(len(x.values)):
+        yield get_item(x, index)
+
+
+def adopt(values, device, bint scalar=False):
+    return new_array(values, None, device, scalar)
+
+
+def view(op, ArrayBase x, /, *args):
+    refresh()
+    if is_tracing:
+        return get_value(CONTEXT).tracer.view(op, x, *args)
+    return new_array(op.host(x._view, *args), x.shared(), x.device, False)
+
+
+cdef object results_of(op, result, device, given):
+    if is_ndarray(result) and cnp.PyArray_NDIM(<cnp.ndarray>result):
+        x = wrapped(result, device, given)
+        return fresh(result.copy(), device) if x is MISS else x
+    if isinstance(result, (tuple, list)):
+        parts = [results_of(op, part, device, given) for part in result]
+        return getattr(result, "_make", type(result))(parts)
+    if result is None:
+        return None
+    if is_scalar(result) and op.scalars:
+        return new_array(result, None, device, True)
+    values = api.as_values(result)
+    values = values if values.ndim else values.copy()
+    return new_array(values, None, device, op.scalars and not values.ndim)
+
+
+cdef object run_small(op, tuple operands, out, dict params):
+    device = params.get("device") if params else None
+    if device is not None and type(device) is not Device:
+        return MISS
+    for x in operands:
+        if type(x) is Array:
+            device = (<ArrayBase>x).device
+            break
+    if out is not None:
+        if type(out) is not Array or not (<ArrayBase>out).is_plain():
+            return MISS
+        device = device or (<ArrayBase>out).device
+    if params:
+        for x in params.values():
+            if type(x) is Array or (cnp.PyArray_Check(x) and not is_ndarray(x)):
+                return MISS
+    device = or_default(device)
+    cdef Py_ssize_t limit = limit_on(device)
+    if limit < 0:
+        return MISS
+    cdef list values = [x if x is None else operand(x, device) for x in operands]
+    target = None if out is None else operand(out, device)
+    for x in values:
+        if x is MISS:
+            return MISS
+    if target is MISS or not (target is None or is_ndarray(target)):
+        return MISS
+    options = params
+    if target is not None or "device" in params:
+        options = {name: x for name, x in params.items() if name != "device"}
+        if target is not None:
+            options["out"] = target
+    direct, work = op.fast_path
+    if work is not None and limit < PY_SSIZE_T_MAX:
+        if work is True and "shape" not in options:
+            if max(broadcast_size(values), size_of(target)) > limit:
+                return MISS
+        elif op.work(*values, **options) > limit:
+            return MISS
+    result = PyObject_Call(direct, tuple(values), options)
+    if target is None:
+        return results_of(op, result, device, operands)
+    (<ArrayBase>out).note_write()
+    return out
+
+
+def apply(op, /, *operands, out=None, **params):
+    result = run_small(op, operands, out, params)
+    return api.dispatch(op, operands, out, params) if result is MISS else result
+
+
+cdef object small_product(Binary function, x1, x2, device):
+    a, b = operand(x1, device), operand(x2, device)
+    if not (is_ndarray(a) and is_ndarray(b) and 0 < a.ndim and 0 < b.ndim):
+        return MISS
+    cdef double inner = max(1, cnp.PyArray_DIM(a, cnp.PyArray_NDIM(a) - 1))
+    cdef double terms = size_of(a) * size_of(b) / inner
+    if max(size_of(a), size_of(b), terms / min(inner, PRODUCT_TERMS)) > limit_on(device):
+        return MISS
+    try:
+        return fresh(function(a, b), device)
+    except ValueError:  # The general route explains it better.
+        return MISS
+
+
+def small_dot(a, b, bint is_matmul=False):
+    first = a if type(a) is Array else b
+    if type(first) is not Array:
+        return MISS
+    if is_matmul:
+        return small_product(PyNumber_MatrixMultiply, a, b, (<ArrayBase>first).device)
+    return small_product(cnp.PyArray_MatrixProduct, a, b, (<ArrayBase>first).device)
+
+
+@cython.final
+@cython.freelist(4)
+cdef class Arguments:
+    """Takes the arrays out of a call's arguments, and notes what it has met."""
+
+    cdef list arrays
+    cdef object device
+    cdef double largest
+    cdef Py_ssize_t items
+
+    cdef object plain(self, x, int depth):
+        if x is None or type(x) is str or type(x) is slice or type(x) is type:
+            return x
+        if type(x) is tuple or type(x) is list:
+            self.items += len(x)
+            if depth > MAX_NESTING or self.items > MAX_ITEMS:
+                return MISS
+            parts = []
+            for part in x:
+                part = self.plain(part, depth + 1)
+                if part is MISS:
+                    return MISS
+                parts.append(part)
+            return parts if type(x) is list else tuple(parts)
+        if type(x) is Array:
+            if not (<ArrayBase>x).is_plain():
+                return MISS
+            self.device = self.device or (<ArrayBase>x).device
+        values = operand(x, self.device)
+        if is_ndarray(values):
+            self.arrays.append(x)
+            self.largest = max(self.largest, size_of(values))
+        return x if values is MISS and isinstance(x, cnp.dtype) else values
+
+    cdef object ours(self, result):
+        if is_ndarray(result):
+            x = wrapped(result, self.device, self.arrays) if is_usual(result) else MISS
+            if x is not MISS and (<ArrayBase>x).home is not None:
+                (<ArrayBase>x).note_write()  # It may have been passed as `out`.
+            return x
+        if is_scalar(result):
+            return new_array(result, None, self.device, True)
+        if isinstance(result, (tuple, list)):
+            parts = [self.ours(part) for part in result]
+            for part in parts:
+                if part is MISS:
+                    return MISS
+            return getattr(result, "_make", type(result))(parts)
+        return result if type(result) is bool or type(result) is int else MISS
+
+
+def directly(function, tuple args, dict kwargs=None, double growth=1):
+    cdef Arguments found = Arguments.__new__(Arguments)
+    found.arrays = []
+    args_ = found.plain(args, 0)
+    named = found.plain(list(kwargs.values()), 0) if kwargs else ()
+    if args_ is MISS or named is MISS:
+        return MISS
+    found.device = or_default(found.device)
+    if max(1, found.largest) * growth > limit_on(found.device):
+        return MISS
+    try:
+        result = PyObject_Call(function, args_, dict(zip(kwargs, named)) if kwargs else NO_OPTIONS)
+    except (TypeError, ValueError):  # The general route may take it, or explains it better.
+        return MISS
+    return found.ours(result)
+
+
+def count_of(shape):
+    cdef double count = 1
+    for length in shape if type(shape) is tuple or type(shape) is list else (shape,):
+        if type(length) is not int and type(length) not in INTEGERS:
+            return float("inf")
+        count *= length
+    return count

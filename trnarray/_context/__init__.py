@@ -1,0 +1,1 @@
+"""What is in force for the running thread: settings, profiles, and the errors of placement."""

@@ -1,1 +1,0 @@
-"""Arrays, their memory on each device, and the dispatch of operations."""

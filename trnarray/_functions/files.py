@@ -1,0 +1,132 @@
+"""Files and text, in NumPy's formats. These calls are not placed, and leave no record."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._array.array import Array
+from .._array.convert import adopt, as_values
+from .._array.dtypes import BFLOAT16
+from .._context.settings import chosen_device
+from .conversion import asarray
+from .hosted import map_leaves, on_host, read
+
+
+def _storable(tree: Any) -> Any:
+    def checked(values: Any) -> Any:
+        if isinstance(values, np.ndarray | np.generic) and values.dtype == BFLOAT16:
+            raise TypeError(
+                "NumPy's formats cannot name the dtype 'bfloat16'. "
+                "Save x.astype(float32), which loses nothing."
+            )
+        return values
+
+    return map_leaves(checked, read(tree))
+
+
+def _loaded(result: Any, device: str | None) -> Any:
+    if isinstance(result, np.memmap) and (result.dtype.isnative or result.mode == "r+"):
+        return asarray(result, device=device, copy=False)
+    if isinstance(result, list):  # From `unpack=True` with a record dtype.
+        return [_loaded(column, device) for column in result]
+    return adopt(as_values(result), chosen_device(device))
+
+
+class NpzFile(Mapping[str, Array]):
+    """The arrays of an .npz file, each read when it is asked for. Close it, or use `with`."""
+
+    def __init__(self, archive: np.lib.npyio.NpzFile, device: str) -> None:
+        self._archive, self._device = archive, device
+        self.files: list[str] = archive.files
+
+    def __getitem__(self, name: str) -> Array:
+        return _loaded(self._archive[name], self._device)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._archive
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __repr__(self) -> str:
+        return repr(self._archive)
+
+    def close(self) -> None:
+        """Close the file."""
+        self._archive.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def save(file: Any, arr: Any, allow_pickle: bool = True) -> None:
+    """Write one array to an .npy file."""
+    np.save(file, _storable(arr), allow_pickle)
+
+
+def savez(file: Any, *args: Any, **kwds: Any) -> None:
+    """Write arrays to an .npz file, under the names of their keywords."""
+    np.savez(file, *_storable(args), **_storable(kwds))
+
+
+def savez_compressed(file: Any, *args: Any, **kwds: Any) -> None:
+    """Write arrays to a compressed .npz file, under the names of their keywords."""
+    np.savez_compressed(file, *_storable(args), **_storable(kwds))
+
+
+def savetxt(fname: Any, X: Any, *args: Any, **kwargs: Any) -> None:
+    """Write a vector or a matrix as text. The arguments are those of `numpy.savetxt`."""
+    np.savetxt(fname, read(X), *args, **kwargs)
+
+
+def load(file: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
+    """Read an .npy file, or open an .npz file. The other arguments are those of `numpy.load`."""
+    target = chosen_device(device)
+    result = np.load(file, *args, **kwargs)
+    if isinstance(result, np.lib.npyio.NpzFile):
+        return NpzFile(result, target)
+    return _loaded(result, target) if isinstance(result, np.ndarray) else result
+
+
+def loadtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
+    """Read a table of numbers. The other arguments are those of `numpy.loadtxt`."""
+    return _loaded(np.loadtxt(fname, *args, **kwargs), device)
+
+
+def genfromtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
+    """Read a table with missing values. The other arguments are those of `numpy.genfromtxt`."""
+    result = np.genfromtxt(fname, *args, **kwargs)
+    if isinstance(result, np.ma.MaskedArray):
+        raise TypeError("genfromtxt: trnarray has no masked arrays; use numpy.genfromtxt")
+    return _loaded(result, device)
+
+
+def array2string(a: Any, *args: Any, **kwargs: Any) -> str:
+    """Return the elements as text. The arguments are those of `numpy.array2string`."""
+    return np.array2string(np.asarray(read(a)), *args, **kwargs)
+
+
+def array_str(a: Any, *args: Any, **kwargs: Any) -> str:
+    """Return the elements as `print` shows them. The arguments are those of `numpy.array_str`."""
+    return np.array_str(np.asarray(read(a)), *args, **kwargs)
+
+
+def fromfile(
+    file: Any,
+    dtype: DTypeLike | None = None,
+    count: int = -1,
+    sep: str = "",
+    offset: int = 0,
+    *,
+    device: str | None = None,
+) -> Array:
+    """Read a vector from a file of raw bytes, or of text. It runs on the host."""
+    return on_host(np.fromfile, file, dtype, count, sep, offset, device=device)

@@ -1,0 +1,68 @@
+"""Finding elements."""
+
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._array.array import Array
+from .._ops.elementwise import operations as elementwise
+from .._ops.reduce import operations as reduce
+from .._schedule.dispatch import apply
+from .._schedule.op import Op, squares
+from .reductions import Axis
+
+NONZERO = Op("nonzero", np.nonzero, sample=squares(1))
+SEARCHSORTED = Op(
+    "searchsorted",
+    lambda x1, x2, sorter, side: np.searchsorted(x1, x2, side, sorter),
+    sample=lambda make: ((np.sort(make(make.n)), make(), None), {"side": "left"}),
+)
+
+
+def argmax(
+    x: ArrayLike, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> Array:
+    """Return the index of the first largest element, or of the first NaN."""
+    return apply(reduce.ARGMAX, x, out=out, axis=axis, keepdims=keepdims)
+
+
+def argmin(
+    x: ArrayLike, /, axis: int | None = None, out: Any = None, *, keepdims: bool = False
+) -> Array:
+    """Return the index of the first smallest element, or of the first NaN."""
+    return apply(reduce.ARGMIN, x, out=out, axis=axis, keepdims=keepdims)
+
+
+def count_nonzero(x: ArrayLike, /, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """Return how many elements are not zero."""
+    return apply(reduce.COUNT_NONZERO, x, axis=axis, keepdims=keepdims)
+
+
+def nonzero(x: ArrayLike, /) -> tuple[Array, ...]:
+    """Return the indices of the elements that are not zero, as one array for each axis."""
+    return apply(NONZERO, x)
+
+
+def searchsorted(
+    x1: ArrayLike,
+    /,
+    v: ArrayLike,
+    side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
+) -> Array:
+    """Return where the values `v` would go in the sorted vector `x1`."""
+    return apply(SEARCHSORTED, x1, v, sorter, side=side)
+
+
+@overload
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
+@overload
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
+def where(condition: ArrayLike, x1: ArrayLike | None = None, x2: ArrayLike | None = None, /) -> Any:
+    """Return `x1` where `condition` is true, and `x2` elsewhere. Alone, it is `nonzero`."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
+    if x1 is None or x2 is None:
+        raise ValueError("where: give both x1 and x2, or neither")
+    return apply(elementwise.WHERE, condition, x1, x2)

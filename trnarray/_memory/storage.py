@@ -1,0 +1,423 @@
+"""The memory of an array on an accelerator: a host copy, a device copy, and which is current.
+
+The state is:
+
+- `host_is_current`: whether the host copy can be read without the device.
+- `buffer`: the device copy, if it is current apart from `_patches`, which are views that were
+  written on the host since.
+- `filler`: an element that, apart from `_patches`, is all that there is. Under `auto` the device
+  copy of such an array is made there, so that `zeros` in a loop uploads nothing.
+- `_loans`: views that NumPy or a DLPack consumer can reach. They may be written at any time, so
+  they count as written before each use of the device, and are refreshed after each device write.
+- `_edit`: how far the running operation has changed this storage, so that a failure can be undone.
+
+Any call may be ended by a fault or by Ctrl-C. So each step leaves a state that is true as it is.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from .._context.settings import config, setting
+from .._runtime import costs
+from .._runtime.base import Bytes, DeviceError, OutOfMemory, family_of
+from .._runtime.device import CPU, Accelerator, Device, accelerator
+from . import memory, strided
+from .layout import Layout, Values, address, dense_layout
+from .residence import Residence
+
+_PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
+_SMALL_BYTES = 16 << 10  # and the storage is larger than this.
+_FREE_PIECES = 8
+
+
+class _Edit(enum.Enum):
+    NONE = "no operation is running on the device"
+    OPEN = "the operation has written nothing"
+    UNDOABLE = "it has written, and the host copy still has the old values"
+    FINAL = "it has written, and the old values are gone"
+
+
+class _Lease:
+    """The owner of exported memory. NumPy keeps it alive through every view of the export."""
+
+    def __init__(self, host: Bytes) -> None:
+        self.host = host
+        self.__array_interface__: dict[str, Any] = host.__array_interface__
+
+
+def _unbroadcast(view: Values) -> Values:
+    """Return `view` without the repeats along axes of stride 0."""
+    if 0 not in view.strides:
+        return view
+    return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
+
+
+def _may_overlap_itself(view: Values) -> bool:
+    reach = view.itemsize
+    for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if length > 1 and stride < reach:
+            return True
+        reach += (length - 1) * stride
+    return False
+
+
+class _Span:
+    """Presents all the bytes that `values` reaches across, and keeps them alive."""
+
+    def __init__(self, values: Values) -> None:
+        self.values = values
+        low, high = byte_bounds(values) if values.size else (address(values),) * 2
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (high - low,),
+            "data": (low, not values.flags.writeable),
+        }
+
+
+class Storage(Residence):
+    """Bytes that any number of arrays view. A `view` argument is a NumPy view of `host`.
+
+    The fast path makes one for every array that is sliced, so all else starts from these defaults.
+    """
+
+    buffer: memory.Buffer | None = None
+    filler: Values | None = None
+    pinned = False
+    last_used = -1
+    """The accelerator's step at which an operation last had this among its operands."""
+    seconds_lost = 0.0
+    """What staying on the host has cost; if negative, what staying on the device has."""
+    _host: Bytes | None = None
+    _accelerator: Accelerator | None = None
+    _patches: Sequence[Values] = ()
+    _loans: Sequence[tuple[Callable[[], object], Values]] = ()
+    _loans_are_stale = False
+    _pieces_read = 0
+    _edit = _Edit.NONE
+
+    @classmethod
+    def foreign(cls, device: Device, values: Values) -> Storage:
+        """Return the storage of memory that its owner may read and write at any time."""
+        storage = cls(device, values)
+        storage._loans = () if device is CPU else [(lambda: True, storage.host)]
+        return storage
+
+    @property
+    def host(self) -> Bytes:
+        """The host copy."""
+        if self._host is None:
+            self._host = np.asarray(_Span(self.whole))
+        return self._host
+
+    @property
+    def accelerator(self) -> Accelerator:
+        """The state of the device, which must not be `cpu`."""
+        if self._accelerator is None:
+            self._accelerator = accelerator(self.device)
+        return self._accelerator
+
+    @property
+    def words(self) -> int:
+        """The length of the device copy."""
+        return memory.size_class(self.host.size)
+
+    @property
+    def is_lent(self) -> bool:
+        """Whether others hold so much of the memory that each use of the device uploads it."""
+        return any(alive() and not self._is_piece(view) for alive, view in self._loans)
+
+    def layout(self, view: Values) -> Layout:
+        """Return where `view` lies in either copy."""
+        return Layout(address(view) - address(self.host), view.shape, view.strides, view.itemsize)
+
+    def is_aligned(self, view: Values) -> bool:
+        """Return whether the offset and strides of `view` are whole elements, as kernels need."""
+        offset, _, strides, itemsize = self.layout(view)
+        return not view.size or not any(n % itemsize for n in (offset, *strides))
+
+    def is_covered_by(self, view: Values) -> bool:
+        """Return whether writing all of `view` leaves no old byte."""
+        return view.nbytes == self.host.size and (view.flags.forc or not _may_overlap_itself(view))
+
+    def upload_seconds(self) -> float:
+        """Return what a new device copy would cost."""
+        if not self._is_made_on_device():
+            return costs.transfer_seconds(4 * self.words)
+        launches = 1 + len(self._patches)
+        return launches * costs.LAUNCH_SECONDS + 8 * self.words / costs.HBM_BYTES_PER_SECOND
+
+    def download_seconds(self, view: Values) -> float:
+        """Return what `read(view)` would cost."""
+        if self.host_is_current or not view.size:
+            return 0.0
+        if self.buffer and self.buffer.blank:  # There is nothing to read, so the work stays there.
+            return math.inf
+        view = _unbroadcast(view)
+        if self._moves_alone(view, self._pieces_read):
+            return costs.LAUNCH_SECONDS + costs.WAIT_SECONDS + costs.transfer_seconds(view.nbytes)
+        return costs.WAIT_SECONDS + costs.transfer_seconds(4 * self.words)
+
+    # The host's side.
+
+    def read(self, view: Values) -> None:
+        """Make `view` current on the host."""
+        if self.host_is_current or not view.size:
+            return
+        with self.accelerator.lock:
+            self.collect_loans()
+            self._fetch(_unbroadcast(view))
+
+    def write(self, view: Values) -> None:
+        """Prepare for the host to write `view`. The lock must be held until it has."""
+        if view.size:
+            self.read(view)
+            self._written_by_route_on_host()
+            self._changed_on_host([view])
+
+    def overwrite(self, view: Values, values: Values) -> None:
+        """Assign to `view` on the host, without fetching what it held."""
+        if not view.size:
+            return
+        with self.accelerator.lock:
+            self.collect_loans()
+            if not self.is_covered_by(view) and not self._moves_alone(view, len(self._patches)):
+                self._fetch(self.host)
+            self._written_by_route_on_host()
+            try:
+                view[...] = values
+                self._changed_on_host([view])
+            except BaseException:  # Half a write could show through a patch or a loan.
+                view[...] = values
+                self._changed_on_host([view])
+                raise
+
+    def written_unannounced(self, view: Values) -> None:
+        """Take in a write of the fast path, which another thread's upload has overtaken."""
+        with self.accelerator.lock:
+            self._changed_on_host([view])
+
+    def note_filled(self, element: Values) -> None:
+        """Note that every element equals this one, if making a device copy so could be quicker."""
+        if (
+            self.device is not CPU
+            and costs.transfer_seconds(self.host.size) > 2 * costs.LAUNCH_SECONDS
+        ):
+            self.filler, self.is_plain = element, False
+
+    def lend(self, view: Values) -> Values:
+        """Return an ndarray that shares `view`, and stays current for as long as it lives."""
+        if self.device is CPU:
+            return view.view()
+        with self.accelerator.lock:
+            self.read(view)
+            lease = _Lease(self.host)
+            if view.size:
+                self._loans = [*self._loans, (weakref.ref(lease), _unbroadcast(view))]
+            self.collect_loans()
+        export = self._alias(view, np.asarray(lease))
+        export.flags.writeable &= view.flags.writeable
+        return export
+
+    def collect_loans(self) -> None:
+        """Count whatever is lent as written on the host, and forget the loans that have ended."""
+        if self._loans and not self._loans_are_stale:
+            remaining = [loan for loan in self._loans if loan[0]()]
+            self._changed_on_host([view for _, view in self._loans])
+            self._loans = remaining
+
+    # The device's side, all with the lock held.
+
+    def use(self) -> None:
+        """Count this as an operand of the running operation, which keeps it from eviction."""
+        if self.last_used != self.accelerator.step:
+            self.collect_loans()
+            self.last_used = self.accelerator.step
+
+    def on_device(self, *, overwrite: bool = False) -> memory.Buffer:
+        """Return the current device copy; with `overwrite`, just a buffer of its length."""
+        self.use()
+        buffer, self.is_plain = self.buffer, False
+        if overwrite and (buffer is None or buffer.blank or buffer.fault or self._patches):
+            return memory.allocate(self.accelerator, self.words)
+        if buffer is None or (buffer.fault and self.host_is_current):
+            if self._is_made_on_device():
+                buffer, patches = self._filled(), self._patches
+            else:
+                buffer, patches = memory.upload(self.accelerator, self.host, self.words), []
+            buffer.owner = weakref.ref(self)
+            self.buffer, self._patches, self.filler = buffer, patches, None
+        buffer.check()
+        while self._patches:
+            view = self._patches[-1]
+            staged = memory.upload(self.accelerator, memory.as_bytes(view), -(-view.nbytes // 4))
+            packed = dense_layout(view.shape, view.itemsize)
+            strided.copy(buffer, self.layout(view), staged, packed)
+            self._patches = self._patches[:-1]
+        return buffer
+
+    def begin(self) -> None:
+        """Start an operation that may write this storage. It ends in `commit` or `roll_back`."""
+        self._edit = _Edit.OPEN
+
+    def before_launch(self, is_untried: bool) -> None:
+        """Note that a launch is about to write the device copy."""
+        if is_untried and (self._edit is _Edit.OPEN or self._patches):
+            self._fetch(self.host)  # It may not compile, and a download costs less than compiling.
+        if not self._patches:  # Applying a patch changes no value.
+            self._start_writing()
+
+    def written_on_device(self, buffer: memory.Buffer) -> None:
+        """Adopt `buffer`, from `on_device`, which a launch has written."""
+        self._start_writing()
+        buffer.owner = weakref.ref(self)
+        self._loans_are_stale = bool(self._loans)
+        self.buffer, self.host_is_current, self._patches, self.filler = buffer, False, [], None
+        self._pieces_read, self.is_plain = 0, False
+        self.version += 1
+
+    def commit(self, written: Values | None) -> None:
+        """End the operation, and show what it has `written` to those who hold the host memory."""
+        if self._loans_are_stale and self._edit is not _Edit.OPEN:
+            if self._edit is _Edit.UNDOABLE and written is not None:
+                # Only these elements: other threads may be writing the rest through an export.
+                self._alias(written, self.host)[...] = self._downloaded(written)
+                self.host_is_current = True
+            for _, view in self._loans:
+                self._fetch(view)
+            self._loans_are_stale = False
+        self._edit = _Edit.NONE
+
+    def roll_back(self, reason: str) -> None:
+        """End a failed operation with the old values, or else with none."""
+        if self._edit is _Edit.UNDOABLE:
+            self.drop_device_copy()
+            self.version += 1
+        elif self._edit is _Edit.FINAL:
+            lost = memory.Buffer(self.accelerator, None, self.words, fault=reason)
+            self.buffer, self.host_is_current, self._patches = lost, False, []
+            self._loans_are_stale = True
+            self.version += 1
+        self._edit = _Edit.NONE
+
+    def evict(self) -> None:
+        """Move back to the host."""
+        self.collect_loans()
+        self._fetch(self.host)
+        self.drop_device_copy()
+
+    def drop_device_copy(self) -> None:
+        """Make the host copy the only one. It must be current."""
+        self.buffer, self.host_is_current, self._patches, self.filler = None, True, [], None
+        self._loans_are_stale, self.is_plain = False, True
+
+    def _start_writing(self) -> None:
+        if self._edit is _Edit.OPEN:
+            self._edit = _Edit.UNDOABLE if self.host_is_current else _Edit.FINAL
+
+    def _written_by_route_on_host(self) -> None:
+        if self._edit is not _Edit.NONE:
+            self._edit = _Edit.FINAL
+
+    def _is_made_on_device(self) -> bool:
+        is_filled = self.filler is not None
+        return is_filled and self.accelerator.can_copy and setting("placement") == "auto"
+
+    def _filled(self) -> memory.Buffer:
+        """Return a new buffer in which the copy kernel has repeated `filler`."""
+        assert self.filler is not None
+        row = np.full(4 * memory.GRANULE_WORDS // self.filler.itemsize, self.filler)
+        source = memory.constant(self.accelerator, row)
+        buffer = memory.allocate(self.accelerator, self.words)
+        rows = dense_layout((self.words // source.words, source.words), 4)
+        with config(values=True):  # It stands for an upload, which always has values.
+            strided.copy(buffer, rows, source, rows._replace(strides=(0, 4)))
+        return buffer
+
+    def _is_piece(self, view: Values) -> bool:
+        return self.host.size > max(_SMALL_BYTES, _PIECE_SHARE * view.nbytes - 1)
+
+    def _moves_alone(self, view: Values, moved: int) -> bool:
+        """Pieces take a launch each, until those `moved` have cost as much as the whole."""
+        return (
+            self._is_piece(view)
+            and moved < _FREE_PIECES + costs.transfer_seconds(self.host.size) / costs.LAUNCH_SECONDS
+            and self.accelerator.can_copy
+            and setting("placement") != "host"
+            and self.is_aligned(view)
+            and not _may_overlap_itself(view)
+        )
+
+    def _alias(self, view: Values, host: Bytes) -> Values:
+        offset = self.layout(view).offset if view.size else 0
+        return np.ndarray(view.shape, view.dtype, host, offset, view.strides)
+
+    def _piece(self, view: Values) -> Values | None:
+        """Return the device's values of `view`, if it is worth moving alone and can be."""
+        if not self._moves_alone(view, self._pieces_read):
+            return None
+        self._pieces_read += 1
+        try:
+            source = self.on_device()
+            staged = memory.allocate(self.accelerator, -(-view.nbytes // 4))
+            strided.copy(staged, dense_layout(view.shape, view.itemsize), source, self.layout(view))
+        except OutOfMemory:
+            return None
+        except DeviceError as error:
+            self.accelerator.warn_once(family_of(error.kernel), error)
+            return None
+        values = np.empty(view.shape, view.dtype)
+        memory.download(staged, memory.as_bytes(values))
+        return values
+
+    def _whole(self) -> Bytes:
+        """Return the current bytes in new memory."""
+        assert self.buffer
+        current = np.empty_like(self.host)
+        memory.download(self.buffer, current)
+        for patch in self._patches:
+            self._alias(patch, current)[...] = patch
+        return current
+
+    def _downloaded(self, view: Values) -> Values:
+        piece = self._piece(view) if view.size else view
+        return self._alias(view, self._whole()) if piece is None else piece
+
+    def _fetch(self, view: Values) -> None:
+        if self.host_is_current:
+            return
+        piece = self._piece(view)
+        if self.host_is_current or self.buffer is None:  # Collecting the loans has fetched it.
+            return
+        if self._edit is _Edit.UNDOABLE:
+            self._edit = _Edit.FINAL
+        if piece is not None:
+            self._alias(view, self.host)[...] = piece
+            return
+        if self._patches:
+            self.host[...] = self._whole()
+        else:
+            memory.download(self.buffer, self.host)
+        self.host_is_current, self.seconds_lost = True, 0.0
+
+    def _changed_on_host(self, views: Sequence[Values]) -> None:
+        self.version += 1
+        if self.buffer is None and self.filler is None:
+            self.is_plain = True
+            return
+        if any(map(self.is_covered_by, views)):
+            self.drop_device_copy()
+            return
+        new = [view for view in views if not any(patch is view for patch in self._patches)]
+        self._patches = [*self._patches, *new]
+        if not all(self._moves_alone(view, len(self._patches) - 1) for view in views):
+            self._fetch(self.host)
+            self.drop_device_copy()

@@ -1,0 +1,144 @@
+"""The elementwise functions, by name and by family of dtypes."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...._numbers import (
+    complexes,
+    dots,
+    elementary32,
+    elementary64,
+    float32,
+    float64,
+    integers,
+    narrow,
+)
+from ...._numbers.complexes import Complex
+from ...._numbers.graph import Flag, Float, select
+
+Function = Callable[..., Any]
+
+DEFINED: dict[str, tuple[np.ufunc | None, dict[str, Function]]] = {}
+
+
+def define(name: str, ufunc: np.ufunc | None = None, **by_family: Function) -> None:
+    """Add a function that `call` can apply, or add families to one.
+
+    Each keyword is a family of `storage.family` or a dtype, and gives a function of its number
+    type. "float32" serves the narrower floats too, and "short" is 8-bit and 16-bit integers.
+    `ufunc` chooses the dtypes; without one, the operands and the result have their common dtype.
+    """
+    known, families = DEFINED.get(name, (None, {}))
+    DEFINED[name] = ufunc or known, families | by_family
+
+
+def whole_power(x: Any, count: int) -> Any:
+    """Return a float to a constant power, with one rounding at the end."""
+    module: Any = elementary32 if isinstance(x, Float) else elementary64
+    return module.whole_power(x, count)
+
+
+def _for(families: str, **functions: Function) -> None:
+    for name, function in functions.items():
+        # NumPy has the standard's names too. Its `round` is no ufunc, so that is called `rint`.
+        define(name, getattr(np, name), **dict.fromkeys(families.split(), function))
+
+
+def _from(module: Any, names: str) -> dict[str, Function]:
+    return {name: getattr(module, name) for name in names.split()}
+
+
+def _same(x: Any) -> Any:
+    return x
+
+
+def _comparisons(less: Function, less_equal: Function, equal: Function) -> dict[str, Function]:
+    return {
+        "less": less,
+        "less_equal": less_equal,
+        "greater": lambda a, b: less(b, a),
+        "greater_equal": lambda a, b: less_equal(b, a),
+        "equal": equal,
+        "not_equal": lambda a, b: ~equal(a, b),
+    }
+
+
+def _by_order(order: Function) -> dict[str, Function]:
+    """Return what follows from a function that has the sign of the difference."""
+    return {
+        "less": lambda a, b: order(a, b) < 0,
+        "less_equal": lambda a, b: order(a, b) <= 0,
+        "greater": lambda a, b: order(a, b) > 0,
+        "greater_equal": lambda a, b: order(a, b) >= 0,
+        "equal": lambda a, b: order(a, b) == 0,
+        "not_equal": lambda a, b: order(a, b) != 0,
+        "maximum": lambda a, b: select(order(a, b) < 0, b, a),
+        "minimum": lambda a, b: select(order(a, b) < 0, a, b),
+    }
+
+
+def _mixed_order(signed: Any, unsigned: Any) -> Any:
+    return select(integers.is_negative(signed), -1.0, integers.order(signed, unsigned, False))
+
+
+def _integer_sign(x: Any, signed: bool) -> Any:
+    size = select(x.is_zero(), type(x).of(0), type(x).of(1))
+    return select(integers.is_negative(x), -1, size) if signed else size
+
+
+def _logaddexp(a: Float, b: Float) -> Float:
+    """It takes float64's digits to keep float32's where the two terms nearly sum to 1."""
+    return float64.to_float32(elementary64.logaddexp(*map(float64.from_float32, (a, b))))
+
+
+_INTEGERS = "short int32 uint32 int64 uint64"
+_REALS, _COMPLEX = "float32 float64", "complex64 complex128"
+_NUMBERS = f"{_INTEGERS} {_REALS} {_COMPLEX}"
+
+_for(_NUMBERS, add=operator.add, subtract=operator.sub, multiply=operator.mul)
+_for(_NUMBERS, negative=operator.neg, positive=_same, square=lambda x: x * x, conj=_same)
+
+_for(f"bool {_INTEGERS}", floor=_same, ceil=_same, trunc=_same, isfinite=lambda x: Flag.of(1))
+_for(f"bool {_INTEGERS}", isnan=lambda x: Flag.of(0), isinf=lambda x: Flag.of(0))
+_for(f"bool {_INTEGERS}", bitwise_and=operator.and_, bitwise_or=operator.or_)
+_for(f"bool {_INTEGERS}", bitwise_xor=operator.xor, bitwise_invert=operator.invert)
+_for("bool", logical_and=operator.and_, logical_or=operator.or_, logical_xor=operator.xor)
+_for("bool", logical_not=operator.invert, add=operator.or_, multiply=operator.and_)
+_for("bool short", **_by_order(operator.sub))
+_for("short", multiply=lambda a, b: a.field(0, 16).times(b.field(0, 16)))
+_for("short", square=lambda x: x.field(0, 16).times(x.field(0, 16)))
+_for(_INTEGERS, bitwise_left_shift=integers.shift_left)
+_for("bool uint32 uint64", abs=_same)
+_for("short int32 int64", abs=lambda x: integers.negated_where(integers.is_negative(x), x))
+for _families, _signed in (("short int32 int64", True), ("uint32 uint64", False)):
+    _order = functools.partial(integers.order, signed=_signed)
+    _for(_families.removeprefix("short"), **_by_order(_order))
+    _for(_families, bitwise_right_shift=functools.partial(integers.shift_right, signed=_signed))
+    _for(_families, sign=functools.partial(_integer_sign, signed=_signed))
+_for("int64,uint64", **_by_order(_mixed_order))
+_for("uint64,int64", **_by_order(lambda a, b: _mixed_order(b, a) * -1.0))
+
+for _family, _module in (("float32", float32), ("float64", float64)):
+    _for(_family, **_comparisons(_module.less, _module.less_equal, _module.equal), abs=abs)
+    _for(_family, **_from(_module, "divide reciprocal sqrt maximum minimum sign signbit copysign"))
+    _for(_family, **_from(_module, "isnan isinf isfinite floor ceil trunc rint nextafter"))
+    _for(_family, hypot=lambda x, y: complexes.absolute(Complex(x, y)))
+_for("float64", **_from(elementary64, "exp expm1 log log1p sin cos tanh logaddexp"))
+_for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin cos tan"))
+_for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
+define("multiply_add", float64=dots.multiply_add)
+_for("float32", logaddexp=_logaddexp)
+for _family in ("float16", "bfloat16"):
+    _for(_family, nextafter=functools.partial(narrow.nextafter, dtype=_family))
+
+_for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign equal exp"))
+_for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"), abs=complexes.absolute)
+_for(_COMPLEX, not_equal=lambda a, b: ~complexes.equal(a, b))
+# In float32 the whole product is quicker than mending its special cases.
+_for("complex128,float64", multiply=complexes.multiply_by_real)
+_for("float64,complex128", multiply=lambda x, z: complexes.multiply_by_real(z, x))
+_for("complex64,float32 complex128,float64", divide=complexes.divide_by_real)

@@ -1,0 +1,111 @@
+"""Products of float32, bfloat16, float16 and complex64 views, written into a view."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._array.array import Array
+from ..._array.dtypes import BFLOAT16, Values
+from ..._schedule import routes
+from ..._schedule.dispatch import apply
+from ..copy.operations import ASSIGN
+from . import product_tiling as tiling
+
+DTYPES = (np.dtype(np.float32), BFLOAT16, np.dtype(np.float16), np.dtype(np.complex64))
+
+_OVERLAP_WORK: Any = 100_000  # How hard NumPy may try to prove that two views are disjoint.
+
+
+def _loads_directly(x: Array) -> bool:
+    """Return whether DMA can read the matrices in runs: forwards, and contiguous along an axis."""
+    axes = list(zip(x.shape, x.strides, strict=True))
+    forwards = all(stride >= 0 for length, stride in axes if length > 1)
+    runs = any(stride == x.itemsize and length > 1 for length, stride in axes[-2:])
+    return forwards and (runs or x.shape[-2:] == (1, 1))
+
+
+def _unbroadcast(x: Array) -> Array:
+    """Return `x` with one copy of each repeated matrix."""
+    once = tuple(slice(None) if stride else slice(1) for stride in x.strides[:-2])
+    return routes.restride(x, lambda values: values[(*once, ...)])
+
+
+def _overlaps(x: Array, y: Array) -> bool:
+    try:
+        return routes.shares_buffer(x, y) and np.shares_memory(x._view, y._view, _OVERLAP_WORK)
+    except np.exceptions.TooHardError:
+        return True
+
+
+def _schedule(out: Values, a: Values, b: Values) -> tiling.Schedule:
+    """Schedule a product from the layouts alone."""
+    views = [np.broadcast_to(x, (*out.shape[:-2], *x.shape[-2:])) for x in (out, a, b)]
+    strides = [[stride // x.itemsize for stride in x.strides] for x in views]
+    return tiling.schedule(tiling.describe(out.shape, a.shape[-1], a.dtype, *strides))
+
+
+def multiply_into(
+    out: Array,
+    a: Array,
+    b: Array,
+    *,
+    scale: float = 1.0,
+    accumulate: bool = False,
+    conjugate_a: bool = False,
+    conjugate_b: bool = False,
+) -> Array:
+    """Do `out = scale * a @ b`, or with `accumulate`, `out += scale * a @ b`.
+
+    All three are non-empty views with at least two axes, and the batch axes of `a` and `b`
+    broadcast to those of `out`. They have one of `DTYPES`, except that 16-bit operands may have a
+    float32 `out`. Disjoint parts of one array, as in a trailing update, need no copy. `scale` is
+    part of the program, so it should take few values.
+    """
+    given = [(x, not _loads_directly(x) or _overlaps(out, x)) for x in map(_unbroadcast, (a, b))]
+    layouts = [np.empty(x.shape, x.dtype) if is_copied else x._view for x, is_copied in given]
+    schedule = _schedule(out._view, *layouts)
+    # The result is built elsewhere if it runs backwards, or if 16 bits would round partial sums.
+    staged = min(out.strides) < 0 or (
+        out.itemsize == 2 and any(s.continues for s in schedule.steps)
+    )
+    sums = np.dtype(np.float32) if out.itemsize == 2 else out.dtype
+    if staged:
+        schedule = _schedule(np.empty(out.shape, sums), *layouts)
+
+    way = -1 if schedule.swap else 1
+    operands = [routes.copied(x) if is_copied else x for x, is_copied in given][::way]
+    target = routes.empty(out.shape, sums) if staged else out
+    if staged and accumulate:
+        apply(ASSIGN, out, out=target)
+    for step in schedule.steps:
+        _launch(step, target, operands, scale, accumulate, (conjugate_a, conjugate_b)[::way])
+    return apply(ASSIGN, target, out=out) if staged else out
+
+
+def _launch(
+    step: tiling.Step,
+    out: Array,
+    operands: Sequence[Array],
+    scale: float,
+    accumulate: bool,
+    conjugate: tuple[bool, ...],
+) -> None:
+    problem = step.problem
+    starts = [routes.layout(x).offset * problem.parts // x.itemsize for x in (out, *operands)]
+    bases = routes.constant(np.add(starts, step.offsets).astype(np.int32))
+    within = tuple(routes.shares_buffer(out, x) for x in operands)
+    routes.launch(
+        "matmul.matmul",
+        [out],
+        [*(bases if inside else x for x, inside in zip(operands, within, strict=True)), bases],
+        tuple("float32" if problem.parts == 2 else x.dtype.name for x in (out, operands[0])),
+        problem.parts,
+        tuple(map(tuple, problem.axes)),
+        tiling.blocks(problem),
+        float(scale),
+        accumulate or step.continues,
+        conjugate,
+        within,
+        seconds=tiling.seconds(problem),
+    )

@@ -1,0 +1,156 @@
+"""Sums of products of float64 values, to about 57 bits.
+
+Each product is five float32 terms. A run of them is scaled to its largest, and the terms are cut
+at two fixed places, so that the two upper parts add up exactly in any order. The Vector Engine
+is the bound, so the Scalar Engine takes the steps with one input, and DMA adds the terms.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import nki.isa as nisa
+import nki.language as nl
+
+from ...._numbers.float32 import isfinite
+from ...._numbers.graph import Float, Small, Word
+from ...._numbers.pairs import halves, two_sum
+from ...._tiles.basics import Tensor, sbuf
+from ...._tiles.compute import compute
+from .box import Box, Planes
+from .wide import EXPONENT, NOT_FINITE, ONE, Wide, mantissa
+
+SPAN = 64
+_TOP = 30  # The scaled products stay below 2**_TOP,
+_COARSE = 2.0 ** (_TOP - 18)  # so SPAN multiples of this add exactly,
+_FINE = 2.0 ** (_TOP - 36)  # and so do multiples of this below _COARSE.
+
+
+def _on_scalar(op: Any, data: Tensor, scale: float, bias: float, dtype: Any = nl.float32) -> Tensor:
+    result_sb = sbuf(data.shape, dtype)
+    nisa.activation(dst=result_sb, op=op, data=data, scale=scale, bias=bias)
+    return result_sb
+
+
+def _one(formula: Any, *tiles: Tensor) -> Tensor:
+    return compute(formula, *tiles)[0]
+
+
+def _fields(low: Word, high: Word) -> tuple[Word, Word, Word]:
+    fraction = high & ONE - 1
+    return high & EXPONENT, fraction, fraction | low
+
+
+def _special(large: Float, has_no_fraction: Float) -> Float:
+    """Return 0 for a finite number, and otherwise its magnitude: 0 times infinity is NaN."""
+    return large * 2.0**100 * has_no_fraction
+
+
+def _unpacked(words: Tensor) -> Planes:
+    """Return the exponent less 1, `_special`, and the three parts of the mantissa."""
+    low, high, half_words = words[:, :, 0], words[:, :, 1], words.view(nl.uint16)
+    field, fraction, any_bits = compute(_fields, low, high)
+    exponent = _on_scalar(nl.relu, field, 1 / ONE, -1.0)
+    large = _on_scalar(nl.relu, field, 2.0**30, -(2.0**30) * (EXPONENT - ONE))
+    has_no_fraction = _on_scalar(nl.relu, any_bits.view(nl.uint32), -1.0, 1.0)
+    head, rest = compute(mantissa, field, fraction, low, half_words[:, :, 1])
+    return [exponent, _one(_special, large, has_no_fraction), head, rest, half_words[:, :, 0]]
+
+
+def _sizes(x: Float, y: Float, x_exponent: Float, y_exponent: Float) -> tuple[Float, ...]:
+    """Return the rough product, its exponent, and that plus 127 and its logarithm, less up to 1."""
+    rough = x * y
+    exponent = (rough > 0.0) * (x_exponent + y_exponent)
+    return rough, exponent, rough.bits.small * 2.0**-23 + exponent
+
+
+def _ceiling(size: Float) -> Float:
+    """Return what to take from an exponent to get the exponent field of its scale."""
+    return (size + 0.75).nearest().at_least(64) - (254.0 + _TOP)
+
+
+def _signed_special(x: Float, y: Float, rough: Float, sign: Float) -> Float:
+    return (x + y) * (rough * sign)
+
+
+def _scaled(scale: Float, sign: Float, head: Float, rest: Float, lower: Small) -> tuple[Float, ...]:
+    factor = scale * sign
+    return head * factor, rest * factor, lower * factor
+
+
+def _tail(rest: Float, lower: Any) -> Float:
+    return lower * 2.0**-32 + rest
+
+
+def _pieces(head: Tensor, rest: Tensor, lower: Tensor) -> Planes:
+    """Add what follows the head of a mantissa, rounded to 24 bits and to 8."""
+    tail = _one(_tail, rest, lower)
+    return [head, rest, lower, tail, _on_scalar(nl.copy, tail, 1.0, 0.0, nl.bfloat16)]
+
+
+def _multiply(*lanes: Any) -> tuple[Float, ...]:
+    """Return the product of two mantissas: terms of about 1, three of 2**-24 and one of 2**-33."""
+    x, x_rest, x_lower, x_tail, x2, y, y_rest, y_lower, y_tail, y2 = lanes
+    product, (x0, x1), (y0, y1) = x * y, halves(x), halves(y)
+    error = x0 * y0 - product + x0 * y1 + x1 * y0 + x1 * y1
+    small = (x1 + x_tail) * y_tail + y1 * x_tail
+    small = small + y0 * _tail(x_rest - x2, x_lower) + x0 * _tail(y_rest - y2, y_lower)
+    return product, error, x0 * y2, y0 * x2, small
+
+
+def _after_coarse(term: Float, count: Word) -> Float:
+    return count.small * -_COARSE + term
+
+
+def _after_fine(term: Float, count: Word) -> Float:
+    return count.small * -_FINE + term
+
+
+def _total(planes: Planes) -> Tensor:
+    total_sb = sbuf(planes[0].shape, nl.float32)
+    nisa.dma_compute(dst=total_sb, srcs=planes, reduce_op=nl.add)
+    return total_sb
+
+
+def _as_wide(ceiling: Float, coarse: Float, fine: Float, small: Float, special: Float) -> Wide:
+    middle, low = two_sum(fine * _FINE, small)
+    high, middle = two_sum(coarse * _COARSE, middle)
+    is_nonzero = (high.bits | low.bits).small != 0
+    exponent = is_nonzero * (ceiling + (127.0 + 2 - 1043))
+    floor = ~isfinite(special) * (2 * NOT_FINITE) - NOT_FINITE
+    return Wide(exponent.at_least(floor), high, middle, low + special)
+
+
+def _subtract(a: Float, b: Float) -> Float:
+    return a - b
+
+
+def _xor(a: Word, b: Word) -> Word:
+    return a ^ b
+
+
+def dot(x_words: Tensor, y_words: Tensor, box: Box, negate: bool = False) -> Planes:
+    """Return the wide sums of the products of two (partitions, elements, 2) tiles of words."""
+    direction = -1.0 if negate else 1.0
+    signs = _one(_xor, x_words[:, :, 1], y_words[:, :, 1])
+    sign = _on_scalar(nl.sign, signs, direction, direction / 2, nl.bfloat16)
+    x_exponent, x_special, *x = unpacked = _unpacked(x_words)
+    y_exponent, y_special, *y = unpacked if y_words is x_words else _unpacked(y_words)
+
+    rough, exponent, size = compute(_sizes, x[0], y[0], x_exponent, y_exponent)
+    ceiling = _one(_ceiling, box.reduced(nl.maximum, size))
+    field = _one(_subtract, exponent, box.spread(ceiling))
+    scale = _on_scalar(nl.relu, field, 2.0**23, 0.0, nl.int32).view(nl.float32)
+    special = _one(_signed_special, x_special, y_special, rough, sign)
+    x, y = _pieces(*x), _pieces(*compute(_scaled, scale, sign, *y))
+    product, *terms, small = compute(_multiply, *x, *y)
+
+    coarse = _on_scalar(nl.copy, product, 1 / _COARSE, 0.0, nl.int32)
+    counts = [_on_scalar(nl.copy, term, 1 / _FINE, 0.0, nl.int32) for term in terms]
+    terms.append(_one(_after_coarse, product, coarse))
+    counts.append(_on_scalar(nl.copy, terms[-1], 1 / _FINE, 0.0, nl.int32))
+    fine = _total(counts)
+    rests = [_one(_after_fine, *pair) for pair in zip(terms, counts, strict=True)]
+    small = _total([small, *rests])
+    sums = [box.reduced(nl.add, plane) for plane in (coarse, fine, small, special)]
+    return compute(_as_wide, ceiling, *sums)

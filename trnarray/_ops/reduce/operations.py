@@ -1,0 +1,308 @@
+"""Reductions over any axes.
+
+Floats of 16 bits are accumulated in float32 and rounded once, on the host as on the device.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from ..._array.array import Array
+from ..._array.dtypes import BFLOAT16, DType, Values, kind
+from ..._context.errors import Declined, Invalid
+from ..._schedule import routes
+from ..._schedule.op import Op, squares
+from ..copy.fill import full
+from ..copy.operations import as_operand, assign, cast, checked, reshaped
+from ..elementwise import fused
+from . import folding
+from .folding import Index
+
+_BOOL, _INT64, _FLOAT32, _FLOAT64 = map(np.dtype, ("bool", "int64", "float32", "float64"))
+_NARROW = frozenset([BFLOAT16, np.dtype(np.float16)])
+
+Reducer = Callable[..., Array]
+"""Takes the array, its axes and the options. Its result keeps the axes, with length 1."""
+
+
+def in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a NumPy function with a `dtype`, made to accumulate 16-bit floats in float32."""
+
+    def host(x: Any, *, dtype: DType | None, out: Values | None = None, **params: Any) -> Any:
+        given = getattr(x, "dtype", None) if dtype is None else dtype
+        if given not in _NARROW or (dtype is None and out is not None and out.dtype != given):
+            return function(x, dtype=dtype, out=out, **params)
+        wide = np.asarray(x).astype(given, copy=False).astype(np.float32)
+        if out is None:
+            return function(wide, **params).astype(given)
+        return np.copyto(
+            out, function(wide, out=np.empty(out.shape, np.float32), **params), "unsafe"
+        )
+
+    return host
+
+
+def _widened(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same for a function without a `dtype`."""
+
+    def host(*arrays: Any, **params: Any) -> Any:
+        given = getattr(arrays[0], "dtype", None)
+        if given not in _NARROW or getattr(arrays[-1], "dtype", None) != given:
+            return function(*arrays, **params)
+        return function(*(x.astype(np.float32) for x in arrays), **params).astype(given)
+
+    return host
+
+
+def sum_dtype(given: DType, dtype: DType | None) -> DType:
+    """Return the dtype of a sum, as NumPy has it."""
+    if dtype is None and given.kind in "biu":
+        return np.dtype(np.uint64) if given.kind == "u" else _INT64
+    return given if dtype is None else dtype
+
+
+def summable(x: Array, dtype: DType) -> Array:
+    """Return `x` converted, unless the kernel itself sums it in `dtype`."""
+    if (x.dtype in _NARROW and dtype == _FLOAT32) or (x.dtype.kind in "biu" and dtype.kind in "iu"):
+        return x
+    return cast(x, dtype)
+
+
+def _fold(name: str, arrays: list[Array], axes: Index, dtype: DType) -> Array:
+    x = arrays[0]
+    shape = tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
+    if x.size:
+        return folding.fold(name, arrays, axes, dtype)
+    if name.endswith(("max", "min")) and not _count(x, axes):
+        raise Invalid("an empty axis has no extreme")
+    return full(name == "all", shape=shape, dtype=dtype)
+
+
+def _count(x: Array, axes: Index) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def _real(dtype: DType) -> DType:
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
+def _working(dtype: DType) -> DType:
+    return _FLOAT32 if dtype in _NARROW else dtype
+
+
+def _float_dtype(x: Array, dtype: DType | None) -> DType:
+    if dtype is None:
+        return x.dtype if kind(x.dtype) in "fc" else _FLOAT64
+    if kind(dtype) not in "fc":
+        raise Declined("no kernel takes a mean in an integer dtype")
+    return dtype
+
+
+def _sum(x: Array, axes: Index, dtype: DType | None = None) -> Array:
+    dtype = sum_dtype(x.dtype, dtype)
+    if dtype == _BOOL:
+        return _fold("any", [x], axes, dtype)
+    return _fold("sum", [summable(x, dtype)], axes, dtype)
+
+
+def _quotient(total: fused.Value, count: fused.Value, dtype: DType, root: bool) -> fused.Value:
+    if total.dtype.kind == "c":
+        return (total.real / count).with_imag(total.imag / count)
+    return (fused.call("sqrt", total / count) if root else total / count).astype(dtype)
+
+
+def _divided(total: Array, count: float, dtype: DType, root: bool = False) -> Array:
+    divisor = _real(total.dtype).type(count)
+    return fused.evaluate(_quotient, total, divisor, constants=(dtype, root))
+
+
+def _mean(x: Array, axes: Index, dtype: DType | None = None) -> Array:
+    dtype = _float_dtype(x, dtype)
+    total = _sum(summable(x, dtype), axes, _working(dtype))
+    return _divided(total, _count(x, axes), dtype)
+
+
+def _difference(x: fused.Value, mean: fused.Value) -> fused.Value:
+    return x.astype(mean.dtype) - mean
+
+
+def _variance(x: Array, axes: Index, *, dtype: DType | None, ddof: float, root: bool) -> Array:
+    dtype = _float_dtype(x, dtype)
+    if (dtype.kind == "c") != (x.dtype.kind == "c") or (dtype.kind == "c" and dtype != x.dtype):
+        raise Declined("no kernel takes a variance in this dtype")
+    with checked():
+        degrees = max(_count(x, axes) - float(ddof), 0)
+    x, working = summable(x, dtype), _working(dtype)
+    deviations = fused.evaluate(_difference, x, _mean(x, axes, working))
+    total = _fold("dot", [deviations], axes, _real(working))
+    return _divided(total, degrees, _real(dtype), root)
+
+
+def _power_of_size(x: fused.Value, order: fused.Value) -> fused.Value:
+    return fused.call("pow", abs(x.astype(_working(x.dtype))), order)
+
+
+def _root(total: fused.Value, exponent: fused.Value, dtype: DType) -> fused.Value:
+    return fused.call("pow", total, exponent).astype(dtype)
+
+
+def _square_root(total: fused.Value, dtype: DType) -> fused.Value:
+    return fused.call("sqrt", total).astype(dtype)
+
+
+def _vector_norm(x: Array, axes: Index, ord: Any) -> Array:
+    if ord is not None and not isinstance(ord, int | float | np.integer | np.floating):
+        raise Invalid("the order is not a number")
+    x = cast(x, _float_dtype(x, None))
+    dtype = _real(x.dtype)
+    working = _working(dtype)
+    if ord is None or ord == 2:
+        total = _fold("dot", [x], axes, working)
+        return fused.evaluate(_square_root, total, constants=(dtype,))
+    if ord == 0:
+        return cast(_fold("count", [x], axes, _INT64), dtype)
+    if ord in (1, math.inf, -math.inf):
+        name = "min" if ord < 0 else "max" if ord > 1 and x.size else "sum"
+        return _fold(name, [fused.evaluate(operator.abs, x)], axes, dtype)
+    total = _sum(fused.evaluate(_power_of_size, x, working.type(ord)), axes)
+    return fused.evaluate(_root, total, 1 / working.type(ord), constants=(dtype,))
+
+
+def _matrix_norm(x: Array, axes: Index, ord: Any) -> Array:
+    if ord in (None, "fro", "f"):
+        return _vector_norm(x, axes, 2)
+    if ord not in (1, -1, math.inf, -math.inf) or not x.size:
+        raise Declined("no kernel for this norm")
+    first, second = axes if abs(ord) == 1 else axes[::-1]
+    sums = _vector_norm(x, (first,), 1)
+    return _fold("max" if ord > 0 else "min", [sums], (second,), sums.dtype)
+
+
+def _plain(name: str, dtype: DType | None = None) -> Reducer:
+    return lambda x, axes: _fold(name, [x], axes, x.dtype if dtype is None else dtype)
+
+
+def into(out: Array | None, result: Array) -> Array:
+    """Return `result`, after copying it to `out` if that is given."""
+    if out is not None:
+        if out.shape != result.shape:
+            raise Invalid("out has the wrong shape")
+        if out.dtype != result.dtype:  # NumPy would accumulate in a dtype that depends on it.
+            raise Declined("no kernel reduces into another dtype")
+        assign(result, out=out)
+    return result
+
+
+def _reduce(
+    reducer: Reducer, x: Any, *, axis: Any, keepdims: bool, out: Array | None = None, **options: Any
+) -> Array:
+    x = as_operand(x)
+    given = axis if isinstance(axis, tuple) else (axis,)
+    if any(isinstance(one, bool | list) for one in given):
+        raise Invalid("an axis is not an integer")
+    with checked():
+        axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(given, x.ndim)
+    if reducer is not _matrix_norm:
+        axes = tuple(sorted(axes))
+    shape = tuple(
+        1 if at in axes else n for at, n in enumerate(x.shape) if keepdims or at not in axes
+    )
+    return into(out, reshaped(reducer(x, axes, **options), shape))
+
+
+def _position(name: str, x: Any, *, axis: Any, **params: Any) -> Array:
+    if isinstance(axis, tuple):
+        raise Invalid("a position is along one axis")
+    return _reduce(_plain(name, _INT64), x, axis=axis, **params)
+
+
+def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Array:
+    """The device route of `linalg.norm`, for the norms that need no singular values."""
+    x = as_operand(x)
+    if x.dtype == BFLOAT16:
+        raise Declined("NumPy's norm takes bfloat16 as float64")
+    count = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
+    is_flat = axis is None and ord is None
+    if count not in (1, 2) and not is_flat:
+        raise Invalid("a norm is over one axis or two")
+    reducer = _vector_norm if is_flat or count == 1 else _matrix_norm
+    return _reduce(reducer, x, axis=axis, keepdims=keepdims, ord=ord)
+
+
+def _product(x: fused.Value, y: fused.Value) -> fused.Value:
+    return x * y
+
+
+def _vecdot(x1: Any, x2: Any, *, axis: int) -> Array:
+    operands = [as_operand(x) for x in (x1, x2)]
+    with checked():
+        ends = [normalize_axis_index(axis, x.ndim) for x in operands]
+        dtype = np.vecdot.resolve_dtypes((operands[0].dtype, operands[1].dtype, None))[2]
+        if operands[0].dtype == operands[1].dtype:
+            dtype = operands[0].dtype
+        moved = [np.moveaxis(x._view, end, -1) for x, end in zip(operands, ends, strict=True)]
+        shape = np.broadcast_shapes(*(values.shape for values in moved))
+    if moved[0].shape[-1] != moved[1].shape[-1]:
+        raise Invalid("the vectors differ in length")
+    axes = (len(shape) - 1,)
+
+    def spread(x: Array, end: int) -> Array:
+        return routes.restride(x, lambda v: np.broadcast_to(np.moveaxis(v, end, -1), shape))
+
+    x, y = (spread(cast(x, dtype), end) for x, end in zip(operands, ends, strict=True))
+    if dtype.kind in "biu":
+        total = _sum(fused.evaluate(_product, x, y), axes, dtype)
+    else:
+        is_square = x1 is x2 and dtype.kind != "c"
+        total = _fold("dot", [x] if is_square else [x, y], axes, dtype)
+    return reshaped(total, shape[:-1])
+
+
+def _reduction(
+    name: str,
+    host: Callable[..., Any],
+    reducer: Reducer | None,
+    on_small: Any = None,
+    **params: Any,
+) -> Op:
+    device = None if reducer is None else functools.partial(_reduce, reducer)
+    return Op(
+        name,
+        host,
+        device,
+        sample=squares(1, axis=-1, keepdims=False, **params),
+        order="host",
+        on_small=on_small,
+    )
+
+
+def _search(name: str, host: Callable[..., Any]) -> Op:
+    device = functools.partial(_position, name)
+    return Op(name, host, device, sample=squares(1, axis=-1, keepdims=False))
+
+
+SUM = _reduction("sum", in_float32(np.sum), _sum, np.add.reduce, dtype=None)
+PROD = _reduction("prod", in_float32(np.prod), None, np.multiply.reduce, dtype=None)
+MEAN = _reduction("mean", in_float32(np.mean), _mean, np.mean, dtype=None)
+VAR = _reduction(
+    "var", in_float32(np.var), functools.partial(_variance, root=False), np.var, dtype=None, ddof=0
+)
+STD = _reduction(
+    "std", in_float32(np.std), functools.partial(_variance, root=True), np.std, dtype=None, ddof=0
+)
+MAX = _reduction("max", np.max, _plain("max"), np.maximum.reduce)
+MIN = _reduction("min", np.min, _plain("min"), np.minimum.reduce)
+ARGMAX = _search("argmax", np.argmax)
+ARGMIN = _search("argmin", np.argmin)
+ALL = _reduction("all", np.all, _plain("all", _BOOL))
+ANY = _reduction("any", np.any, _plain("any", _BOOL))
+COUNT_NONZERO = _reduction("count_nonzero", np.count_nonzero, _plain("count", _INT64))
+VECTOR_NORM = _reduction("linalg.vector_norm", _widened(np.linalg.vector_norm), _vector_norm, ord=2)
+VECDOT = Op("vecdot", _widened(np.vecdot), _vecdot, sample=squares(2, axis=-1), on_small=np.vecdot)

@@ -1,0 +1,1 @@
+"""The table of operations, their plans, and where each call runs."""

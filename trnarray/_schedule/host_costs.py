@@ -1,0 +1,38 @@
+"""The host's time for each operation, from a table that was fitted to measurements."""
+
+import functools
+import itertools
+import json
+import os
+
+from .._array.dtypes import DType
+
+SHIPPED_TABLE = os.path.join(os.path.dirname(__file__), "host_costs.json")
+HostTable = dict[str, dict[str, list[list[float]]]]  # By operation and dtype: [work, seconds].
+_CALL_SECONDS = 2e-6
+_UNFITTED_SECONDS_PER_UNIT = 1e-9
+# Dtypes that are not in the table cost what a similar one does.
+_SIMILAR = {"bfloat16": "float16", "uint8": "int8", "uint32": "int32", "uint64": "int64"}
+_SIMILAR |= {"int16": "int32", "uint16": "int32"}
+
+
+@functools.cache
+def host_table() -> HostTable:
+    """Return the host costs: those that ship with trnarray, or those that the user refitted."""
+    table: HostTable = {}
+    for path in filter(None, [SHIPPED_TABLE, os.environ.get("TRNARRAY_HOST_COSTS")]):
+        with open(path, encoding="utf-8") as file:
+            table |= json.load(file)
+    return table
+
+
+def host_seconds(name: str, dtype: DType, work: float) -> float:
+    """Return the host's time for `work` units of an operation, from the fitted table."""
+    by_dtype = host_table().get(name)
+    if not by_dtype:
+        return _CALL_SECONDS + work * _UNFITTED_SECONDS_PER_UNIT
+    points = by_dtype.get(_SIMILAR.get(dtype.name, dtype.name)) or next(iter(by_dtype.values()))
+    for (low, fast), (high, slow) in itertools.pairwise([[0.0, _CALL_SECONDS], *points]):
+        if work <= high:
+            return fast + (slow - fast) * (work - low) / (high - low)
+    return work * points[-1][1] / points[-1][0]

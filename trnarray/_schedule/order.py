@@ -1,0 +1,57 @@
+"""Give a kernel's result the memory order of NumPy's, on which views and sharing depend."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._array.array import Array
+from .._array.dtypes import Values
+from .op import Op
+
+Axes = tuple[int, ...]
+
+
+def _corner(values: Values) -> Values:
+    return values[(*[slice(2)] * values.ndim, ...)]
+
+
+def _is_row_major(values: Values) -> bool:
+    steps = [abs(step) for n, step in zip(values.shape, values.strides, strict=True) if n > 1]
+    return steps == sorted(steps, reverse=True)
+
+
+def result_axes(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Axes | None:
+    """Return the axes of NumPy's result from the outermost in, or None if it is row-major."""
+    views = [x._view for x in operands if isinstance(x, Array)]
+    if op.order is None or all(x.flags.c_contiguous or _is_row_major(x) for x in views):
+        return None
+    try:
+        if op.order == "ufunc":
+            dtypes = [*[None] * len(views), np.uint8]
+            flags: Any = ["zerosize_ok"]
+            model = np.nditer([*map(_corner, views), None], flags, op_dtypes=dtypes).operands[-1]
+        else:
+            corners = [
+                np.zeros_like(_corner(x._view)) if isinstance(x, Array) else x for x in operands
+            ]
+            with warnings.catch_warnings(action="ignore"):
+                model = np.asarray(op.host(*corners, **params))
+    except (TypeError, ValueError):  # The route will find the call in error too.
+        return None
+    if model.flags.c_contiguous:
+        return None
+    return tuple(sorted(range(model.ndim), key=lambda axis: -abs(model.strides[axis])))
+
+
+def turned(x: Any, axes: Axes) -> Any:
+    """Return a view of an operand with its axes in that order, after broadcasting's new ones."""
+    if not isinstance(x, Array) or not x.ndim:
+        return x
+    return Array._make(x._view[(None,) * (len(axes) - x.ndim)].transpose(axes), x._storage, False)
+
+
+def turned_back(x: Array, axes: Axes) -> Array:
+    """Undo `turned`."""
+    return turned(x, tuple(map(axes.index, range(len(axes)))))

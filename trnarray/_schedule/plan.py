@@ -1,0 +1,164 @@
+"""Plans: what a route would launch, found by rehearsing it on arrays that hold nothing.
+
+A rehearsal runs the route's own code on a stage, where launches are only counted, each at the time
+that it estimates for itself. So a plan cannot drift from what is launched.
+"""
+
+import functools
+import math
+import sys
+import types
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._array.array import Array
+from .._context.context import CONTEXT, Context
+from .._context.profile import Profile
+from .._context.settings import setting
+from .._memory import memory
+from .._memory.storage import Storage
+from .._runtime import costs
+from .._runtime.base import Bytes, Handle, Launched
+from .._runtime.cache import BoundedCache
+from .._runtime.device import Accelerator, Stage
+
+Program = tuple[Any, ...]
+"""A kernel's name, its constants, and the words of each buffer."""
+
+_BY_VALUE = (int, float, complex, str, type, np.dtype, np.generic, range, type(None), type(...))
+_NUMBERS = (bool, int, float, complex)
+
+
+class Plan(NamedTuple):
+    """`seconds` counts kernels, launches, waits and host steps, with the operands resident.
+
+    Unless the plan `is_whole`, its rehearsal was given up as too dear, and `seconds` is a floor.
+    """
+
+    seconds: float
+    programs: tuple[Program, ...] = ()
+    is_whole: bool = True
+
+
+_plans: BoundedCache[list[Plan]] = BoundedCache(max_bytes=0, max_entries=4096)
+
+
+class _TooDear(Exception):
+    """The launches alone have taken the budget."""
+
+
+class _Counter:
+    """The runtime of a stage."""
+
+    is_model = True
+    capacity = sys.maxsize
+
+    def __init__(self, budget: float) -> None:
+        self.versions: Mapping[str, str] = {}
+        self._budget = budget
+
+    def allocate(self, words: int) -> Handle:
+        return None
+
+    def upload(self, data: Bytes, words: int) -> Handle:
+        return None
+
+    def download(self, handle: Handle, into: Bytes) -> None:
+        pass
+
+    def launch(self, kernel: str, written: Sequence[Handle], *rest: Any) -> Launched:
+        self._budget -= costs.LAUNCH_SECONDS
+        if self._budget < 0:
+            raise _TooDear
+        return Launched(written)
+
+    def synchronize(self) -> None:
+        pass
+
+
+def _is_read_by_routes(x: Array) -> bool:
+    """Return whether `x` may be indices that a route checks on the host."""
+    return x.dtype.kind in "iu" and x._storage.host_is_current
+
+
+def _described(x: Any, storages: dict[Storage, tuple[int, int]]) -> Hashable:
+    """Return all of an argument that can shape launches. What is not listed here is data."""
+    if isinstance(x, Array):
+        offset, shape, strides, _ = x._storage.layout(x._view)
+        number, first = storages.setdefault(x._storage, (len(storages), offset))
+        place = number, offset == 0, offset == first, x._storage.words
+        is_whole = x.nbytes == x._storage.host.size
+        return x.dtype, shape, strides, place, is_whole, _is_read_by_routes(x)
+    if isinstance(x, _BY_VALUE):
+        return type(x), x
+    if isinstance(x, tuple | list):
+        return tuple([_described(part, storages) for part in x])
+    if isinstance(x, dict):
+        return _described(list(x.items()), storages)
+    if isinstance(x, slice):
+        return _described((x.start, x.stop, x.step), storages)
+    if isinstance(x, functools.partial):
+        return _described((x.func, x.args, x.keywords), storages)
+    if isinstance(x, types.FunctionType | types.MethodType):
+        return x.__code__
+    return (type(x), x.dtype, x.shape) if isinstance(x, np.ndarray) else (type(x),)
+
+
+def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
+    """Return an argument with each array replaced by a resident one that lies the same way."""
+    if isinstance(x, tuple | list):
+        return getattr(x, "_make", type(x))([_staged(part, stage, twins) for part in x])
+    if not isinstance(x, Array):
+        return x
+    if x._storage not in twins:
+        twin = twins[x._storage] = Storage(stage, np.zeros(x._storage.host.size, np.uint8))
+        twin.written_on_device(memory.Buffer(stage.accelerator, None, twin.words, blank=True))
+        twin.host_is_current = _is_read_by_routes(x)
+    if id(x) not in twins:
+        twin, offset = twins[x._storage], x._storage.layout(x._view).offset if x.size else 0
+        view = np.ndarray(x.shape, x.dtype, twin.whole, offset, x.strides)
+        twins[id(x)] = Array._make(view, twin, x._scalar)
+    return twins[id(x)]
+
+
+def _rehearsed(
+    route: Callable[..., Any], operands: Sequence[Any], params: Mapping[str, Any], budget: float
+) -> Plan:
+    stage, seen, context = Stage("rehearsal"), Profile(), CONTEXT.get()
+    stage.accelerator = Accelerator(stage, _Counter(budget))
+    given, values = _staged((operands, list(params.values())), stage, {})
+    settings = {**context.settings, "device": stage, "placement": "device", "values": False}
+    try:
+        CONTEXT.set(Context(settings, (seen,), in_route=True))
+        with np.errstate(all="ignore"):
+            route(*given, **dict(zip(params, values, strict=True)))
+    except _TooDear:
+        return Plan(max(budget, seen.modelled_seconds), is_whole=False)
+    finally:
+        CONTEXT.set(context)
+    return Plan(seen.modelled_seconds, tuple(seen._programs))  # type: ignore[arg-type]
+
+
+def rehearse(
+    route: Callable[..., Any],
+    operands: Sequence[Any],
+    params: Mapping[str, Any],
+    *,
+    budget: float = math.inf,
+    name: Hashable = None,
+    numbers_are_data: bool = False,
+) -> Plan:
+    """Return the plan of `route(*operands, **params)`, or raise `Declined` as the route does.
+
+    Plans are kept by shape, and by `name` if the route is a closure. Rehearsing a launch takes
+    about as long as a launch, so it stops once the launches alone pass the `budget` in seconds.
+    """
+    shaping = [type(x) if numbers_are_data and type(x) in _NUMBERS else x for x in operands]
+    key = name, setting("precision"), _described((route, shaping, params), {})
+    known = _plans.get(key, lambda: ([Plan(0.0, is_whole=False)], 0))
+    if not known[0].is_whole and known[0].seconds < budget:
+        # With room to spare, so that a budget that creeps up does not rehearse every time.
+        known[0] = _rehearsed(route, operands, params, 1.25 * budget)
+    return known[0]

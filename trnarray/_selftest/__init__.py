@@ -1,0 +1,1 @@
+"""Probes of a real chip, and their verdicts."""

@@ -1,0 +1,210 @@
+"""Batches of float32 and complex64 transforms, each short enough to stay in SBUF.
+
+The kernel loads a tile of lines, applies `steps` to it, and stores it. `fft/_recipes.py` writes
+the steps and their table, and says what each one means. The direction and the norm are in the
+table, so they need no program of their own.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import nki
+import nki.isa as nisa
+import nki.language as nl
+
+from ..._tiles.basics import Tensor, psum, sbuf, spans
+from .fft_lines import (
+    Axis,
+    Box,
+    Lines,
+    Side,
+    clear,
+    corners,
+    evict,
+    load_matrix,
+    this_cores_lines,
+    turn,
+    within,
+)
+
+_CHUNK = 512  # Points for one Vector instruction: it starts as soon as the matmuls have made them.
+_OVERLAPPED_WIDTH = 9000
+_LIFT = 2.0**64
+_ABOVE_LIFT = 0x60000000  # One of these exponent bits is set in every number from 2^-63 up.
+
+
+def _combine(dst: Tensor, left: Tensor, right: Tensor, op: Any) -> None:
+    nisa.tensor_tensor(dst=dst, data1=left, data2=right, op=op, engine=nisa.engine.vector)
+
+
+def _lift(x_sb: Tensor) -> Tensor:
+    """Scale tiny lines up exactly, and return the factors that undo it.
+
+    Nothing says whether a matmul keeps subnormal products, and they would have lost digits anyway.
+    """
+    shape, vector = x_sb.shape[:2], nisa.engine.vector
+    bits_sb, up_sb, down_sb = (sbuf(shape, t) for t in (nl.int32, nl.float32, nl.float32))
+    nisa.tensor_reduce(dst=bits_sb, op=nl.bitwise_or, data=x_sb.view(nl.int32), axis=(2,))
+    nisa.tensor_scalar(bits_sb, bits_sb, nl.bitwise_and, _ABOVE_LIFT, engine=vector)
+    nisa.tensor_scalar(
+        up_sb, bits_sb, nl.equal, 0.0, op1=nl.multiply, operand1=_LIFT, engine=vector
+    )
+    nisa.tensor_scalar(up_sb, up_sb, nl.maximum, 1.0, engine=vector)
+    nisa.reciprocal(dst=down_sb, data=up_sb)
+    _rescale(x_sb, up_sb, x_sb.shape[2])
+    return down_sb
+
+
+def _rescale(x_sb: Tensor, factors_sb: Tensor, words: int) -> None:
+    for line, count in spans(x_sb.shape[1], max(1, 2 * _CHUNK // words)):
+        piece = x_sb[:, line : line + count, :words]
+        _combine(piece, piece, within(factors_sb, line, [1, count], [0, words]), nl.multiply)
+
+
+def _matrix(
+    x_sb: Tensor, matrix_sb: Tensor, width: int, source: Side, target: Side, batch: tuple[Axis, ...]
+) -> Tensor:
+    """Multiply short strided pieces of each line by one matrix, several pieces to a matmul.
+
+    The data is the stationary operand, so the product comes back with a line to a partition.
+    Complex pieces take two matmuls. An even piece is cut into halves and not into its real and
+    imaginary parts, which halves the rounding in the sum of a constant signal.
+    """
+    (rows, depth, old), (inputs, at_step, parts), (outputs, to_step, words) = (
+        x_sb.shape,
+        source,
+        target,
+    )
+    y_sb = sbuf((rows, depth, width), nl.float32)
+    blocks = matrix_sb.shape[0] // inputs
+    loops = [(depth, width, old), *batch]
+    packed = min(loops[::-1], key=lambda axis: math.ceil(axis[0] / blocks) / axis[0])
+    loops.remove(packed)
+    length, to_piece, at_piece = packed
+    apart, terms = 1, [[at_step, inputs]]
+    if parts == 2 and not inputs % 2:
+        apart, terms = inputs // 2 * at_step, [[at_step, inputs // 2], [1, 2]]
+    for (to, at), (first, count) in itertools.product(
+        corners(loops, (0, 0)), spans(length, blocks)
+    ):
+        to, at, height = to + first * to_piece, at + first * at_piece, count * inputs
+        turned_ps, turned_sb = psum((height, parts, rows)), sbuf((height, parts, rows), nl.float32)
+        for part in range(parts):
+            turn(turned_ps[:, part, :], within(x_sb, at + part * apart, [at_piece, count], *terms))
+        evict(turned_sb, turned_ps)
+        product_ps = psum((rows, count * outputs * words))
+        for part in range(parts):
+            moving = matrix_sb[:height, part, : count * outputs * words]
+            nisa.nc_matmul(product_ps, turned_sb[:, part, :], moving, accumulate=part > 0)
+        evict(within(y_sb, to, [to_piece, count], [to_step, outputs], [1, words]), product_ps)
+    return y_sb
+
+
+def _multiply(
+    x_sb: Tensor,
+    lines: Lines,
+    table: Tensor,
+    offset: int,
+    pitch: int,
+    outer: int,
+    inner: int,
+    by_inner: bool,
+    skip: int = 0,
+) -> None:
+    """Multiply lines, seen as [outer, inner], in place by factors that follow one of the axes."""
+    rows, depth, width = x_sb.shape
+    for first, count in spans(outer, max(1, _CHUNK // inner)):
+        if not (by_inner and first):
+            start, entries = (0, inner) if by_inner else (first, count)
+            factors_sb, step = lines.factors(table, offset + 2 * start, 2 * entries, pitch)
+        follow = ([0, count], [2, inner]) if by_inner else ([2, count], [0, inner])
+        for line, height in spans(depth, max(1, _CHUNK // (outer * inner))):
+            at = line * width + skip + 2 * first * inner
+            real, imag = (within(x_sb, at + i, [width, height], [2, count * inner]) for i in (0, 1))
+            cos, sin = (
+                within(factors_sb, line * step + i, [step, height], *follow) for i in (0, 1)
+            )
+            real_sb, imag_sb = (sbuf((rows, height * count * inner), nl.float32) for _ in range(2))
+            _combine(real_sb, imag, sin, nl.multiply)
+            _combine(imag_sb, real, sin, nl.multiply)
+            _combine(real, real, cos, nl.multiply)
+            _combine(imag, imag, cos, nl.multiply)
+            _combine(real, real, real_sb, nl.subtract)
+            _combine(imag, imag, imag_sb, nl.add)
+
+
+def _butterfly(x_sb: Tensor, lines: Lines, table: Tensor, offset: int) -> Tensor:
+    y_sb, half = sbuf(x_sb.shape, nl.float32), x_sb.shape[2] // 2
+    _multiply(x_sb, lines, table, offset, 0, half // 2, 1, False, skip=half)
+    for line, count in spans(x_sb.shape[1], max(1, _CHUNK // half)):
+        some = slice(line, line + count)
+        _combine(y_sb[:, some, :half], x_sb[:, some, :half], x_sb[:, some, half:], nl.add)
+        _combine(y_sb[:, some, half:], x_sb[:, some, :half], x_sb[:, some, half:], nl.subtract)
+    return y_sb
+
+
+def _move(x_sb: Tensor, width: int, zeroed: bool, moves: tuple[Any, ...]) -> Tensor:
+    rows, depth, old = x_sb.shape
+    y_sb = sbuf((rows, depth, width), nl.float32)
+    if zeroed:
+        clear(y_sb, 0, width)
+    for to, at, axes in moves:
+        evict(
+            within(y_sb, to, [width, depth], *([step, count] for count, step, _ in axes)),
+            within(x_sb, at, [old, depth], *([step, count] for count, _, step in axes)),
+        )
+    return y_sb
+
+
+@nki.jit
+def transform(
+    dst: Tensor,
+    src: Tensor,
+    table: Tensor,
+    bases: Tensor,
+    target: Side,
+    source: Side,
+    width: int,
+    steps: tuple[tuple[Any, ...], ...],
+    boxes: tuple[Box, ...],
+) -> Tensor:
+    """Transform every line of `boxes`."""
+    out, data, table = (buffer.view(nl.float32) for buffer in (dst, src, table))
+    matrices = {step[1]: load_matrix(table, *step[1]) for step in steps if step[0] == "matrix"}
+    first_matrix = next(at for at, step in enumerate(steps) if step[0] == "matrix")
+
+    def phases(lines: Lines) -> Iterator[None]:
+        x_sb = lines.load(data, source, width)
+        yield
+        for at, (name, *arguments) in enumerate(steps):
+            if at == first_matrix:
+                yield
+            if name == "clear":
+                clear(x_sb, *arguments)
+            elif name == "start":
+                down_sb = _lift(x_sb)
+            elif name == "matrix":
+                x_sb = _matrix(x_sb, matrices[arguments[0]], *arguments[1:])
+            elif name == "multiply":
+                _multiply(x_sb, lines, table, *arguments)
+            elif name == "butterfly":
+                x_sb = _butterfly(x_sb, lines, table, *arguments)
+            else:
+                x_sb = _move(x_sb, *arguments)
+        yield
+        _rescale(x_sb, down_sb, target[0] * target[2])
+        yield
+        lines.store(out, target, x_sb)
+
+    # Where three tiles fit, Vector prepares one while the Tensor Engine works on another.
+    widest = max(width, *(step[2] for step in steps if step[0] == "matrix"))
+    turns = (0, 1, 0, 1, 2) if widest <= _OVERLAPPED_WIDTH else (0,) * 5
+    tiles = [phases(lines) for lines in this_cores_lines(bases, boxes)]
+    for newest, behind in itertools.product(range(len(tiles) + 2), turns):
+        if 0 <= newest - behind < len(tiles):
+            next(tiles[newest - behind], None)
+    return dst
