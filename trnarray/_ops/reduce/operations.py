@@ -189,6 +189,16 @@ def _plain(name: str, dtype: DType | None = None) -> Reducer:
     return lambda x, axes: _fold(name, [x], axes, x.dtype if dtype is None else dtype)
 
 
+def _computed(x: Any) -> Array:
+    return x.evaluate() if isinstance(x, fused.Applied) else as_operand(x)
+
+
+def count_true(x: Array | fused.Applied) -> int:
+    """Wait for the number of true elements. Under `values=False` it is half of them."""
+    total = _reduce(_plain("count", _INT64), x, axis=None, keepdims=False)
+    return int(routes.wait_for(total, assume=(x.size + 1) // 2))
+
+
 def into(out: Array | None, result: Array) -> Array:
     """Return `result`, after copying it to `out` if that is given."""
     if out is not None:
@@ -203,7 +213,7 @@ def into(out: Array | None, result: Array) -> Array:
 def _reduce(
     reducer: Reducer, x: Any, *, axis: Any, keepdims: bool, out: Array | None = None, **options: Any
 ) -> Array:
-    x = as_operand(x)
+    x = _computed(x)
     given = axis if isinstance(axis, tuple) else (axis,)
     if any(isinstance(one, bool | list) for one in given):
         raise Invalid("an axis is not an integer")
@@ -225,7 +235,7 @@ def _position(name: str, x: Any, *, axis: Any, **params: Any) -> Array:
 
 def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Array:
     """The device route of `linalg.norm`, for the norms that need no singular values."""
-    x = as_operand(x)
+    x = _computed(x)
     if x.dtype == BFLOAT16:
         raise Declined("NumPy's norm takes bfloat16 as float64")
     count = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
@@ -241,7 +251,7 @@ def _product(x: fused.Value, y: fused.Value) -> fused.Value:
 
 
 def _vecdot(x1: Any, x2: Any, *, axis: int) -> Array:
-    operands = [as_operand(x) for x in (x1, x2)]
+    operands = [_computed(x) for x in (x1, x2)]
     with checked():
         ends = [normalize_axis_index(axis, x.ndim) for x in operands]
         dtype = np.vecdot.resolve_dtypes((operands[0].dtype, operands[1].dtype, None))[2]

@@ -16,15 +16,17 @@ from typing import TYPE_CHECKING
 # These load on first use. The number types behind them are a fifth of the time to import trnarray,
 # and `cpu` never needs them.
 _MODULES = {
-    "evaluation": ("evaluate",),
+    "evaluation": ("Applied", "evaluate"),
     "functions": ("define",),
+    "operands": ("Rolled",),
     "ufuncs": ("run_astype", "run_clip", "run_round", "run_ufunc", "run_where"),
     "values": ("Value", "call", "where"),
 }
 
 if TYPE_CHECKING:
-    from .evaluation import evaluate
+    from .evaluation import Applied, evaluate
     from .functions import define
+    from .operands import Rolled
     from .ufuncs import run_astype, run_clip, run_round, run_ufunc, run_where
     from .values import Value, call, where
 else:
@@ -38,6 +40,6 @@ else:
 
 
 __all__ = [
-    "Value", "call", "define", "evaluate", "run_astype", "run_clip", "run_round", "run_ufunc",
-    "run_where", "where",
+    "Applied", "Rolled", "Value", "call", "define", "evaluate", "run_astype", "run_clip",
+    "run_round", "run_ufunc", "run_where", "where",
 ]  # fmt: skip

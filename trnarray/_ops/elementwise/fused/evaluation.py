@@ -13,6 +13,7 @@ from ...._tiles.launches import MAX_BUFFERS, MAX_GAP
 from . import launch
 from .formula import Formula, Recorded, record
 from .launch import is_uniform
+from .operands import Rolled
 from .values import promoted, real_if_it_is, scalar
 
 _MIN_COPIED = 1 << 12  # Smaller views are read element by element, sooner than copied first.
@@ -31,6 +32,7 @@ def evaluate(
     views, also of the operands. A formula is recorded once, so it should not be a new lambda.
     """
     outs = [out] if isinstance(out, Array) else list(out or ())
+    operands = tuple(x.evaluate() if isinstance(x, Rolled) else x for x in operands)
     arrays = [x for x in operands if isinstance(x, Array)]
     shapes = {x.shape for x in (*arrays, *outs)}
     try:
@@ -52,7 +54,31 @@ def evaluate(
     return _Evaluation(recorded, shape, inputs, outs).run()
 
 
-def _typed(number: complex, arrays: Sequence[Array]) -> np.generic:
+class Applied:
+    """What `evaluate` would return for a formula with one result. Reductions take it as it is."""
+
+    def __init__(
+        self, formula: Formula, operands: Sequence[Any], constants: tuple[Hashable, ...] = ()
+    ) -> None:
+        arrays = [x for x in operands if isinstance(x, Array | Rolled)]
+        try:
+            self.shape = np.broadcast_shapes(*(x.shape for x in arrays))
+        except ValueError:
+            raise Invalid("the shapes do not broadcast") from None
+        self.formula, self.constants = formula, constants
+        self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        self.operands = [
+            x if isinstance(x, Array | Rolled | np.generic) else _typed(x, arrays) for x in operands
+        ]
+        signature = tuple((x.dtype, is_uniform(x, self.size)) for x in self.operands)
+        self.dtype = record(formula, constants, signature, None).dtypes[0]
+
+    def evaluate(self) -> Array:
+        """Return the elements."""
+        return evaluate(self.formula, *self.operands, constants=self.constants)
+
+
+def _typed(number: complex, arrays: Sequence[Array | Rolled]) -> np.generic:
     return scalar(number, real_if_it_is(number, promoted(*(x.dtype for x in arrays), number)))
 
 

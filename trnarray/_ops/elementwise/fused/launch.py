@@ -37,9 +37,11 @@ class _Launch(NamedTuple):
     offsets: NDArray[np.int64]
 
 
-def is_uniform(x: Operand, size: int) -> bool:
+def is_uniform(x: Any, size: int) -> bool:
     """Return whether one element stands for all. A lone result is computed as a short array is."""
-    return not isinstance(x, Array) or (size > 1 and (x.size == 1 or not any(x.strides)))
+    if not isinstance(x, Array):
+        return isinstance(x, np.generic)
+    return size > 1 and (x.size == 1 or not any(x.strides))
 
 
 def is_whole(x: Array) -> bool:
