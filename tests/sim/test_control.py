@@ -172,7 +172,7 @@ def test_both_cores_must_make_the_same_trips():
         nl.fori_loop(0, 2 + nl.program_id(0), lambda _: nl.load(x))
         return x
 
-    with pytest.raises(sim.KernelError, match=r"test_sim_control\.py:\d+: .*same trips"):
+    with pytest.raises(sim.KernelError, match=r"test_control\.py:\d+: .*same trips"):
         uneven[2](X)
 
 

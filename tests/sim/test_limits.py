@@ -128,7 +128,7 @@ RULES = [
 @pytest.mark.parametrize(("message", "body"), RULES, ids=[message for message, _ in RULES])
 def test_refusal(message, body):
     with pytest.raises(
-        sim.KernelError, match=rf"(test_sim_limits|sim_support)\.py:\d+: .*{re.escape(message)}"
+        sim.KernelError, match=rf"(test_limits|sim_support)\.py:\d+: .*{re.escape(message)}"
     ):
         sim.run(jit(lambda: (body(), stored(tile()))[1]))
 

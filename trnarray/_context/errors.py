@@ -24,3 +24,7 @@ class Distrusted(Declined):
 
 class Invalid(Declined):
     """The call is in error. The host raises NumPy's own exception, under `strict` too."""
+
+
+class TooLong(Declined):
+    """A formula has more operations or operands than one launch takes. Its parts may fit."""
