@@ -7,7 +7,6 @@ from numpy.random import (
     SFC64,
     BitGenerator,
     Philox,
-    RandomState,
     SeedSequence,
     get_state,
     seed,
@@ -17,6 +16,7 @@ from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from ._generator import Generator, default_rng
 from ._legacy import (
+    RandomState,
     beta,
     binomial,
     bytes,

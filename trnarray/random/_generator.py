@@ -1,7 +1,6 @@
 """`Generator`: NumPy's interface, with the commonest draws on the device."""
 
 import functools
-import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._array.array import Array
 from .._array.convert import arrays_in
 from .._array.dtypes import as_dtype
+from .._context.context import CONTEXT, changed
 from .._context.settings import config
 from .._functions.conversion import Shape, as_arrays, as_shape, asarray
 from .._functions.elementwise import exp
@@ -21,11 +21,10 @@ from .._ops.copy.operations import ASSIGN
 from .._schedule.dispatch import apply
 from .._schedule.op import Op
 from . import _draws
+from ._locks import free_after_fork, lock_for
+from ._shuffling import shuffle_with
 
 Method = Callable[..., Any]
-
-# A draw reads a state and moves it later. Generators that share a bit generator share a lock.
-_LOCKS = [threading.RLock() for _ in range(61)]
 
 
 def _numpys(name: str) -> Method:
@@ -33,7 +32,7 @@ def _numpys(name: str) -> Method:
 
     def method(self: "Generator", /, *args: Any, **kwargs: Any) -> Any:
         with self._lock:
-            return answer(getattr(self._numpy, name), args, kwargs)
+            return answer(getattr(self._numpy, name), args, kwargs, any_dtype=True)
 
     doc = f"Return what `numpy.random.Generator.{name}` does. It runs on the host."
     return stand_in(method, getattr(np.random.Generator, name), doc, "trnarray.random")
@@ -45,7 +44,11 @@ def _ours(method: Method) -> Method:
 
     @functools.wraps(method)
     def choose(self: "Generator", /, *args: Any, **kwargs: Any) -> Any:
-        return (method if isinstance(self.bit_generator, Philox) else theirs)(self, *args, **kwargs)
+        chosen = method if isinstance(self.bit_generator, Philox) else theirs
+        if not CONTEXT.get().tracer:
+            return chosen(self, *args, **kwargs)
+        with changed(tracer=None):  # Under `jit` a draw is made at once, and is the program's data.
+            return chosen(self, *args, **kwargs)
 
     return choose
 
@@ -73,7 +76,8 @@ class Generator(np.random.Generator):
     def __init__(self, bit_generator: BitGenerator) -> None:
         super().__init__(bit_generator)
         self._numpy = np.random.Generator(bit_generator)
-        self._lock = _LOCKS[id(bit_generator) % len(_LOCKS)]
+        self._lock = lock_for(bit_generator)
+        free_after_fork(self, bit_generator)
 
     def __reduce__(self) -> Any:
         return Generator, (self.bit_generator,)
@@ -248,8 +252,9 @@ class Generator(np.random.Generator):
         return values if size is not None else dtype.type(values)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
-        """Permute `x` in place along an axis, on the host."""
-        _numpys("shuffle")(self, np.asarray(x) if isinstance(x, Array) else x, axis)
+        """Permute an array along an axis, or any mutable sequence, in place on the host."""
+        with self._lock:
+            shuffle_with(self._numpy.shuffle, x, axis)
 
     beta = _numpys("beta")
     binomial = _numpys("binomial")

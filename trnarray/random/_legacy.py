@@ -5,17 +5,52 @@ from typing import Any
 
 import numpy as np
 
-from .._array.array import Array
-from .._functions.hosted import hosted
+from .._functions.hosted import answer, read, stand_in
+from ._locks import free_after_fork
+from ._shuffling import shuffle_with
 
 
 def _numpys(name: str) -> Callable[..., Any]:
-    return hosted(getattr(np.random, name), "trnarray.random", "numpy.random")
+    function = getattr(np.random, name)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return answer(function, args, kwargs, any_dtype=True)
+
+    doc = f"Return what `numpy.random.{name}` does. It runs on the host."
+    return stand_in(call, function, doc, "trnarray.random")
+
+
+class _AnyRandomState(type):
+    """Libraries make NumPy's own, and scripts test for those with `isinstance`."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return type.__instancecheck__(np.random.RandomState if cls is RandomState else cls, instance)
+
+
+class RandomState(np.random.RandomState, metaclass=_AnyRandomState):
+    """NumPy's legacy generator, with its streams and its ndarrays, which can shuffle ours too."""
+
+    __module__ = "trnarray.random"
+
+    def __init__(self, seed: Any = None) -> None:
+        super().__init__(read(seed))
+        free_after_fork(self, self._bit_generator)
+
+    def __reduce__(self) -> Any:
+        return RandomState, (self._bit_generator,), self.get_state(legacy=False)
+
+    def shuffle(self, x: Any) -> None:
+        """Permute an array along its first axis, or any mutable sequence, in place."""
+        shuffle_with(super().shuffle, x)
+
+    def permutation(self, x: Any) -> Any:
+        """Return a copy of `x`, or else `arange(x)`, permuted along its first axis."""
+        return super().permutation(read(x))
 
 
 def shuffle(x: Any) -> None:
-    """Permute `x` in place along its first axis, on the host."""
-    _numpys("shuffle")(np.asarray(x) if isinstance(x, Array) else x)
+    """Permute an array along its first axis, or any mutable sequence, in place on the host."""
+    shuffle_with(np.random.shuffle, x)
 
 
 beta = _numpys("beta")
