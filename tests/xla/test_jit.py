@@ -7,7 +7,6 @@ import warnings
 import jax
 import numpy as np
 import pytest
-import scipy.sparse
 from support import assert_normwise, assert_same, wide
 from test_standard import CALLS, operands
 
@@ -15,6 +14,7 @@ import trnarray as xp
 from trnarray._ops.elementwise.operations import UFUNCS
 from trnarray._xla import jit as jit_function
 from trnarray._xla import pjrt, rules
+from trnarray._xla.operand import Target
 
 DATA_DEPENDENT = ("x[x > 0]", "lib.repeat(v, k)", "lib.nonzero", "lib.unique")
 SPECIAL = [0.0, -0.0, 0.5, -1.0, 1.0, 2.5, -7.25, 100.0, np.inf, -np.inf, np.nan]
@@ -42,16 +42,20 @@ def test_each_function_of_the_standard_gives_its_eager_values(call, dtype):
         with pytest.raises(TypeError, match="depends on the values"):
             xp.jit(function)(names)
         return
-    got, want = (jax.tree.leaves(f(names)) for f in (xp.jit(function), function))
+    with xp.profile() as p:
+        got = jax.tree.leaves(xp.jit(function)(names))
+    assert "compiled by XLA" in p.records[-1].reason
+    want = jax.tree.leaves(function(names))
     for ours, eager in zip(got, want, strict=True):
         assert_close(ours, eager, 256)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex128", "int8", "uint64", "bool"])
-def test_each_ufunc_gives_its_eager_values_at_special_points(dtype):
+def test_each_ufunc_gives_its_eager_values_at_special_points(dtype, monkeypatch):
     points = np.array(SPECIAL) if dtype[0] == "f" else np.array(WHOLE).astype(dtype)
     if dtype[0] == "c":
         points = np.add.outer([0.5, -2.0, 3.0], [0.25j, -1.5j]).ravel()
+    monkeypatch.setattr(Target, "doubt", lambda *args: None)  # The values must be XLA's own.
     x, y = xp.asarray(points)[:, None], xp.asarray(points)
 
     def call(op, x, y):
@@ -159,19 +163,17 @@ def test_writes_to_slices_and_masks():
         assert_same(ours, eager)
 
 
-def test_one_trace_for_each_shape_dtype_and_static_value():
-    traces = []
+def test_one_program_for_each_shape_and_sequence_of_steps():
+    @xp.jit
+    def scaled(x, factor, row=0, power=1):
+        return {"y": factor * x[row] ** power, "label": "done"}
 
-    @xp.jit(static_argnames="power")
-    def scaled(x, factor, power=1):
-        traces.append(power)
-        return {"y": factor * x**power, "label": "done"}
-
-    for factor in (1.0, 2.0, 3.0):
-        assert scaled(xp.full(3, 2.0), factor)["y"].tolist() == [2 * factor] * 3
-    assert scaled(xp.full(3, 2.0), 1.0, power=3)["y"].tolist() == [8] * 3
+    for row, factor in enumerate([1.0, 2.0, 3.0]):
+        assert scaled(xp.arange(5.0), factor, row + 1)["y"].item() == factor * (row + 1)
+    assert len(scaled._programs) == 1
+    assert scaled(xp.full(5, 2.0), 1.0, power=3)["y"].item() == 8
     assert scaled(xp.ones(4), 1.0)["label"] == "done"
-    assert traces == [1, 3, 1]
+    assert len(scaled._programs) == 3
 
 
 def test_the_cache_is_bounded(monkeypatch):
@@ -191,13 +193,6 @@ def write_input(x):
     x[0] = 1
 
 
-def write_past_a_view(x):
-    y = x * 2
-    tail = y[1:]
-    y[1] = 0
-    return tail + 1
-
-
 @pytest.mark.parametrize(
     ("function", "words"),
     [
@@ -207,7 +202,8 @@ def write_past_a_view(x):
         (lambda x: np.asarray(x), "cannot branch"),
         (lambda x: xp.median(x), "median: "),
         (write_input, "reach an input"),
-        (write_past_a_view, "reach this view"),
+        (lambda x: x * np.ma.masked_less([1, 2, 3], 2), ""),
+        (lambda x: x.view(np.int64) + 1, ""),
     ],
 )
 def test_what_cannot_be_traced_is_refused_with_its_line(function, words):
@@ -222,25 +218,17 @@ def test_sparse_work_is_refused_by_name_and_line():
             xp.jit(lambda x, function=function: function(x))(xp.ones((3, 3)))
 
 
-def test_other_arguments_are_refused():
-    with pytest.raises(TypeError, match="sparse"):
-        xp.jit(lambda a: a)(scipy.sparse.eye_array(3))
-    with pytest.raises(TypeError, match="static_argnames"):
-        xp.jit(lambda mode: mode)("fast")
+def test_an_unknown_static_name_is_refused():
     with pytest.raises(ValueError, match="'axis'"):
         xp.jit(lambda x: x, static_argnames="axis")
 
 
-def test_a_traced_array_cannot_escape():
+def test_an_array_from_a_call_that_failed_has_no_values():
     kept = []
-    xp.jit(lambda x: kept.append(x + 1))(xp.ones(2))
+    with pytest.raises(IndexError):
+        xp.jit(lambda x: kept.append(x[[5]]))(xp.ones(2))
     with pytest.raises(TypeError, match="kept beyond"):
         float(kept[0].sum())
-
-
-def test_errors_that_depend_on_values_come_back_as_nan():
-    assert np.isnan(np.asarray(xp.jit(xp.linalg.cholesky)(-xp.eye(2)))[1, 1])
-    assert np.isnan(np.asarray(xp.jit(xp.linalg.inv)(xp.zeros((2, 2))))).any()
 
 
 @pytest.mark.parametrize(

@@ -7,16 +7,19 @@ import importlib.util
 import inspect
 import os
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, overload
 
+from .._context import profile
 from .._context.context import CONTEXT
 from .._runtime.cache import BoundedCache
 
 if TYPE_CHECKING:
-    from .program import Call, Compiled, Lowered
+    from .call import Call
+    from .program import Lowered
 
 _MAX_PROGRAMS = 64
+_PLATFORMS = ("cpu", "cuda", "rocm", "tpu", "neuron")
 _VARIABLE = "TRNARRAY_PJRT_PLUGIN"
 
 Function = Callable[..., Any]
@@ -24,13 +27,13 @@ Plugin = str | os.PathLike[str] | None
 
 
 class Jitted:
-    """A function that is compiled once for each shape and dtype of its arguments."""
+    """A function whose array operations are recorded in each call, and run as one program."""
 
     def __init__(self, function: Function, static: frozenset[str], plugin: Plugin) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function, self._static, self._plugin = function, static, plugin
         self._signature = inspect.signature(function)
-        self._programs: BoundedCache[Compiled] = BoundedCache(0, _MAX_PROGRAMS)
+        self._programs: BoundedCache[Any] = BoundedCache(0, _MAX_PROGRAMS)
         if unknown := static - set(self._signature.parameters):
             raise ValueError(
                 f"jit: static_argnames has {sorted(unknown)}, which the function lacks"
@@ -42,46 +45,56 @@ class Jitted:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if CONTEXT.get().tracer:
             return self._function(*args, **kwargs)
-        from . import pjrt
+        from . import pjrt, program
 
-        call, device = self._call(args, kwargs, specs=False), pjrt.device(*self._plugin_path())
-        program = self._programs.get((call.key, device), lambda: (call.compile(device), 0))
-        return program.run(call)
+        device = pjrt.device(*self._plugin_path())
+        call = self._call(args, kwargs, pjrt.platform(device), has_values=True)
+        recording, outputs = call.recording, None
+        if not recording.needs_host and not pjrt.is_inherited():
+            executable = self._programs.get(
+                (recording.key(), tuple(call.outputs), device),
+                lambda: (program.compile_for(device, call.name, recording, call.outputs), 0),
+            )
+            outputs = program.run(executable, device, recording)
+        reason = f"compiled by XLA, and run through PJRT on {pjrt.platform(device)}"
+        if outputs is None:
+            outputs = recording.on_host(call.outputs)
+            reason = "run by NumPy, since XLA could not vouch for its values or its errors"
+        reason += "; its time is not modelled"
+        profile.record(f"jit({call.name})", call.description, "host", reason, 0.0)
+        return call.finish(outputs)
 
     def lower(self, *args: Any, platform: str | None = None, **kwargs: Any) -> Lowered:
-        """Trace without running. Anything with `shape` and `dtype` can stand for an array.
+        """Record without computing. Anything with `shape` and `dtype` can stand for an array.
 
         `platform` is "cpu", "cuda", "rocm", "tpu" or "neuron", and needs no such device. By
         default it is the plugin's.
         """
-        from . import pjrt
+        from . import pjrt, program
 
-        call = self._call(args, kwargs, specs=True)
-        return call.lower(platform or pjrt.platform(pjrt.device(*self._plugin_path())))
+        platform = platform or pjrt.platform(pjrt.device(*self._plugin_path()))
+        if platform not in _PLATFORMS:
+            raise ValueError(f"lower: platform must be one of {_PLATFORMS}, not {platform!r}")
+        call = self._call(args, kwargs, platform, has_values=False)
+        return program.lower(call.name, call.recording, call.outputs)
 
     def _plugin_path(self) -> tuple[str | None, str]:
         if self._plugin is not None:
             return os.fspath(self._plugin), "plugin="
         return os.environ.get(_VARIABLE), _VARIABLE
 
-    def _call(self, args: tuple[Any, ...], kwargs: dict[str, Any], specs: bool) -> Call:
-        from .program import Call
+    def _call(self, args: Any, kwargs: dict[str, Any], platform: str, has_values: bool) -> Call:
+        from .call import Call
 
-        given = self._signature.bind(*args, **kwargs).arguments
-        fixed = {name: value for name, value in given.items() if name in self._static}
-        for name, value in fixed.items():
-            if not isinstance(value, Hashable):
-                raise TypeError(f"jit: the static argument {name!r} must be hashable")
+        bound = self._signature.bind(*args, **kwargs)
 
         def body(traced: dict[str, Any]) -> Any:
-            bound = self._signature.bind_partial()
-            bound.arguments.update(fixed | traced)
-            return self._function(*bound.args, **bound.kwargs)
+            ours = self._signature.bind_partial()
+            ours.arguments.update(bound.arguments | traced)
+            return self._function(*ours.args, **ours.kwargs)
 
-        # repr tells 0.0 from -0.0 and 1 from True, which are equal as keys.
-        key = tuple((name, value, repr(value)) for name, value in fixed.items())
-        rest = {name: value for name, value in given.items() if name not in fixed}
-        return Call(getattr(self, "__name__", "function"), body, key, rest, specs)
+        given = {name: x for name, x in bound.arguments.items() if name not in self._static}
+        return Call(getattr(self, "__name__", "function"), body, given, platform, has_values)
 
 
 @overload
@@ -101,8 +114,8 @@ def jit(
 ) -> Any:
     """Fuse `fn` into one program, and run it through PJRT. It also serves as a decorator.
 
-    Arrays and numbers are traced, also inside tuples, lists and dicts. The arguments named in
-    `static_argnames` are constants of the program instead. `plugin`, or else TRNARRAY_PJRT_PLUGIN,
+    Its Python runs in every call. Arrays are traced, also inside tuples, lists and dicts, but the
+    arguments named in `static_argnames` arrive as they are. `plugin`, or else TRNARRAY_PJRT_PLUGIN,
     is the path of a PJRT plugin library; the default is JAX's CPU client.
     """
     if importlib.util.find_spec("jax") is None:

@@ -1,18 +1,39 @@
-"""An operand as the lowering rules see it."""
+"""An operand as the lowering rules see it, and the program that they add to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._array.dtypes import DType
+from .._array.dtypes import DType, kind
 
 
 class Untraceable(Exception):
     """A rule cannot lower this call. The message says why."""
+
+
+@dataclass
+class Target:
+    """The platform of a program, and the conditions under which its results must not be used."""
+
+    platform: str
+    doubts: list[Any] = field(default_factory=list)
+
+    def allowed(self, dtype: DType) -> DType:
+        """Return `dtype`, unless the platform's compiler would narrow or reject it."""
+        if dtype.char in "gG":
+            raise Untraceable(f"XLA has no {dtype}")
+        if self.platform == "neuron" and dtype.itemsize > 4:
+            raise Untraceable(
+                f"the Neuron compiler narrows or rejects {dtype}. Use 32-bit types here"
+            )
+        return dtype
+
+    def doubt(self, condition: Any) -> None:
+        """Leave the call to NumPy if any of `condition` holds when the program runs."""
+        self.doubts.append(jnp.any(condition))
 
 
 @dataclass(frozen=True)
@@ -21,7 +42,7 @@ class Operand:
 
     value: Any
     number: type | None
-    allowed: Callable[[DType], DType]
+    target: Target
 
     @property
     def is_traced(self) -> bool:
@@ -42,10 +63,30 @@ class Operand:
         return np.ones([min(1, n) for n in self.shape], self.dtype)
 
     def cast(self, dtype: DType) -> Any:
-        """Return the value in `dtype`. A constant is converted by NumPy, with its errors."""
-        dtype = self.allowed(np.dtype(dtype))
+        """Return the value in `dtype`. NumPy converts a constant, and whatever does not fit."""
+        dtype, value = self.target.allowed(np.dtype(dtype)), self.value
         if not self.is_traced:
-            return jnp.asarray(np.asarray(self.value, dtype))
-        if self.value.dtype.kind == "c" and dtype.kind not in "cb":
-            return self.value.real.astype(dtype)
-        return self.value.astype(dtype)
+            return jnp.asarray(np.asarray(value, dtype))
+        if value.dtype.kind == "c" and dtype.kind not in "cb":
+            if self.number:
+                raise TypeError(f"a complex number cannot be converted to {dtype}")
+            value = value.real
+        if dtype.kind in "iu" and kind(value.dtype) == "f":  # XLA saturates, and NumPy does not.
+            limits, whole = np.iinfo(dtype), jnp.trunc(value)
+            fits = (whole >= float(limits.min)) & (whole < float(limits.max + 1))
+            self.target.doubt(~(fits & jnp.isfinite(value)))
+        elif dtype.kind in "iu" and self.number is int:
+            self.doubt_outside(np.iinfo(dtype).min, np.iinfo(dtype).max)
+        result = value.astype(dtype)
+        is_narrowed = dtype != np.float16 and dtype.itemsize < value.dtype.itemsize
+        if is_narrowed and {kind(dtype), kind(value.dtype)} <= {"f", "c"}:
+            self.target.doubt((result == 0) & (value != 0))  # XLA flushes subnormals.
+        return result
+
+    def doubt_outside(self, low: int, high: int) -> None:
+        """Leave the call to NumPy unless these integers are all from `low` to `high`."""
+        limits = np.iinfo(self.value.dtype)
+        if low > limits.min:
+            self.target.doubt(self.value < low)
+        if high < limits.max:
+            self.target.doubt(self.value > high if high >= limits.min else self.value.size > 0)

@@ -3,7 +3,10 @@
 import ctypes
 import functools
 import itertools
+import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,12 @@ from .._memory.layout import address
 _ALIGNMENT = 64  # XLA's CPU client shares host memory only at this alignment.
 _loading = threading.Lock()
 _numbers = itertools.count()
+_PROCESS = os.getpid()
+
+
+def is_inherited() -> bool:
+    """Return whether this process is a fork, in which a client would wait for absent threads."""
+    return os.getpid() != _PROCESS
 
 
 def device(path: str | None, source: str) -> Any:
@@ -55,17 +64,25 @@ def platform(target: Any) -> str:
     return str(target.client.platform).replace("gpu", "cuda")
 
 
-def send(values: Values, target: Any) -> Any:
-    """Return `values` on the device, row-major. On the CPU, aligned ones are not copied."""
-    if platform(target) == "cpu" and (
-        address(values) % _ALIGNMENT or not values.flags.c_contiguous
+@contextmanager
+def settings(platform: str) -> Iterator[None]:
+    """Set JAX up for this thread and block only. On Neuron, its own indices must be 32-bit too."""
+    with (
+        jax.enable_x64(platform != "neuron"),
+        jax.default_matmul_precision("highest"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
     ):
-        # NumPy's allocator asks for huge pages, which makes this copy quicker than XLA's own.
-        memory = np.empty(values.nbytes + _ALIGNMENT, np.uint8)
-        aligned = np.ndarray(values.shape, values.dtype, memory, -address(memory) % _ALIGNMENT)
-        aligned[...] = values
-        values = aligned
-    return jax.device_put(values, target)
+        yield
+
+
+def aligned_copy(values: Values) -> Values:
+    """Return a row-major copy that the CPU client will use where it lies."""
+    # NumPy's allocator asks for huge pages, which makes this copy quicker than XLA's own.
+    memory = np.empty(values.nbytes + _ALIGNMENT, np.uint8)
+    aligned = np.ndarray(values.shape, values.dtype, memory, -address(memory) % _ALIGNMENT)
+    aligned[...] = values
+    return aligned
 
 
 class _Result:

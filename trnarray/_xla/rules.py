@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from .._array.dtypes import DType, kind
 from .._einsum.contraction import analyse
@@ -72,7 +73,7 @@ def _inexact(function: Rule, *dropped: str, arrays: int | None = None) -> Rule:
             *(x.cast(common) for x in given), *map(_own, operands[len(given) :]), **kept
         )
         parts = [
-            x.astype(given[0].allowed(d))
+            Operand(x, None, given[0].target).cast(d)
             for x, d in zip(jax.tree.leaves(result), dtypes, strict=True)
         ]
         return tuple(parts) if isinstance(result, tuple) else parts[0]
@@ -85,7 +86,7 @@ def _counting(function: Rule) -> Rule:
 
     def rule(op: Op, x: Operand, *others: Operand | None, **params: Any) -> Any:
         result = function(x.cast(x.dtype), *map(_own, others), **params)
-        return result.astype(x.allowed(np.dtype(np.int64)))
+        return result.astype(x.target.allowed(np.dtype(np.int64)))
 
     return rule
 
@@ -105,7 +106,36 @@ def _key(shape: tuple[int, ...], key: tuple[Any, ...], indices: tuple[Operand, .
     # NumPy raises its errors for whatever is known already.
     known = [np.zeros(x.shape, x.dtype) if x.is_traced else x.value for x in indices]
     np.broadcast_to(False, shape)[filled(known)]
-    return filled([x.value for x in indices])
+    rest = iter(indices)
+    items = [next(rest) if item is SLOT else item for item in key]
+    widths = [
+        len(x.shape) if isinstance(x, Operand) and x.dtype.kind == "b" else x not in (None, ...)
+        for x in items
+    ]
+    axis, checked = 0, []
+    for x, width in zip(items, widths, strict=True):
+        if isinstance(x, Operand):
+            checked.append(_index(x, shape[axis]) if x.is_traced else x.value)
+        axis += len(shape) - sum(widths) if x is ... else width
+    return filled(checked)
+
+
+def _index(x: Operand, length: int) -> Any:
+    """Return indices into an axis. NumPy raises the error for one that is out of range."""
+    if x.dtype.kind not in "iub":
+        raise TypeError(f"indices must be integers, not {x.dtype}")
+    if x.dtype.kind == "b":
+        x = Operand(x.value.astype(np.int8), None, x.target)
+    x.doubt_outside(-length, length - 1)
+    return x.value.astype(jax.dtypes.canonicalize_dtype(np.int64))
+
+
+def _taking(function: Rule) -> Rule:
+    def rule(op: Op, x: Operand, indices: Operand, *, axis: int | None) -> Any:
+        length = x.value.size if axis is None else x.shape[normalize_axis_index(axis, len(x.shape))]
+        return function(x.cast(x.dtype), _index(indices, length), axis=axis)
+
+    return rule
 
 
 def _gather(op: Op, x: Operand, *indices: Operand, key: tuple[Any, ...]) -> Any:
@@ -119,7 +149,11 @@ def _scatter(op: Op, value: Operand, *indices: Operand, key: tuple[Any, ...], ou
             raise IndexError(f"a mask of shape {mask.shape} does not match the shape {out.shape}")
         spread = jnp.expand_dims(mask.value, range(len(mask.shape), len(out.shape)))
         return jnp.where(spread, values.reshape(()), out.value)
-    return out.value.at[_key(out.shape, key, indices)].set(values)
+    places = _key(out.shape, key, indices)
+    result = out.value.at[places].set(values)
+    if out.target.platform != "cpu":  # Elsewhere any write to a repeated index may be the last.
+        out.target.doubt(result[places] != values)
+    return result
 
 
 def _where(op: Op, condition: Operand, a: Operand, b: Operand) -> Any:
@@ -130,6 +164,8 @@ def _where(op: Op, condition: Operand, a: Operand, b: Operand) -> Any:
 def _repeat(x: Any, repeats: Any, *, axis: int | None) -> Any:
     if isinstance(repeats, jax.core.Tracer):
         raise Untraceable("the shape of its result depends on the values")
+    if np.any(np.less(repeats, 0)):
+        raise ValueError("repeats may not contain negative values")
     return jnp.repeat(x, repeats, axis)
 
 
@@ -139,23 +175,15 @@ def _pair(function: Rule) -> Rule:
     def rule(op: Op, a: Operand, b: Operand, *others: Operand | None, **params: Any) -> Any:
         common = np.result_type(a.stand_in(), b.stand_in())
         result = function(a.cast(common), b.cast(common), *map(_own, others), **params)
-        return result if result.dtype == bool else result.astype(a.allowed(np.dtype(np.int64)))
+        return result if result.dtype == bool else result.astype(a.target.allowed(np.dtype(np.int64)))
 
     return rule
 
 
-def _created(op: Op, *operands: Operand, **params: Any) -> Any:
-    """NumPy computes a range, whose length and rounding are its own, as a constant."""
-    if any(x.is_traced for x in operands):
-        raise Untraceable("its bounds must be constants; name them in static_argnames")
-    values = op.host(*map(_own, operands), **params)
-    return Operand(values, None, operands[0].allowed).cast(values.dtype)
-
-
-def _linspace(op: Op, start: Operand, stop: Operand, **params: Any) -> Any:
-    if not start.is_traced and not stop.is_traced:
-        return _created(op, start, stop, **params)
-    return _promoted(jnp.linspace)(op, start, stop, **params)
+def _searchsorted(op: Op, a: Operand, b: Operand, sorter: Operand | None, *, side: str) -> Any:
+    if sorter:
+        sorter.doubt_outside(0, a.value.size - 1)
+    return _pair(lambda a, b, sorter: jnp.searchsorted(a, b, side, sorter))(op, a, b, sorter)
 
 
 def _einsum(op: Op, *operands: Operand, subscripts: str, dtype: DType, optimize: Any) -> Any:
@@ -208,8 +236,47 @@ def _pinv(x: Any, rtol: Any, *, hermitian: bool) -> Any:
     return jnp.linalg.pinv(x, rtol=rtol, hermitian=hermitian)
 
 
+def _factoring(function: Rule, *dropped: str, arrays: int | None = None, wide: bool = True) -> Rule:
+    """For factorisations, which show a failure as NaN or infinity. NumPy's work in 64 bits."""
+
+    def rule(op: Op, *operands: Operand, **params: Any) -> Any:
+        target, count = operands[0].target, arrays or len(operands)
+
+        def checked(*values: Any, **kept: Any) -> Any:
+            matrices = values[:count]
+            if wide and target.platform in ("cpu", "cuda", "rocm"):
+                matrices = tuple(x.astype(np.result_type(x.dtype, np.float64)) for x in matrices)
+            result = function(*matrices, *values[count:], **kept)
+            for x in (*matrices, *jax.tree.leaves(result)):
+                target.doubt(~jnp.isfinite(x))
+            return result
+
+        return _inexact(checked, *dropped, arrays=arrays)(op, *operands, **params)
+
+    return rule
+
+
+def _if_regular(a: Any, result: Any) -> Any:
+    """Return NaN if a pivot is mere rounding, since NumPy's LAPACK may find it to be zero."""
+    pivots = jnp.abs(jnp.diagonal(jax.lax.linalg.lu(a)[0], axis1=-2, axis2=-1))
+    noise = a.shape[-1] * jnp.finfo(a.dtype).eps * jnp.abs(a).max(axis=-2, initial=0)
+    return jnp.where(jnp.any(pivots <= noise), jnp.nan, result)
+
+
 def _solve(a: Any, b: Any) -> Any:
-    return jnp.linalg.solve(a, b[:, None])[..., 0] if b.ndim == 1 else jnp.linalg.solve(a, b)
+    x = jnp.linalg.solve(a, b[:, None])[..., 0] if b.ndim == 1 else jnp.linalg.solve(a, b)
+    return _if_regular(a, x)
+
+
+def _det(a: Any) -> Any:
+    """Multiply the pivots. JAX's formulas for small matrices cancel."""
+    sign, logarithm = jnp.linalg.slogdet(a)
+    return sign * jnp.exp(logarithm)
+
+
+def _expm(a: Any) -> Any:
+    """Each squaring doubles the error. Past these, the result is NaN and SciPy answers."""
+    return jax.scipy.linalg.expm(a, max_squarings=6)
 
 
 def _extreme(function: Rule) -> Rule:
@@ -233,8 +300,8 @@ _RULES: dict[str, Rule] = {
     "assignment to a slice": _assign,
     "indexing by arrays": _gather,
     "assignment by arrays": _scatter,
-    "take": _as_is(jnp.take),
-    "take_along_axis": _as_is(jnp.take_along_axis),
+    "take": _taking(jnp.take),
+    "take_along_axis": _taking(jnp.take_along_axis),
     "concat": _promoted(lambda *arrays, axis: jnp.concat(arrays, axis=axis)),
     "roll": _as_is(jnp.roll),
     "tile": _as_is(jnp.tile),
@@ -245,8 +312,7 @@ _RULES: dict[str, Rule] = {
     "zeros": lambda op, *, shape, dtype: jnp.zeros(shape, dtype),
     "full": lambda op, value, *, shape, dtype: jnp.broadcast_to(value.cast(dtype), shape),
     "eye": lambda op, *, shape, k, dtype: jnp.eye(shape[0], shape[1], k=k, dtype=dtype),
-    "arange": _created,
-    "linspace": _linspace,
+    "linspace": _promoted(jnp.linspace),
     "matmul": _promoted(jnp.matmul, "normwise"),
     "vecdot": _promoted(jnp.vecdot),
     "einsum": _einsum,
@@ -267,7 +333,7 @@ _RULES: dict[str, Rule] = {
     "count_nonzero": _counting(jnp.count_nonzero),
     "sort": _as_is(jnp.sort),
     "argsort": _counting(jnp.argsort),
-    "searchsorted": _pair(lambda a, b, sorter, side: jnp.searchsorted(a, b, side, sorter)),
+    "searchsorted": _searchsorted,
     "isin": _pair(lambda a, b, invert, **hints: jnp.isin(a, b, invert=invert)),
     "fft.fftn": _transform(jnp.fft.fft, jnp.fft.fft),
     "fft.ifftn": _transform(jnp.fft.ifft, jnp.fft.ifft),
@@ -275,26 +341,26 @@ _RULES: dict[str, Rule] = {
     "fft.irfftn": _transform(jnp.fft.irfft, jnp.fft.ifft, last_goes_first=False),
     "fft.hfftn": _transform(jnp.fft.hfft, jnp.fft.fft, last_goes_first=False),
     "fft.ihfftn": _transform(jnp.fft.ihfft, jnp.fft.ifft),
-    "linalg.cholesky": _inexact(_cholesky),
+    "linalg.cholesky": _factoring(_cholesky),
     "linalg.cross": lambda op, a, b, **params: jnp.linalg.cross(
         *(x.cast(np.result_type(a.dtype, b.dtype)) for x in (a, b)), **params
     ),
-    "linalg.det": _inexact(jnp.linalg.det),
-    "linalg.eig": _inexact(jnp.linalg.eig),
-    "linalg.eigvals": _inexact(jnp.linalg.eigvals),
-    "linalg.eigh": _inexact(_eigh),
-    "linalg.eigvalsh": _inexact(lambda x, *, UPLO: _eigh(x, UPLO=UPLO)[0]),
-    "linalg.expm": _inexact(jax.scipy.linalg.expm),
-    "linalg.inv": _inexact(jnp.linalg.inv),
-    "linalg.matrix_rank": _inexact(_rank, arrays=1),
+    "linalg.det": _factoring(_det),
+    "linalg.eig": _factoring(jnp.linalg.eig),
+    "linalg.eigvals": _factoring(jnp.linalg.eigvals),
+    "linalg.eigh": _factoring(_eigh),
+    "linalg.eigvalsh": _factoring(lambda x, *, UPLO: _eigh(x, UPLO=UPLO)[0]),
+    "linalg.expm": _factoring(_expm),
+    "linalg.inv": _factoring(lambda a: _if_regular(a, jnp.linalg.inv(a))),
+    "linalg.matrix_rank": _factoring(_rank, arrays=1, wide=False),
     "linalg.norm": _inexact(jnp.linalg.norm),
-    "linalg.pinv": _inexact(_pinv, arrays=1),
-    "linalg.qr": _inexact(jnp.linalg.qr),
-    "linalg.slogdet": _inexact(jnp.linalg.slogdet),
-    "linalg.solve": _inexact(_solve),
-    "linalg.solve_triangular": _inexact(jax.scipy.linalg.solve_triangular, "check_finite"),
-    "linalg.svd": _inexact(jnp.linalg.svd),
-    "linalg.svdvals": _inexact(functools.partial(jnp.linalg.svd, compute_uv=False)),
+    "linalg.pinv": _factoring(_pinv, arrays=1, wide=False),
+    "linalg.qr": _factoring(jnp.linalg.qr),
+    "linalg.slogdet": _factoring(jnp.linalg.slogdet),
+    "linalg.solve": _factoring(_solve),
+    "linalg.solve_triangular": _factoring(jax.scipy.linalg.solve_triangular, "check_finite"),
+    "linalg.svd": _factoring(jnp.linalg.svd),
+    "linalg.svdvals": _factoring(functools.partial(jnp.linalg.svd, compute_uv=False)),
     "linalg.vector_norm": _inexact(jnp.linalg.vector_norm),
 }
 
@@ -302,6 +368,15 @@ _RULES: dict[str, Rule] = {
 def is_ufunc(op: Op) -> bool:
     """Return whether `op` is one of NumPy's ufuncs that JAX has too."""
     return op in UFUNCS and hasattr(jnp, UFUNCS[op].__name__) and UFUNCS[op].nout == 1
+
+
+def is_fixed(op: Op, at: int | None, value: Any) -> bool:
+    """Return whether the rule must know the value of this operand, which is not traced."""
+    if not at:
+        return False
+    if op.name in ("indexing by arrays", "assignment by arrays"):
+        return bool(np.asarray(value).dtype == bool)
+    return op.name == "repeat" or (op.name == "pow" and type(value) is int and 0 <= value <= 4)
 
 
 def find(op: Op) -> Rule | None:
@@ -316,6 +391,6 @@ def find(op: Op) -> Rule | None:
         result = rule(op, *operands, **params)
         if out is not None and result.shape != out.shape:
             raise ValueError(f"{op.name}: out has the shape {out.shape}, not {result.shape}")
-        return result if out is None else result.astype(out.dtype)
+        return result if out is None else Operand(result, None, out.target).cast(out.dtype)
 
     return lower

@@ -1,34 +1,38 @@
-"""Takes over dispatch, so that operations on arrays become operations on JAX's tracers.
+"""Takes over dispatch, so that operations on arrays are recorded instead of run.
 
 A traced array is an ordinary `Array` whose storage is a `Traced`. Its NumPy view is never touched,
 but still decides shapes, errors, and which reshapes are views. A write replaces the value of the
-array written, and of the arrays that it is a view of.
+array written, and of the arrays that it is a view of; other views are then taken again.
 """
 
-import re
-from collections.abc import Callable
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from .._array.array import Array
 from .._array.convert import as_values
-from .._array.dtypes import DType
+from .._array.dtypes import Values
 from .._context import profile
 from .._context.context import changed
+from .._functions.joining import stack
 from .._memory.residence import Residence
+from .._ops.copy.views import INDEX
+from .._ops.gather.operations import SLOT
 from .._runtime.device import Device
-from .._schedule import dispatch
+from .._schedule import dispatch, order
 from .._schedule.op import Op
 from . import rules, views
-from .operand import Operand, Untraceable
+from .operand import Untraceable
+from .recording import Recording
+from .steps import Fixed, Slot, Step
 
 _DATA_DEPENDENT = ("nonzero", "unique")
-# neuronx-cc has no such operations, and none of the library calls that JAX emits for linalg.
-_NOT_ON_NEURON = re.compile(r"stablehlo\.(custom_call|cholesky|triangular_solve)")
+_RANGES = ("arange", "linspace")  # Their lengths and their rounding are NumPy's own.
+_NUMBERS = (bool, int, float, complex)
 
 
 def refuse(name: str, why: str) -> NoReturn:
@@ -36,33 +40,50 @@ def refuse(name: str, why: str) -> NoReturn:
     raise TypeError(f"jit: {profile.user_line()}: {name}: {why}") from None
 
 
+@contextmanager
+def _named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Untraceable as error:
+        refuse(name, str(error))
+
+
 @dataclass(eq=False)
-class Traced(Residence):
-    """Stands in for a `Storage`. A view has a `base`, and `put` gives the base after a write."""
+class Node:
+    """The value of a traced array. A view has a `base`, the step that took it, and its `args`."""
 
-    tracer: "Tracer"
-    value: Any
-    base: "Traced | None" = None
-    put: Callable[[Any, Any], Any] | None = None
+    slot: Slot
+    view: Values
+    base: "Node | None" = None
+    take: Step | None = None
+    args: tuple[Any, ...] = ()
     is_argument: bool = False
-    number: type | None = None
     writes: int = 0
-    """How many writes to the underlying array `value` reflects."""
-
-    def __post_init__(self) -> None:
-        super().__init__(self.tracer.device, None)
-        self.host_is_current = self.is_plain = False
+    """How many writes to the underlying array `slot` reflects."""
 
     @property
-    def root(self) -> "Traced":
+    def root(self) -> "Node":
         return self.base.root if self.base else self
 
-    def __getattr__(self, name: str) -> NoReturn:
+
+class Traced(Residence):
+    """Stands in for a `Storage`. Only arrays hold it, so it lives as long as they are wanted."""
+
+    def __init__(self, tracer: "Tracer", node: Node, device: Device) -> None:
+        super().__init__(device, None)
+        self.host_is_current = self.is_plain = False
+        self.tracer, self.node = tracer, node
+        self.settled: Any = None
+        """After the call, the storage of a scalar that was kept where it cannot be replaced."""
+
+    def __getattr__(self, name: str) -> Any:
         """Whatever else is asked of a storage needs real values."""
         if name.startswith("__"):
             raise AttributeError(name)
+        if self.settled is not None:
+            return getattr(self.settled, name)
         if not self.tracer.is_open:
-            refuse("a traced array", "it was kept beyond the call that made it; return it instead")
+            refuse("a traced array", "it was kept beyond the call that made it, and has no values")
         refuse(
             "reading a value",
             "Python cannot branch on, convert or print a traced array. Use xp.where, or name the "
@@ -70,126 +91,191 @@ class Traced(Residence):
         )
 
 
-def _traced(x: Any) -> Traced | None:
+def traced_of(x: Any) -> Traced | None:
+    """Return the stand-in for the storage of `x`, if it is a traced array."""
     storage: Any = x._storage if isinstance(x, Array) else None
-    return storage if isinstance(storage, Traced) else None
+    return storage if isinstance(storage, Traced) and storage.settled is None else None
+
+
+def _holds_traced(x: Any) -> bool:
+    return any(map(_holds_traced, x)) if isinstance(x, list | tuple) else bool(traced_of(x))
+
+
+def _stacked(x: Any) -> Any:
+    return stack(list(map(_stacked, x))) if isinstance(x, list | tuple) else x
+
+
+def outer_axes(view: Values) -> tuple[int, ...] | None:
+    """Return the axes from the outermost in memory to the innermost, or None if row-major."""
+    if view.flags.c_contiguous or 0 in view.strides:
+        return None
+    axes = sorted(range(view.ndim), key=lambda axis: -abs(view.strides[axis]))
+    return None if axes == sorted(axes) else tuple(axes)
+
+
+def _laid_out(slot: Slot, axes: tuple[int, ...] | None) -> Values:
+    if axes is None or len(axes) != len(slot.shape):
+        return np.empty(slot.shape, slot.dtype)
+    return np.empty([slot.shape[axis] for axis in axes], slot.dtype).transpose(np.argsort(axes))
 
 
 class Tracer:
-    """Traces one call for one platform."""
+    """Records one call for one platform."""
 
     def __init__(self, platform: str, device: Device) -> None:
-        self.platform, self.device, self.is_open = platform, device, True
+        self.recording, self.device, self.is_open = Recording(platform), device, True
+        self.indices_vary = False
+        """Whether integer indices are data, so that a counter does not compile in each call."""
+        self._arguments: list[Values] = []
+        self._made: list[tuple[weakref.ref[Traced], weakref.ref[Array]]] = []
 
-    def allowed(self, name: str, dtype: DType) -> DType:
-        """Return `dtype`, unless the platform's compiler would narrow or reject it."""
-        if dtype.char in "gG":
-            refuse(name, f"XLA has no {dtype}")
-        if self.platform == "neuron" and dtype.itemsize > 4:
-            refuse(name, f"the Neuron compiler narrows or rejects {dtype}. Use 32-bit types here")
-        return dtype
+    def argument(self, name: str, x: Any, has_values: bool) -> Array:
+        """Return a traced array for an argument of the function."""
+        if has_values:
+            self._arguments.append(x._values() if isinstance(x, Array) else x)
+            slot = self.recording.array(as_values(self._arguments[-1]))
+        else:
+            slot = self.recording.placeholder(tuple(x.shape), np.dtype(x.dtype).newbyteorder("="))
+        with _named(name):
+            self.recording.target.allowed(slot.dtype)
+        scalar = isinstance(x, Array) and x._scalar
+        view = _laid_out(slot, outer_axes(self._arguments[-1]) if has_values else None)
+        return self._array(Node(slot, view, is_argument=True), self.device, scalar)
 
-    def argument(self, value: Any, scalar: bool, number: type | None) -> Array:
-        """Return an argument of the function as an array."""
-        return self._array(Traced(self, value, is_argument=True, number=number), scalar)
+    def alive(self) -> list[tuple[Traced, Array | None]]:
+        """Return what the program must compute: each storage still held, with its first array."""
+        return [(held, array()) for storage, array in self._made if (held := storage()) is not None]
 
-    def result(self, x: Array) -> Any:
-        """Return the value of an array that the function returns."""
-        return self._operand("return", x).cast(x.dtype)
+    def current(self, node: Node) -> Slot:
+        """Return the slot of a node, after any writes to the array that it is a view of."""
+        if node.base and node.take and node.writes != node.root.writes:
+            operands = (self.current(node.base), *node.take.operands[1:])
+            (node.slot,), _ = self.recording.add(
+                Step("take", node.take.op, operands, node.take.params)
+            )
+            node.writes = node.root.writes
+        return node.slot
 
     def view(self, op: Op, x: Array, /, *args: Any) -> Array:
         """Take a view, as `dispatch.view` does."""
-        described, base = op.host(x._view, *args), _traced(x)
-        if base is None:
+        described = op.host(x._view, *args)
+        if traced_of(x) is None:
             return Array._make(described, x._storage, False)
         if op not in views.RULES:
             refuse(op.name, "it has no StableHLO lowering")
-        take, put = views.RULES[op](described.shape, *args)
-        value = take(self._operand(op.name, x).value)
-        storage: Any = Traced(self, value, base, put, writes=base.writes)
-        return Array._make(described, storage, False)
+        base, template, integers = self._node(op.name, x), args, []
+        if op is INDEX:
+            key = args[0] if isinstance(args[0], tuple) else args
+            if self.indices_vary:
+                integers = [self.recording.number(item) for item in key if type(item) is int]
+                key = tuple(SLOT if type(item) is int else item for item in key)
+            template = (key,)
+        params = {"shape": described.shape, "args": template}
+        take = Step("take", op, (self.current(base), *integers), params)
+        (slot,), _ = self.recording.add(take)
+        node = Node(slot, described, base, take, args, writes=base.writes)
+        return self._array(node, x.device, False)
 
     def apply(self, op: Op, /, *operands: Any, out: Any = None, **params: Any) -> Any:
-        """Trace an operation, as `dispatch.apply` runs it."""
-        name, rule = op.name, rules.find(op)
-        if rule is None:
-            if not any(map(_traced, (*operands, *params.values(), out))):
-                with changed(tracer=None):  # Its result is a constant of the program.
-                    return dispatch.apply(op, *operands, out=out, **params)
-            if name in _DATA_DEPENDENT:
-                refuse(name, "the shape of its result depends on the values")
+        """Record an operation, as `dispatch.apply` runs it."""
+        name, has_rule = op.name, rules.find(op) is not None
+        if not _holds_traced((*operands, *params.values(), out)):
+            if out is not None or not has_rule or name in _RANGES:
+                return self._at_once(op, operands, out, params)
+        elif name in _DATA_DEPENDENT or name == "arange":
+            refuse(name, "the shape of its result depends on the values")
+        elif not has_rule:
             refuse(name, "it has no StableHLO lowering")
-        target = None if out is None else self._writable(name, out)
+        written = None if out is None else self._writable(name, out)
         params.pop("device", None)
-        if not operands:
-            self.allowed(name, params["dtype"])
-        given = [None if x is None else self._operand(name, x) for x in operands]
+        device = next((x.device for x in operands if isinstance(x, Array) and x.ndim), self.device)
+        self.recording.needs_host |= "raise" in np.geterr().values()
+        given = tuple(self._operand(op, at, x) for at, x in enumerate(operands))
+        axes = None if written else order.result_axes(op, operands, params)
         params = {
-            k: self._operand(name, x) if isinstance(x, Array) else x for k, x in params.items()
+            k: self._operand(op, None, x) if isinstance(x, Array | np.ndarray) else x
+            for k, x in params.items()
         }
-        if target:
-            params["out"] = self._operand(name, out)
-        try:
-            if name.startswith("linalg.") and self.platform != "cpu":
-                self._check_platform(name, lambda: rule(*given, **params))
-            result = rule(*given, **params)
-        except Untraceable as error:
-            refuse(name, str(error))
-        if target:
-            self._write(target, result)
+        if written:
+            params["out"] = self.current(written)
+        with _named(name):
+            if not operands:
+                self.recording.target.allowed(params["dtype"])
+            slots, tree = self.recording.add(Step("apply", op, given, params))
+        if written:
+            self._write(written, slots[0])
             return out
-        # As in Python, arithmetic on numbers alone gives a number, which has no dtype to impose.
-        numbers = bool(given) and all(x and x.number for x in given) and rules.is_ufunc(op)
+        nodes = [Node(x, _laid_out(x, axes)) for x in slots]
+        return tree.unflatten(self._array(x, device, op.scalars and not x.view.ndim) for x in nodes)
 
-        def wrap(value: Any) -> Array:
-            number = type(np.zeros((), value.dtype).item()) if numbers else None
-            return self._array(Traced(self, value, number=number), op.scalars and not value.ndim)
+    def _at_once(self, op: Op, operands: Any, out: Any, params: dict[str, Any]) -> Any:
+        """Run an operation that needs nothing traced, such as a draw or a count of calls."""
+        if out is not None:
+            memory = out._view if isinstance(out, Array) else out
+            if any(np.may_share_memory(memory, x) for x in self._arguments):
+                refuse(op.name, "the write would have to reach an input. Write to a copy")
+        with changed(tracer=None):
+            result = dispatch.apply(op, *operands, out=out, **params)
+        if op.name not in _RANGES:
+            return result
+        with _named(op.name):
+            self.recording.target.allowed(result.dtype)
+        slot = self.recording.array(result._values())
+        return self._array(Node(slot, _laid_out(slot, None)), self.device, False)
 
-        return jax.tree.map(wrap, result)
+    def _array(self, node: Node, device: Device, scalar: bool) -> Array:
+        storage: Any = Traced(self, node, device)
+        array = Array._make(node.view, storage, scalar)
+        self._made.append((weakref.ref(storage), weakref.ref(array)))
+        return array
 
-    def _array(self, traced: Any, scalar: bool) -> Array:
-        return Array._make(np.empty(traced.value.shape, traced.value.dtype), traced, scalar)
+    def _node(self, name: str, x: Array) -> Node:
+        traced = traced_of(x)
+        assert traced
+        if traced.tracer is not self:
+            refuse(name, "an operand was traced in another call")
+        if not is_plain_view(x, traced):
+            refuse(name, "an operand reads a traced array's memory as another dtype or shape")
+        return traced.node
 
-    def _operand(self, name: str, x: Any) -> Operand:
-        def allowed(dtype: DType) -> DType:
-            return self.allowed(name, dtype)
+    def _operand(self, op: Op, at: int | None, x: Any) -> Slot | Fixed | None:
+        if x is None:
+            return None
+        if traced_of(x):
+            return self.current(self._node(op.name, x))
+        if _holds_traced(x):
+            return self._operand(op, at, _stacked(x))
+        if type(x) not in _NUMBERS:
+            if not isinstance(x, Array | np.generic) and _has_own_rules(x):
+                refuse(op.name, f"a {type(x).__name__} has rules that a program cannot keep")
+            x = x._values() if isinstance(x, Array) else as_values(x)
+        if rules.is_fixed(op, at, x):
+            return Fixed(x if type(x) is int else np.array(x))
+        if type(x) in _NUMBERS:
+            return self.recording.number(x)
+        return self.recording.array(as_values(x))
 
-        if traced := _traced(x):
-            if traced.tracer is not self:
-                refuse(name, "an operand was traced in another call")
-            if traced.writes != traced.root.writes:
-                refuse(name, "a write would have to reach this view. Take the view after writing")
-            return Operand(traced.value, traced.number, allowed)
-        if type(x) in (bool, int, float, complex):
-            return Operand(x, type(x), allowed)
-        if isinstance(x, list | tuple) and any(map(_traced, jax.tree.leaves(x))):
-            rows = jax.tree.map(lambda leaf: self._operand(name, leaf).value, x)
-            return Operand(jnp.asarray(rows), None, allowed)
-        return Operand(
-            np.array(x._values() if isinstance(x, Array) else as_values(x)), None, allowed
-        )
-
-    def _writable(self, name: str, out: Any) -> Traced:
-        traced = _traced(out)
-        if traced is None or traced.root.is_argument:
+    def _writable(self, name: str, out: Any) -> Node:
+        if traced_of(out) is None or self._node(name, out).root.is_argument:
             refuse(name, "the write would have to reach an input or a constant. Write to a copy")
         if not out._view.flags.writeable:
             raise ValueError("assignment destination is read-only")
-        return traced
+        return self._node(name, out)
 
-    def _write(self, traced: Traced, value: Any) -> None:
-        traced.value, traced.writes, traced.number = value, traced.writes + 1, None
-        if traced.base and traced.put:
-            self._write(traced.base, traced.put(traced.base.value, value))
+    def _write(self, node: Node, slot: Slot) -> None:
+        if node.base and node.take:
+            operands = (self.current(node.base), slot, *node.take.operands[1:])
+            (whole,), _ = self.recording.add(Step("put", node.take.op, operands, node.take.params))
+            self._write(node.base, whole)
+        node.slot, node.writes = slot, node.writes + 1
 
-    def _check_platform(self, name: str, compute: Callable[[], Any]) -> None:
-        """Lower one operation alone, so that a platform's refusal can name it."""
-        closed = jax.make_jaxpr(compute)()
-        alone = jax.jit(lambda constants: jax.core.eval_jaxpr(closed.jaxpr, constants))
-        shapes = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in closed.consts]
-        try:
-            text = alone.trace(shapes).lower(lowering_platforms=(self.platform,)).as_text()
-        except NotImplementedError:
-            text = None
-        if text is None or (self.platform == "neuron" and _NOT_ON_NEURON.search(text)):
-            refuse(name, f"the platform {self.platform!r} lacks this operation")
+
+def is_plain_view(x: Array, traced: Traced) -> bool:
+    """Return whether `x` is the array that `traced` was made for, and no other cut of it."""
+    view = traced.node.view
+    return x._view is view or x._view.__array_interface__ == view.__array_interface__
+
+
+def _has_own_rules(x: Any) -> bool:
+    """Return whether NumPy would treat `x` as more than its values: a masked array, a Series."""
+    return hasattr(x, "__array_ufunc__") and type(x) not in (np.ndarray, np.memmap)

@@ -67,7 +67,7 @@ def _kind_of(x: Operand, others: tuple[Operand, ...], name: str) -> Any:
     if x.number is int and name in _COMPARISONS and not x.is_traced:
         limits = [np.iinfo(y.dtype) for y in others if y.dtype.kind in "iu"]
         if any(not limit.min <= x.value <= limit.max for limit in limits):
-            return np.asarray(x.value).dtype
+            return np.dtype(float if x.value.bit_length() > 64 else np.asarray(x.value).dtype)
     return x.dtype if x.number in (None, bool) else x.number
 
 
@@ -88,11 +88,10 @@ def lower(
     *loop, result_dtype = ufunc.resolve_dtypes(
         (*kinds, out.dtype if out else None), casting=casting, **chosen
     )
-    if all(x.number for x in operands):  # Python's numbers have the width in which they arrived.
-        widths = {x.value.dtype.kind: x.value.dtype for x in operands if x.is_traced}
-        *loop, result_dtype = (widths.get(d.kind, d) for d in (*loop, result_dtype))
     values = [x.cast(each) for x, each in zip(operands, loop, strict=True)]
     exponent = operands[-1].value
+    if name == "power" and loop[1].kind == "i":
+        operands[1].target.doubt(values[1] < 0)
     if name == "power" and type(exponent) is int and 0 <= exponent <= 4:
         result = jnp.power(values[0], exponent)
     elif name in _COMPARISONS:
@@ -102,6 +101,6 @@ def lower(
     result = result.astype(result_dtype)
     if out is None:
         return result
-    result = jnp.broadcast_to(result.astype(out.dtype), out.shape)
+    result = jnp.broadcast_to(Operand(result, None, out.target).cast(out.dtype), out.shape)
     mask = where.value if isinstance(where, Operand) else where
     return result if mask is True else jnp.where(mask, result, out.value)
