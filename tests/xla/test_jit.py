@@ -8,9 +8,9 @@ import jax
 import numpy as np
 import pytest
 from support import assert_normwise, assert_same, wide
-from test_standard import CALLS, operands
 
 import trnarray as xp
+from tests.functions.test_standard import CALLS, operands
 from trnarray._ops.elementwise.operations import UFUNCS
 from trnarray._xla import jit as jit_function
 from trnarray._xla import pjrt, rules

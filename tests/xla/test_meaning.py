@@ -43,7 +43,7 @@ def compiled(function, *args):
     ("make", "draw"),
     [
         (xp.random.default_rng, lambda rng: rng.normal(1, 2, 3)),
-        (xp.random.default_rng, lambda rng: rng.uniform(xp.zeros(3).size, [4, 5, 6])),
+        (xp.random.default_rng, lambda rng: rng.uniform(xp.asarray([0, 1, 2]), 7)),
         (xp.random.default_rng, lambda rng: rng.lognormal(size=3)),
         (xp.random.default_rng, lambda rng: rng.random()),
         (xp.random.default_rng, lambda rng: rng.permutation(3) + rng.integers(99)),
@@ -210,7 +210,12 @@ def test_pythons_numbers_keep_their_arithmetic(function, number):
 
 @pytest.mark.parametrize("name", ["inv", "cholesky", "det", "svdvals", "eigvalsh", "expm"])
 def test_awkward_matrices_give_the_eager_result_or_error(name):
-    for rows in ([[1, 2], [2, 4]], [[1, 0], [0, -1]], [[1, 0], [0, np.nan]], [[-1e6, 1e6], [1, -1]]):
+    for rows in (
+        [[1, 2], [2, 4]],
+        [[1, 0], [0, -1]],
+        [[1, 0], [0, np.nan]],
+        [[-1e6, 1e6], [1, -1]],
+    ):
         got, want = (
             outcome(f, xp.asarray(rows, dtype=float))
             for f in (xp.jit(getattr(xp.linalg, name)), getattr(xp.linalg, name))

@@ -175,7 +175,9 @@ def _pair(function: Rule) -> Rule:
     def rule(op: Op, a: Operand, b: Operand, *others: Operand | None, **params: Any) -> Any:
         common = np.result_type(a.stand_in(), b.stand_in())
         result = function(a.cast(common), b.cast(common), *map(_own, others), **params)
-        return result if result.dtype == bool else result.astype(a.target.allowed(np.dtype(np.int64)))
+        return (
+            result if result.dtype == bool else result.astype(a.target.allowed(np.dtype(np.int64)))
+        )
 
     return rule
 

@@ -24,7 +24,9 @@ class _AnyRandomState(type):
     """Libraries make NumPy's own, and scripts test for those with `isinstance`."""
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return type.__instancecheck__(np.random.RandomState if cls is RandomState else cls, instance)
+        return type.__instancecheck__(
+            np.random.RandomState if cls is RandomState else cls, instance
+        )
 
 
 class RandomState(np.random.RandomState, metaclass=_AnyRandomState):
