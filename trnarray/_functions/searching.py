@@ -2,22 +2,15 @@
 
 from typing import Any, Literal, overload
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
+from .._ops.count.search import SEARCHSORTED
 from .._ops.elementwise import operations as elementwise
+from .._ops.gather.operations import NONZERO
 from .._ops.reduce import operations as reduce
 from .._schedule.dispatch import apply
-from .._schedule.op import Op, squares
 from .reductions import Axis
-
-NONZERO = Op("nonzero", np.nonzero, sample=squares(1))
-SEARCHSORTED = Op(
-    "searchsorted",
-    lambda x1, x2, sorter, side: np.searchsorted(x1, x2, side, sorter),
-    sample=lambda make: ((np.sort(make(make.n)), make(), None), {"side": "left"}),
-)
 
 
 def argmax(

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
+from .._ops.gather.operations import COMPRESS, EXTRACT
+from .._schedule.dispatch import apply
 from .hosted import by_numpy, on_host
 
 
@@ -18,13 +20,15 @@ def choose(a: ArrayLike, choices: Any, out: Any = None, mode: str = "raise") -> 
 
 
 def compress(condition: ArrayLike, a: ArrayLike, axis: int | None = None, out: Any = None) -> Array:
-    """Return the slices along `axis` for which `condition` is true. It runs on the host."""
-    return by_numpy(np.compress, condition, a, axis, out)
+    """Return the slices along `axis` for which `condition` is true."""
+    if out is not None:
+        return on_host(np.compress, condition, a, axis, out)
+    return apply(COMPRESS, condition, a, axis=axis)
 
 
 def extract(condition: ArrayLike, arr: ArrayLike) -> Array:
-    """Return the elements of `arr` where `condition` is true. It runs on the host."""
-    return by_numpy(np.extract, condition, arr)
+    """Return the elements of `arr` where `condition` is true."""
+    return apply(EXTRACT, condition, arr)
 
 
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:

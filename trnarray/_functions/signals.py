@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
+from .._ops.count.search import INTERP
+from .._schedule.dispatch import apply
 from .hosted import by_numpy
 
 
@@ -49,14 +51,16 @@ def interp(
     xp: ArrayLike,
     fp: ArrayLike,
     left: ArrayLike | None = None,
-    right: bool | None = None,
+    right: ArrayLike | None = None,
     period: ArrayLike | None = None,
 ) -> Array:
     """Return the values at `x` of the straight lines through the points (`xp`, `fp`).
 
-    It runs on the host.
+    With a `period`, it runs on the host.
     """
-    return by_numpy(np.interp, x, xp, fp, left, right, period)
+    if period is not None:
+        return by_numpy(np.interp, x, xp, fp, left, right, period)
+    return apply(INTERP, x, xp, fp, left, right)
 
 
 def unwrap(

@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._array.array import Array
+from .._ops.count.updates import ADD_AT
+from .._schedule.dispatch import apply
 from . import reductions as statistical
 from .conversion import as_array, as_arrays
 from .hosted import Function, on_host
+from .indexing import _split
 from .reductions import Axis
 
 P = ParamSpec("P")
@@ -100,7 +103,16 @@ class _Methods:
 
     def at(self, a: Any, indices: Any, /, *b: ArrayLike) -> None:
         """Update `a[indices]` in place, once for each time that an index occurs."""
-        on_host(self.reference.at, a, indices, *b)
+        key, arrays = _split(indices)
+        if (
+            self.reference in (np.add, np.subtract)
+            and isinstance(a, Array)
+            and arrays
+            and len(b) == 1
+        ):
+            apply(ADD_AT, *b, *arrays, key=key, ufunc=self.reference.__name__, out=a)
+        else:
+            on_host(self.reference.at, a, indices, *b)
 
 
 def ufunc(reference: np.ufunc) -> Callable[[Callable[P, Any]], Ufunc[P]]:

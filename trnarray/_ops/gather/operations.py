@@ -1,4 +1,4 @@
-"""Reading and writing at indices that are data.
+"""Reading and writing at indices that are data, and finding the elements that are not zero.
 
 A `key` is an index tuple with `SLOT` in the place of each index array, and the arrays follow as
 operands.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,150 +16,61 @@ from numpy.lib.array_utils import normalize_axis_index
 from ..._array.array import Array
 from ..._array.convert import adopt
 from ..._array.dtypes import Values
-from ..._context.errors import Declined, Invalid
-from ..._runtime import costs
+from ..._context.errors import Invalid
 from ..._schedule import routes
-from ..._schedule.op import Op, Sampler, elements
+from ..._schedule.op import Op, Sample, Sampler, broadcast_elements, elements
 from ..copy import runs
-from ..copy.operations import as_operand, checked, element_of, reshaped
+from ..copy.operations import as_operand, cast, checked, element_of, reshaped
 from ..elementwise import fused
-
-SLOT = "array"
-
-_LANES = 256  # The partitions of both cores.
-_GATHERED_RUN_SECONDS = 12.5e-9  # GpSimd makes a descriptor for each run of a gathered row.
-_LOCATE_CYCLES = 45
-_FEW_INDICES = 1 << 15
-_SPARSE_SHARE = 128  # Below this share of an array, strided rows are read where they lie.
-
-
-def _filled(key: tuple[Any, ...], indices: tuple[Any, ...]) -> tuple[Any, ...]:
-    arrays = iter(indices)
-    return tuple(next(arrays) if item is SLOT else item for item in key)
+from . import rows
+from .keys import SLOT as SLOT
+from .keys import Selection, filled, moved, select
+from .masks import MOST_PARTS, Marks
 
 
 def _gather_on_host(x: Values, *indices: Values, key: tuple[Any, ...]) -> Any:
-    return x[_filled(key, indices)]
+    return x[filled(key, indices)]
 
 
 def _scatter_on_host(value: Any, *indices: Values, key: tuple[Any, ...], out: Values) -> None:
-    out[_filled(key, indices)] = value
-
-
-def _is_checked_on_host(index: Array) -> bool:
-    """Return whether the host can look at the indices in less time than a wait for the device."""
-    return index._storage.host_is_current and index.size <= _FEW_INDICES
-
-
-def _row(x: Array, lead: int) -> tuple[int, int, int] | None:
-    """Return the length, stride and element units of what follows `lead` axes, if it is a line."""
-    unit, parts, _ = runs.units(x)
-    first: Any = (*[0] * lead, ...)
-    try:
-        line = x._view[first].reshape(-1, copy=False)
-    except ValueError:
-        return None
-    stride = line.strides[0] // unit if line.size > 1 else parts
-    return (line.size, stride, parts) if stride > 0 else None
-
-
-def _offsets(x: Array, indices: Sequence[Array], shape: tuple[int, ...], count: int) -> Array:
-    """Return where the rows start, in units. Raise `Invalid` if an index is out of range."""
-    offsets, faults = routes.empty((count,), np.int32), routes.empty((_LANES,), np.int32)
-    unit, _, start = runs.units(x)
-    is_checked = all(map(_is_checked_on_host, indices))
-    for axis, index in enumerate(indices):
-        length, stride = x.shape[axis], x._view.strides[axis] // unit
-        if is_checked and not -length <= int(index._view.min()) <= int(index._view.max()) < length:
-            raise Invalid("an index is out of range")
-        index = routes.restride(index, lambda values: np.broadcast_to(values, shape))
-        index = index if routes.is_dense(index) else runs.copied(index)
-        params = np.array([0, 0, -index.size, length, -length, stride, start], np.int32)
-        constants = index.dtype.itemsize, index.dtype.kind == "i", count, axis == 0
-        reads = index, routes.constant(params)
-        seconds = costs.KERNEL_SECONDS + count * _LOCATE_CYCLES / costs.VECTOR_ELEMENTS_PER_SECOND
-        routes.launch("gather.locate", [offsets, faults], reads, *constants, seconds=seconds)
-    if not is_checked and routes.wait_for(faults, assume=0).any():
-        raise Invalid("an index is out of range")
-    return offsets
-
-
-def _pick_rows(x: Array, indices: Sequence[Array], axes: Sequence[int], place: int) -> Array:
-    """Index `axes` by integer arrays, whose common shape goes to axis `place`."""
-    with checked():
-        shape = np.broadcast_shapes(*(index.shape for index in indices))
-    lead, picked = len(axes), math.prod(shape)
-    x = routes.restride(x, lambda values: np.moveaxis(values, axes, range(lead)))
-    rest = x.shape[lead:]
-    moves = range(len(shape)), range(place, place + len(shape))
-    final = (*rest[:place], *shape, *rest[place:])
-    if not x.size or not picked:
-        if any(index.size for index in indices) or not all(x.shape[:lead]):
-            raise Invalid("whether an empty array can be indexed is for NumPy to say")
-        return routes.empty(final, x.dtype)
-    row = _row(x, lead)
-    is_strided = row is not None and row[1] != row[2]
-    packs = row is None or (is_strided and _SPARSE_SHARE * picked > math.prod(x.shape[:lead]))
-    turns = place > 0 and picked > 1 and math.prod(rest[:place]) > 1
-    source, result = runs.copied(x) if packs else x, routes.empty((*shape, *rest), x.dtype)
-    count = min(runs.rounded_up(picked), 4 * result._storage.words // (result.nbytes // picked))
-    reads = source, _offsets(source, indices, shape, count), routes.constant(np.zeros(3, np.int32))
-    descriptors = picked * (math.prod(rest) if is_strided and not packs else 1)
-    seconds = max(runs.stream_seconds(2 * result.nbytes), descriptors * _GATHERED_RUN_SECONDS)
-    constants = runs.units(x)[0], count, _row(source, lead)
-    routes.launch("gather.rows", [result], reads, *constants, seconds=seconds)
-    result = routes.restride(result, lambda values: np.moveaxis(values, *moves))
-    return runs.copied(result) if turns else result
+    out[filled(key, indices)] = value
 
 
 def _integers(index: Any) -> Array:
     array = as_operand(index)
-    if array.dtype.kind == "b":
-        raise Declined("the shape of the result depends on the values")
     if array.dtype.kind not in "iu":
         raise Invalid("indices must be integers")
     return array
 
 
-def _basic_view(x: Array, key: tuple[Any, ...], spans: Sequence[int]) -> tuple[Array, list[int]]:
-    """Apply all of `key` but its arrays, which span so many axes. Return where each starts."""
-    widths = iter(spans)
-    items = [[slice(None)] * next(widths) if item is SLOT else [item] for item in key]
-    flat = [item for group in items for item in group]
-    with checked():
-        view = routes.restride(x, lambda values: values[(*flat, *[...] * (... not in flat))])
-    skipped = x.ndim - sum(item is not None and item is not ... for item in flat)
-    axes, axis = [], 0
-    for item, group in zip(key, items, strict=True):
-        axes += [axis] * (item is SLOT)
-        axis += skipped if item is ... else sum(s is None or isinstance(s, slice) for s in group)
-    return view, axes
+def _has_short_rows(selection: Selection) -> bool:
+    return math.prod(selection.rest) * runs.units(selection.view)[1] <= MOST_PARTS
 
 
 def _gather(x: Array, *indices: Any, key: tuple[Any, ...]) -> Array:
-    arrays = [_integers(index) for index in indices]
-    view, axes = _basic_view(x, key, [1] * len(arrays))
-    # Beside arrays, integers count as arrays too. Unless all stand together, their axes go first.
-    advanced = [
-        at for at, item in enumerate(key) if not isinstance(item, slice | type(None) | type(...))
-    ]
-    together = advanced[-1] - advanced[0] < len(advanced)
-    return _pick_rows(view, arrays, axes, axes[0] if together else 0)
+    selection = select(x, indices, key)
+    view, mask = selection.view, selection.mask
+    if mask is None or not _has_short_rows(selection):
+        return selection.picked(selection.integers(), are_valid=mask is not None)
+    inner = sorted(range(mask.ndim, view.ndim), key=lambda axis: -abs(view.strides[axis]))
+    packed = Marks(mask).pack(moved(view, inner, range(mask.ndim, view.ndim)))
+    packed = moved(packed, range(1, packed.ndim), [axis - mask.ndim + 1 for axis in inner])
+    return moved(packed, [0], [selection.place])
 
 
 def _flattened(x: Any, axis: int | None) -> tuple[Array, int]:
     x = as_operand(x)
     if axis is None or not x.ndim:
-        if not runs.is_run(x) and x.ndim > 1:
-            raise Declined("no kernel indexes a strided array as if it were flat")
         x = reshaped(x, (x.size,))
     with checked():
         return x, normalize_axis_index(operator.index(axis or 0), x.ndim)
 
 
 def _take(x: Any, indices: Any, *, axis: int | None) -> Array:
-    x, axis = _flattened(x, axis)
-    return _pick_rows(x, [_integers(indices)], [axis], axis)
+    (x, axis), index = _flattened(x, axis), _integers(indices)
+    result = rows.pick(moved(x, [axis], [0]), [index])
+    result = moved(result, range(index.ndim), range(axis, axis + index.ndim))
+    return result if runs.is_run(result) else runs.copied(result)
 
 
 def _take_along_axis(x: Any, indices: Any, *, axis: int | None) -> Array:
@@ -170,36 +80,85 @@ def _take_along_axis(x: Any, indices: Any, *, axis: int | None) -> Array:
         raise Invalid("the indices need as many axes as the array")
     grids = [adopt(grid, source.device) for grid in np.indices(source.shape, np.int32, sparse=True)]
     grids[at] = index
-    return _pick_rows(source, grids, range(source.ndim), 0)
+    return Selection(source, grids, 0).picked(grids, are_valid=False)
 
 
 def _replaced(mask: fused.Value, new: fused.Value, old: fused.Value) -> fused.Value:
     return fused.where(mask, new.astype(old.dtype), old)
 
 
-def _scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -> Array:
-    mask = as_operand(indices[0])
-    if len(indices) > 1 or mask.dtype.kind != "b" or (isinstance(value, Array) and value.ndim):
-        raise Declined("the kernel assigns one value through one mask")
-    target, (axis,) = _basic_view(out, key, [mask.ndim])
-    if target.shape[axis : axis + mask.ndim] != mask.shape:
-        raise Invalid("the mask does not match the array")
-    trailing = (..., *[None] * (target.ndim - axis - mask.ndim))
-    mask = routes.restride(mask, lambda values: values[trailing])
+def _scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -> None:
+    selection = select(out, indices, key)
+    view, mask = selection.view, selection.mask
     if not isinstance(value, Array):
         value = element_of(value, out.dtype)[()]
-    return fused.evaluate(_replaced, mask, value, target, out=target)
+    if mask is not None and mask.ndim == out.ndim == view.ndim and value.ndim > 1:
+        raise Invalid("a mask of every axis takes a scalar or a vector")
+    if mask is not None and selection.expected(value) is None:  # Every mark gets the same row.
+        if isinstance(value, Array) and value.ndim:
+            value = routes.restride(selection.spread(value, (1,)), lambda row: row[0, ...])
+        trailing = (..., *[None] * len(selection.rest))
+        mask = routes.restride(mask, lambda values: values[trailing])
+        fused.evaluate(_replaced, mask, value, view, out=view)
+        return
+    value = cast(as_operand(value), out.dtype)
+    if mask is not None and _has_short_rows(selection):
+        marks = Marks(mask, selection.expected(value))
+        marks.unpack(selection.spread(value, (marks.count,)), view)
+        return
+    integers = selection.integers(value)
+    values = selection.spread(value, rows.common_shape(integers))
+    rows.put(values, view, integers, are_valid=mask is not None)
 
 
-def _gathered_elements(x: Any, *indices: Any, key: tuple[Any, ...]) -> float:
-    """The host's work follows what is picked, not what it is picked from."""
+def _nonzero(x: Any) -> tuple[Array, ...]:
+    x = as_operand(x)
+    if not x.ndim:
+        raise Invalid("a scalar has no indices")
+    return Marks(x).indices()
+
+
+def _flatnonzero(x: Any) -> Array:
+    return Marks(as_operand(x)).positions()
+
+
+def _compress(condition: Any, x: Any, *, axis: int | None) -> Array:
+    mask, (x, axis) = as_operand(condition), _flattened(x, axis)
+    if mask.ndim != 1:
+        raise Invalid("the condition must be a vector")
+    if mask.size > (length := x.shape[axis]):
+        if Marks(routes.restride(mask, lambda values: values[length:]), assume=0).count:
+            raise Invalid("the condition is true beyond the end of the axis")
+        mask = routes.restride(mask, lambda values: values[:length])
+    key = (*[slice(None)] * axis, slice(mask.size))
+    x, mask = routes.restride(x, lambda values: values[key]), cast(mask, np.dtype(bool))
+    lines = math.prod(x.shape[:axis])
+    if lines <= 1:
+        return routes.dense(_gather(x, mask, key=(*key[:-1], SLOT)))
+    # Repeated for each line, the mask packs the result in row-major order.
+    mask = routes.restride(mask, lambda values: np.broadcast_to(values, x.shape[: axis + 1]))
+    packed = routes.dense(_gather(x, mask, key=(SLOT,)))
+    count = packed.shape[0] // lines  # Only in a rehearsal is anything left over.
+    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+    return routes.restride(packed, lambda values: values[: count * lines].reshape(shape))
+
+
+def _extract(condition: Any, x: Any) -> Array:
+    return _compress(_flattened(condition, None)[0], x, axis=None)
+
+
+def selected_elements(x: Any, *indices: Any, key: tuple[Any, ...]) -> float:
+    """The host's work follows what is picked, not what it is picked from.
+
+    Following an index, or branching on a mark, takes as long as copying two elements.
+    """
     if any(np.result_type(getattr(index, "dtype", bool)).kind == "b" for index in indices):
-        return elements(x)
+        return elements(x) + 2 * elements(*indices)
     axes = [at for at, item in enumerate(key) if item is SLOT]
     if ... in key:
         axes = [at - len(key) if at > key.index(...) else at for at in axes]
     lengths = [x.shape[at] for at in axes if -x.ndim <= at < x.ndim]
-    return elements(*indices) * x.size / max(1, math.prod(lengths))
+    return broadcast_elements(*indices) * (2 + x.size / max(1, math.prod(lengths)))
 
 
 def _taken_elements(x: Any, indices: Any, *, axis: int | None) -> float:
@@ -213,18 +172,29 @@ def _rows(make: Sampler) -> Values:
     return make.rng.permutation(make.n)
 
 
+def _assignment(make: Sampler) -> Sample:
+    """Elements go to random places, of which some repeat."""
+    places = make.rng.integers(0, make.n**2, make.n**2)
+    return (make(make.n**2), places), {"key": (SLOT,), "out": make(make.n**2)}
+
+
+def _marks(make: Sampler, *shape: int) -> Values:
+    return make.rng.random(shape) < 0.5
+
+
 GATHER = Op(
     "indexing by arrays",
     _gather_on_host,
     _gather,
-    work=_gathered_elements,
+    work=selected_elements,
     sample=lambda make: ((make(), _rows(make)), {"key": (SLOT,)}),
 )
 SCATTER = Op(
     "assignment by arrays",
     _scatter_on_host,
     _scatter,
-    sample=lambda make: ((1, make() != make()), {"key": (SLOT,), "out": make()}),
+    work=lambda value, *indices, key, out: selected_elements(out, *indices, key=key),
+    sample=_assignment,
     overwrites=False,
     numbers_are_data=True,
 )
@@ -241,4 +211,29 @@ TAKE_ALONG_AXIS = Op(
     _take_along_axis,
     work=lambda x, indices, axis: elements(indices),
     sample=lambda make: ((make(), np.tile(_rows(make), (make.n, 1))), {"axis": 1}),
+)
+NONZERO = Op(
+    "nonzero",
+    np.nonzero,
+    _nonzero,
+    sample=lambda make: ((make() * _marks(make, make.n, make.n),), {}),
+)
+FLATNONZERO = Op(
+    "flatnonzero",
+    np.flatnonzero,
+    _flatnonzero,
+    sample=lambda make: ((make() * _marks(make, make.n, make.n),), {}),
+)
+EXTRACT = Op(
+    "extract",
+    np.extract,
+    _extract,
+    sample=lambda make: ((_marks(make, make.n, make.n), make()), {}),
+)
+COMPRESS = Op(
+    "compress",
+    np.compress,
+    _compress,
+    work=lambda condition, x, axis: elements(x),
+    sample=lambda make: ((_marks(make, make.n**2), make()), {"axis": None}),
 )

@@ -11,24 +11,12 @@ import nki.language as nl
 from ...._tiles.basics import PARTITIONS, Tensor, sbuf
 from ...._tiles.loops import Tile, add_words, block, load_row, sweep
 from ...copy._kernels.runs import UNITS
+from .compact import picked
+from .strips import per_lane, scalar
 
 _ROOM = 4096
 _GATHERS_PER_TILE = 32
 _SHORTEST_PIECE = 16
-
-
-def _scalar(data: Tensor, op: Any, operand: Any, op1: Any = None, operand1: Any = None) -> Tensor:
-    result_sb = sbuf(data.shape, nl.int32)
-    nisa.tensor_scalar(
-        dst=result_sb,
-        data=data,
-        op0=op,
-        operand0=operand,
-        op1=op1,
-        operand1=operand1,
-        engine=nisa.engine.vector,
-    )
-    return result_sb
 
 
 def _binary(left: Tensor, op: Any, right: Tensor) -> Tensor:
@@ -39,7 +27,7 @@ def _binary(left: Tensor, op: Any, right: Tensor) -> Tensor:
 
 
 def _mask(bit_sb: Tensor) -> Tensor:
-    return _scalar(bit_sb, nl.multiply, -1.0)
+    return scalar(bit_sb, nl.multiply, -1.0)
 
 
 @nki.jit
@@ -66,7 +54,7 @@ def locate(
     values_sb = load_row(params, 3, 4)
     faults_sb, local_sb = sbuf((PARTITIONS, 1), nl.int32), sbuf((PARTITIONS, size[2]), nl.float32)
     nisa.iota(dst=local_sb, pattern=[[1, size[2]]])
-    lanes = faults.ap(pattern=[[1, PARTITIONS], [1, 1]], offset=PARTITIONS * nl.program_id(0))
+    lanes = per_lane(faults)
     if is_first:
         nisa.memset(dst=faults_sb, value=0, engine=nisa.engine.vector)
     else:
@@ -80,18 +68,18 @@ def locate(
         raw_sb = sbuf((height, width, words), narrow or nl.int32)
         source = indices.view(raw_sb.dtype)
         nisa.dma_copy(dst=raw_sb, src=tile.window(source, 1, [[1, width * words]]))
-        low = _scalar(raw_sb[:, :, 0], nl.add, 0.0) if narrow else raw_sb[:, :, 0]
+        low = scalar(raw_sb[:, :, 0], nl.add, 0.0) if narrow else raw_sb[:, :, 0]
         top = raw_sb[:, :, 1] if words == 2 else low
-        negative = _mask(_scalar(top, nl.right_shift, 31, nl.bitwise_and, int(signed)))
+        negative = _mask(scalar(top, nl.right_shift, 31, nl.bitwise_and, int(signed)))
         index = _binary(low, nl.add, _binary(negative, nl.bitwise_and, n))
         # In range, the index has no sign bit and the index less the length has one.
-        beyond = _scalar(_binary(index, nl.add, minus_n), nl.bitwise_xor, -1)
-        bad = _scalar(_binary(index, nl.bitwise_or, beyond), nl.right_shift, 31)
+        beyond = scalar(_binary(index, nl.add, minus_n), nl.bitwise_xor, -1)
+        bad = scalar(_binary(index, nl.bitwise_or, beyond), nl.right_shift, 31)
         if words == 2:
             bad = _binary(bad, nl.bitwise_or, _binary(top, nl.bitwise_xor, negative))
         edge_sb, worst_sb = sbuf((height, 1), nl.float32), sbuf((height, 1), nl.int32)
         nisa.tensor_copy(dst=edge_sb, src=tile.firsts(2), engine=nisa.engine.vector)
-        real = _mask(_scalar(local_sb[:height, :width], nl.add, edge_sb, nl.less, 0.0))
+        real = _mask(scalar(local_sb[:height, :width], nl.add, edge_sb, nl.less, 0.0))
         nisa.tensor_reduce(
             dst=worst_sb, op=nl.bitwise_or, data=_binary(bad, nl.bitwise_and, real), axis=(1,)
         )
@@ -102,7 +90,7 @@ def locate(
             op=nl.bitwise_or,
             engine=nisa.engine.vector,
         )
-        good = _binary(_mask(_scalar(bad, nl.equal, 0.0)), nl.bitwise_and, real)
+        good = _binary(_mask(scalar(bad, nl.equal, 0.0)), nl.bitwise_and, real)
         total_sb = _binary(_binary(index, nl.bitwise_and, good), nl.multiply, stride)
         if not is_first:
             start = sbuf((height, width), nl.int32)
@@ -161,4 +149,27 @@ def rows(
 
     strides = [(0, length * parts, parts), (0, 1, 0), (0, 0, stride)]
     sweep((1, count, length), size, strides, load_row(params, 0, 3), body, gathers + 5, along=along)
+    return dst
+
+
+@nki.jit
+def look_up(
+    dst: Tensor, src: Tensor, offsets: Tensor, params: Tensor, unit: int, count: int, parts: int
+) -> Tensor:
+    """Do `rows` for rows of a few `parts`, from a buffer so small that each partition holds it.
+
+    GpSimd reads a partition's memory some hundred times quicker than it makes descriptors.
+    """
+    table_sb = load_row(src, 0, src.shape[0]).view(UNITS[unit])
+    shape = (1, 1, count)
+
+    def body(tile: Tile) -> None:
+        starts_sb = sbuf((tile.height, tile.size[2]), nl.int32)
+        nisa.dma_copy(dst=starts_sb, src=tile.window(offsets, 1))
+        rows_sb = picked(table_sb[: tile.height, :], starts_sb.view(nl.uint32), parts)
+        place = tile.window(dst.view(UNITS[unit]), 0, [[1, tile.size[2] * parts]])
+        nisa.dma_copy(dst=place, src=rows_sb)
+
+    size, strides = block(shape, _ROOM // max(2, parts)), [(0, 0, parts), (0, 0, 1), (0, 0, 0)]
+    sweep(shape, size, strides, load_row(params, 0, 3), body, 2 * parts + 5)
     return dst

@@ -1,0 +1,1 @@
+"""Searching sorted tables, and counting in bins."""
