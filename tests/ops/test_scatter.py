@@ -101,9 +101,14 @@ def test_add_at_leaves_other_elements_alone_and_wraps_integers():
     assert_same(x, a)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
-def test_a_small_table_is_read_on_the_chip(dtype):
-    table, index = bits((300, 3), dtype), np.random.default_rng(0).integers(-299, 299, 50_001)
+@pytest.mark.parametrize(
+    ("dtype", "rows"), [("uint8", 10_922), ("float32", 10_922), ("complex128", 300)]
+)
+def test_a_small_table_is_read_on_the_chip(dtype, rows):
+    table, index = (
+        bits((rows, 3), dtype),
+        np.random.default_rng(0).integers(1 - rows, rows - 1, 50_001),
+    )
     x, given = device_only(table), device_only(index)
     with xp.profile() as p:
         y = x[1:][given]

@@ -17,6 +17,7 @@ from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.dispatch import apply
 from ..._schedule.op import Op, Sample, Sampler, elements
+from ..copy import runs
 from ..copy.operations import as_operand, cast, checked, reshaped
 from ..elementwise import fused
 from ..reduce.operations import MAX, MIN, SUM
@@ -57,7 +58,9 @@ def _bincount(x: Any, weights: Any, *, minlength: Any) -> Array:
     extremes = _extremes(x, (0, (least or _TYPICAL_BINS) - 1)).tolist()
     if min(extremes, default=0) < 0:
         raise Invalid("a number is negative")
-    return totals(x, weights if x.size else None, max(least, max(extremes, default=-1) + 1), limit)
+    bins = max(least, max(extremes, default=-1) + 1)
+    # With a buffer to itself, a result whose length depends on data shares its readers' programs.
+    return runs.copied(totals(x, weights if x.size else None, bins, limit))
 
 
 def _require_real(dtype: DType) -> None:

@@ -28,34 +28,18 @@ _FETCHED = 4096  # The entries that a partition compares at once.
 _FETCH_SECONDS = 3.3e-6  # A block for each partition.
 
 
-def _key(x: fused.Value, dtype: DType) -> fused.Value:
-    """Return an unsigned integer that sorts as `x` does in `dtype`: NaN last, both zeros alike."""
-    x = x.astype(dtype)
-    signed, unsigned = (np.int64, np.uint64) if dtype.itemsize == 8 else (np.int32, np.uint32)
-    top = unsigned(1 << 8 * np.dtype(unsigned).itemsize - 1)
-    if kind(dtype) != "f":
-        return x.astype(unsigned) if dtype.kind == "u" else x.astype(signed).astype(unsigned) ^ top
-    bits = _bits(x.astype(np.promote_types(dtype, np.float32)))
-    key = fused.where(fused.call("signbit", x), ~bits, bits | top)
-    return fused.where(fused.call("isnan", x), ~unsigned(0), fused.where(x == 0, top, key))
-
-
-def _bits(x: fused.Value) -> fused.Value:
-    from ..._numbers.integers import Long  # The number types load on first use.
-
-    if x.dtype.itemsize == 4:
-        return fused.Value(np.uint32, x.lanes.bits)
-    return fused.Value(np.uint64, Long(x.lanes.low, x.lanes.high))
+_KEY_CYCLES = 14
 
 
 def _search(table: Array, queries: Array, right: bool, dtype: DType) -> Array:
-    """Search keys. A table that no partition holds is thinned out, which finds the block first."""
+    """A table that no partition holds is thinned out, and that is searched for the block first."""
     result, size, words = routes.empty(queries.shape, dtype), queries.size, table.itemsize // 4
-    constants, compare = (words, right, dtype.itemsize // 4), 4 * words
+    constants, compare = ((table.dtype.kind, words), right, dtype.itemsize // 4), 4 * words
+    offsets = [0, strips.offset(queries)]
     if (levels := table.size.bit_length()) <= _LEVELS:
-        cut, params = strips.cut(size, _WIDEST), strips.params(size, [0, 0, table.size])
-        seconds = strips.seconds(cut, levels * (compare + 6.6 * words) + 4, 4 * words + 8)
-        seconds += strips.LANES * 12 * words * 2**levels / costs.HBM_BYTES_PER_SECOND
+        cut, params = strips.cut(size, _WIDEST), strips.params(size, [*offsets, table.size])
+        seconds = strips.seconds(cut, levels * (compare + 5.4 * words) + _KEY_CYCLES, 4 * words + 8)
+        seconds += strips.LANES * 2**levels * _KEY_CYCLES / costs.VECTOR_ELEMENTS_PER_SECOND
         reads = queries, table, params
         routes.launch("search.bisect", [result], reads, cut, *constants, levels, seconds=seconds)
         return result
@@ -64,9 +48,9 @@ def _search(table: Array, queries: Array, right: bool, dtype: DType) -> Array:
     seconds = runs.stream_seconds(512 * thinned.size)
     routes.launch("search.thin", [thinned], [table], words, block, seconds=seconds)
     blocks, cut = _search(thinned, queries, right, INT32), strips.cut(size, _FETCHED // block)
-    fetching = cut[1] * (_FETCH_SECONDS + block * (compare + 2) * 1e-9)
+    fetching = cut[1] * (_FETCH_SECONDS + block * (compare + _KEY_CYCLES) * 1e-9)
     seconds = strips.seconds(cut, 20, 4 * words + 12, fetching)
-    given = queries, table, blocks, strips.params(size, [0, 0, 0, table.size])
+    given = queries, table, blocks, strips.params(size, [*offsets, 0, table.size])
     routes.launch("search.refine", [result], given, cut, *constants, block, seconds=seconds)
     return result
 
@@ -79,8 +63,15 @@ def ranks(table: Array, queries: Array, right: bool, dtype: DType = INT64) -> Ar
         raise Declined("no kernel searches complex numbers")
     if not table.size or not queries.size:
         return full(0, shape=queries.shape, dtype=dtype)
-    table, queries = (fused.evaluate(_key, x, constants=(common,)) for x in (table, queries))
-    return _search(table, queries, right, dtype)
+    if common.char in "gG":
+        raise Declined(f"no kernel for {common}")
+    # A float16 or bfloat16 is exact in float32, and a narrow integer in int32.
+    wide = common if common.itemsize >= 4 else np.dtype("f4" if kind(common) == "f" else "i4")
+    table, queries = (
+        cast(x if wide == common else cast(x, common), wide) for x in (table, queries)
+    )
+    table = table if routes.is_dense(table) else runs.copied(table)
+    return _search(table, strips.with_room(queries, strips.padded(queries.size)), right, dtype)
 
 
 def _searchsorted(x1: Any, x2: Any, sorter: Any, *, side: Any) -> Array:

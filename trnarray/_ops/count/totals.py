@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..._array.array import Array
-from ..._array.convert import adopt
 from ..._array.dtypes import DType, kind
 from ..._context.errors import Declined
 from ..._context.settings import setting
@@ -32,7 +31,7 @@ _WIDEST = 512
 _MOST_PASSES = 64
 MOST_BINS = _MOST_PASSES * _ROWS * _CELLS
 _TYPICAL_EXTENT = (1025, 4096 - 1000)  # Weights from 2**-23 to 8, with all their bits.
-_CYCLES_PER_DIGIT = 17
+_CYCLES_PER_DIGIT = 14
 
 
 def patience(op: Op, *operands: Any, **params: Any) -> float:
@@ -68,10 +67,6 @@ def _float_units(weights: Array) -> tuple[int, list[int]]:
     return digits, list(range(lowest, lowest + needed * _BITS, digits * _BITS))
 
 
-def _scaled(total: fused.Value, unit: fused.Value) -> fused.Value:
-    return total.astype(unit.dtype) * unit
-
-
 def _real_totals(
     indices: Array, weights: Array | None, bins: int, limit: float, first: int
 ) -> Array:
@@ -92,7 +87,7 @@ def _real_totals(
         raise Declined("quicker on the host, with so many bins or digits")
 
     pitch, lines = each * runs.rounded_up(len(starts)), max(1, digits)
-    sums = routes.empty((len(units), 2, lines, pitch), INT64)
+    sums = routes.empty((len(units), 2, lines, pitch), _dtype(weights))
     indices = strips.with_room(indices, room)
     offsets = [strips.offset(indices), 0 if weights is None else strips.offset(weights)]
     constants = cut, indices.itemsize // 4, grid, lines, are_floats, pitch
@@ -101,12 +96,8 @@ def _real_totals(
         params = strips.params(size, [*offsets, -first - start, to, unit])
         reads = indices, indices if weights is None else weights, params
         routes.launch("bins.add_up", [sums], reads, *constants, digits > 0, seconds=seconds)
-    if digits:
-        powers = np.add.outer(units, _BITS * np.arange(digits))[:, None, :, None]
-        scales = np.ldexp(1.0, np.minimum(powers - 1075, 1023)) if are_floats else 1 << powers
-        sums = fused.evaluate(_scaled, sums, adopt(scales, sums.device))
     total = apply(SUM, sums, axis=(0, 1, 2), dtype=None, keepdims=False)
-    return total if bins == pitch else runs.copied(routes.restride(total, lambda v: v[:bins]))
+    return routes.restride(total, lambda values: values[:bins])
 
 
 def _dtype(weights: Array | None) -> DType:
@@ -118,6 +109,7 @@ def _dtype(weights: Array | None) -> DType:
 def totals(indices: Array, weights: Array | None, bins: int, limit: float, first: int = 0) -> Array:
     """Return the count of so many numbers from `first` on, or the sum of each one's weights.
 
+    The result is the start of a vector whose length is of a size class.
     `indices` are int32, or int64 that fit int32. Floats are summed exactly and rounded at the end,
     and integers wrap. Raise `Declined` if the kernels would take more than `limit` seconds.
     """

@@ -20,7 +20,7 @@ _GATHERED_RUN_SECONDS = 12.5e-9  # GpSimd makes a descriptor for each run of a g
 _SCATTERED_ROW_SECONDS = 33e-9  # Both cores go through every row.
 _LOCATE_CYCLES = 45
 _LOOK_UP_CYCLES = 8.5
-_TABLE_WORDS = 32 << 10  # What a partition can hold beside the tiles.
+_TABLE_UNITS = 1 << 15  # What a partition holds beside its tiles, and one instruction can reach.
 _FEW_INDICES = 1 << 15
 _SPARSE_SHARE = 128  # Below this share of an array, strided rows are reached where they lie.
 _SCATTERS_PER_TRIP = 16
@@ -109,7 +109,7 @@ def pick(x: Array, indices: Sequence[Array], are_valid: bool = False) -> Array:
     descriptors = picked * (1 if stride == parts else length)
     seconds = max(runs.stream_seconds(2 * result.nbytes), descriptors * _GATHERED_RUN_SECONDS)
     words = source._storage.words
-    if stride == parts and length * parts <= MOST_PARTS and words <= _TABLE_WORDS:
+    if stride == parts and length * parts <= MOST_PARTS and 4 * words <= unit * _TABLE_UNITS:
         cycles = count * length * parts * _LOOK_UP_CYCLES
         looked_up = runs.stream_seconds(4 * words * strips.LANES)
         if (looked_up := looked_up + cycles / costs.VECTOR_ELEMENTS_PER_SECOND) < seconds:

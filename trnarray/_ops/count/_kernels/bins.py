@@ -100,8 +100,14 @@ def _limbs(total: Float) -> tuple[Small, Small]:
     return (high * -4096.0 + total).nearest(), high
 
 
-def _joined(low: Word, high: Word) -> Long:
-    return Long(low, integers.sign_mask(low)) + (Long(high, integers.sign_mask(high)) << 12)
+def _total(are_floats: bool, low: Word, high: Word, place: Word, lowest: Float) -> Long | Double:
+    """Return the sum of two limbs, times the unit of the digit that is `place` bits up."""
+    total = Long(low, integers.sign_mask(low)) + (Long(high, integers.sign_mask(high)) << 12)
+    if not are_floats:
+        return total << place.small
+    negative = integers.is_negative(total)
+    number = float64.from_integer(integers.negated_where(negative, total), negative)
+    return float64.scaled(number, lowest.nearest() + place.small - 1075)
 
 
 def _marks(numbers_sb: Tensor, ramp_sb: Tensor) -> Tensor:
@@ -125,11 +131,12 @@ def add_up(
     pitch: int,
     is_weighted: bool,
 ) -> Tensor:
-    """Write int64 sums as [cores, digits, the bins of `grid`], with `pitch` bins in each line.
+    """Write the sums as [cores, digits, the bins of `grid`], with `pitch` bins in each line.
 
-    `grid` is (rows, columns), and the columns are a power of two. Weights are float64 or int64;
-    without them, the one digit is 1. `params` is minus the count of elements, the offsets of
-    `indices` and `weights`, minus the first bin, the offset of `dst`, and the first digit's unit.
+    `grid` is (rows, columns), and the columns are a power of two. Weights and sums are float64 or
+    int64; without weights, the one digit is 1. `params` is minus the count of elements, the offsets
+    of `indices` and `weights`, minus the first bin, the offset of `dst`, and the first digit's
+    biased exponent.
     """
     (rows, columns), values_sb = grid, load_row(params, 3, 3)
     cells, lowest_sb = digits * columns, converted(values_sb[:, 2:3], nl.float32)
@@ -172,8 +179,11 @@ def add_up(
 
     for_each_strip(params, cut, [index_words, 2], body)
     result_sb = sbuf((rows, cells, 2), nl.int32)
-    limbs = totals_sb[:, 0, :], totals_sb[:, 1, :]
-    compute(_joined, *limbs, out=[result_sb[:, :, 0], result_sb[:, :, 1]])
+    places_sb = sbuf((rows, cells), nl.int32)
+    nisa.iota(dst=places_sb, pattern=[[_BITS, digits], [0, columns]])
+    tiles = totals_sb[:, 0, :], totals_sb[:, 1, :], places_sb, lowest_sb[:rows, :]
+    words = [result_sb[:, :, 0], result_sb[:, :, 1]]
+    compute(functools.partial(_total, are_floats), *tiles, out=words)
     pattern = [[2 * columns, rows], [2 * pitch, digits], [1, 2 * columns]]
     place = window(dst, values_sb[0:1, 1:2], 2 * pitch * digits * nl.program_id(0), pattern)
     nisa.dma_copy(dst=place, src=result_sb)

@@ -1,20 +1,22 @@
 """Count, for each query, the entries of a sorted table that come before it.
 
-Both are unsigned keys of one or two `words`. With `right`, equal entries count too. A result has
-`result_words`: one for int32, and two for int64. `params` is minus the count of queries, an offset
-of 0 for each array, and then the length of the table.
+Both have one `dtype`: the kind ("f", "i" or "u") and the words of an element. With `right`, equal
+entries count too. A result has `result_words`: one for int32, and two for int64. `params` is minus
+the count of queries, the offsets of the result, the queries and any blocks, and the table's length.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import nki
 import nki.isa as nisa
 import nki.language as nl
 
-from ...._numbers.graph import Float, Small, Word, select
+from ...._numbers import float32, float64
+from ...._numbers.graph import SIGN, Float, Small, Word, select
 from ...._tiles.basics import PARTITIONS, Tensor, sbuf, spans, this_cores_share
 from ...._tiles.compute import compute
 from ...._tiles.loops import add_words, load_row
@@ -29,7 +31,28 @@ from ...gather._kernels.strips import (
     scalar,
 )
 
-_CHUNK = 1024
+Format = tuple[str, int]
+
+_CHUNK = 512
+
+
+def _key(kind: str, *words: Word) -> list[Word]:
+    """Return an unsigned integer that sorts as NumPy does: NaN last, and both zeros alike."""
+    *lows, high = words
+    if kind != "f":
+        return [*lows, high ^ SIGN if kind == "i" else high]
+    module: Any = float64 if lows else float32
+    x = float64.Double(*words) if lows else high.as_float
+    mirror, last = -(module.signbit(x) > module.is_zero(x)), -module.isnan(x)
+    return [(word ^ mirror) | last for word in (*lows, high | SIGN)]
+
+
+def _keys(tile_sb: Tensor, kind: str) -> Tensor:
+    """Return the keys of elements whose words lie along the last axis."""
+    keys_sb, words = sbuf(tile_sb.shape, nl.int32), range(tile_sb.shape[-1])
+    formula = functools.partial(_key, kind)
+    compute(formula, *(tile_sb[..., at] for at in words), out=[keys_sb[..., at] for at in words])
+    return keys_sb
 
 
 def _halves(keys_sb: Tensor) -> list[Tensor]:
@@ -47,20 +70,19 @@ def _comes_before(entry: Sequence[Tensor], query: Sequence[Tensor], right: bool)
     return borrow_sb
 
 
-def _or_largest(start: int, word: Word, position: Float, length: Float) -> Word:
-    return select(position + float(start) < length, word, -1)
+def _padded_key(kind: str, start: int, position: Float, length: Float, *words: Word) -> list[Word]:
+    return [select(position + float(start) < length, word, -1) for word in _key(kind, *words)]
 
 
-def _planes(table: Tensor, length_sb: Tensor, words: int, size: int) -> list[Tensor]:
-    """Return each word of `size` entries in every partition. The largest key fills them up."""
+def _planes(table: Tensor, length_sb: Tensor, dtype: Format, size: int) -> list[Tensor]:
+    """Return each word of `size` keys in every partition. The largest key fills them up."""
+    (kind, words), ramp_sb = dtype, ramp(min(size, _CHUNK), nl.float32)
     planes = [filled((PARTITIONS, size), -1, nl.int32) for _ in range(words)]
-    ramp_sb = ramp(min(size, _CHUNK), nl.float32)
     for start, count in spans(min(size, table.shape[0] // words), _CHUNK):
         chunk_sb = load_row(table, start * words, count * words).reshape((PARTITIONS, count, words))
-        for word, plane_sb in enumerate(planes):
-            tiles = chunk_sb[:, :, word], ramp_sb[:, :count], length_sb
-            place = plane_sb[:, start : start + count]
-            compute(functools.partial(_or_largest, start), *tiles, out=[place])
+        tiles = ramp_sb[:, :count], length_sb, *(chunk_sb[:, :, at] for at in range(words))
+        places = [plane_sb[:, start : start + count] for plane_sb in planes]
+        compute(functools.partial(_padded_key, kind, start), *tiles, out=places)
     return planes
 
 
@@ -79,17 +101,17 @@ def bisect(
     table: Tensor,
     params: Tensor,
     cut: Cut,
-    words: int,
+    dtype: Format,
     right: bool,
     result_words: int,
     levels: int,
 ) -> Tensor:
     """Search a table of fewer than `2**levels` entries, of which every partition holds a copy."""
-    length_sb = converted(load_row(params, 3, 1), nl.float32)
-    planes = _planes(table, length_sb, words, 1 << levels)
+    (kind, words), length_sb = dtype, converted(load_row(params, 3, 1), nl.float32)
+    planes = _planes(table, length_sb, dtype, 1 << levels)
 
     def body(strip: Strip) -> None:
-        query, shape = _halves(strip.load(queries, 1)), (PARTITIONS, strip.width)
+        query, shape = _halves(_keys(strip.load(queries, 1), kind)), (PARTITIONS, strip.width)
         found_sb = filled(shape, 0, nl.uint32)
         for step in (1 << level for level in reversed(range(levels))):
             entry = []
@@ -117,7 +139,7 @@ def bisect(
 def thin(dst: Tensor, table: Tensor, words: int, block: int) -> Tensor:
     """Copy the last entry of each block of the table's buffer."""
     count = min(dst.shape[0], table.shape[0] // block) // words
-    for start, length in this_cores_share(list(spans(count, _CHUNK))):
+    for start, length in this_cores_share(list(spans(count, 4 * _CHUNK))):
         last = (start * block + block - 1) * words
         nisa.dma_copy(
             dst=dst.ap(pattern=[[words, length], [1, words]], offset=start * words),
@@ -140,13 +162,14 @@ def refine(
     blocks: Tensor,
     params: Tensor,
     cut: Cut,
-    words: int,
+    dtype: Format,
     right: bool,
     result_words: int,
     block: int,
 ) -> Tensor:
     """Finish a search, given the block of each query. One descriptor fetches a whole block."""
     length_sb, ramp_sb = load_row(params, 4, 1), ramp(block, nl.float32)
+    kind, words = dtype
     place = functools.partial(_block, block.bit_length() - 1, words)
 
     def body(strip: Strip) -> None:
@@ -164,8 +187,8 @@ def refine(
         def spread(tile: Tensor) -> Tensor:
             return tile.expand_dim(2).broadcast(2, block)
 
-        query = [spread(digit) for digit in _halves(strip.load(queries, 1))]
-        before_sb = _comes_before(_halves(entries_sb), query, right)
+        query = [spread(digit) for digit in _halves(_keys(strip.load(queries, 1), kind))]
+        before_sb = _comes_before(_halves(_keys(entries_sb, kind)), query, right)
         positions_sb = ramp_sb.expand_dim(1).broadcast(1, strip.width)
         is_real_sb = binary(positions_sb, nl.less, spread(left_sb.view(nl.int32)), nl.float32)
         found_sb = sbuf((PARTITIONS, strip.width), nl.int32)
