@@ -114,3 +114,32 @@ def test_a_small_table_is_read_on_the_chip(dtype, rows):
         y = x[1:][given]
     assert p.kernel_seconds < index.size * 5e-9  # A descriptor for each would take 12 ns.
     assert_same_bits(y, table[1:][index])
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda lib, a, index: lib.fill_diagonal(a, np.inf),
+        lambda lib, a, index: lib.fill_diagonal(a.T, a[0, :9] * 2),
+        lambda lib, a, index: lib.put(a, index, index * 3),
+        lambda lib, a, index: lib.put_along_axis(a, index, -1, 1),
+        lambda lib, a, index: lib.putmask(a, a > 40, 0),
+        lambda lib, a, index: lib.putmask(a, a > 40, -a),
+    ],
+)
+def test_numpys_functions_that_write_by_index(write):
+    a, index = np.arange(99.0).reshape(9, 11), np.arange(27).reshape(9, 3) // 2 % 11 - 5
+    x = device_only(a)
+    write(xp, x, device_only(index))
+    write(np, a, index)
+    assert_same(x, a)
+
+
+def test_select_takes_the_first_condition_that_holds():
+    a = np.arange(99, dtype=np.float32).reshape(9, 11).T
+    got, want = (
+        lib.select([x < 9, x[0] < 50, x < 70], [0.1, -x, x > 60], np.int8(7))
+        for lib, x in ((xp, device_only(a)), (np, a))
+    )
+    assert_same(got, want)
+    assert got.strides == want.strides
