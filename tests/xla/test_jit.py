@@ -201,6 +201,7 @@ def write_input(x):
         (lambda x: x if x[0] > 0 else -x, "cannot branch"),
         (lambda x: np.asarray(x), "cannot branch"),
         (lambda x: xp.median(x), "median: "),
+        (lambda x: xp.sum(x, where=x > 0), "sum: it has no StableHLO"),
         (write_input, "reach an input"),
         (lambda x: x * np.ma.masked_less([1, 2, 3], 2), ""),
         (lambda x: x.view(np.int64) + 1, ""),

@@ -2,9 +2,11 @@
 
 import collections
 import dataclasses
+import gc
 import os
 import random
 import signal
+import tracemalloc
 import types
 
 import numpy as np
@@ -118,6 +120,18 @@ def test_arrays_that_are_stored_or_returned_in_objects_get_their_values(device):
     assert [float(x * 2) for x in (model.first, *model.log)] == [12, 4, 6, 8]
 
 
+def test_what_was_stored_before_an_exception_keeps_its_values():
+    model, state = types.SimpleNamespace(), {"u": xp.zeros(1)}
+
+    def step(state):
+        model.u = state["u"] = state["u"] + 1
+        raise KeyError("late")
+
+    with pytest.raises(KeyError):
+        xp.jit(step)(state)
+    assert model.u.tolist() == state["u"].tolist() == [1]
+
+
 def test_containers_keep_their_types_their_order_and_their_updates():
     Pair = collections.namedtuple("Pair", "left right")
 
@@ -199,6 +213,10 @@ def test_indices_are_checked(function):
         (lambda x, n: (x * n).astype(np.int8), 1.5),
         (lambda x, n: put(x, 0, n), float("nan")),
         (lambda x, n: put(x, 0, n), 300),
+        (lambda x, n: put(x.astype(np.int8), 0, x.astype(int).sum() * n), 3),
+        (lambda x, n: put(x.astype(int), 0, x.mean() * n), float("nan")),
+        (lambda x, n: xp.var(x, ddof=n), 3),
+        (lambda x, n: xp.sign(x + n), complex(np.inf, 1)),
         (lambda x, n: put(x, [0, 0], [1, n]), 2),
         (lambda x, n: x + [x[1], n], 2),  # noqa: RUF005
         (lambda x, n: xp.floor(x / 100 * n / n), 49.0),
@@ -284,3 +302,19 @@ def test_a_forked_child_does_without_the_parents_threads():
         finally:
             os._exit(status)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_call_frees_its_copies_without_the_collector():
+    kept, x = types.SimpleNamespace(), xp.ones(100_000)
+    step = xp.jit(lambda x: setattr(kept, "total", (x + 1).sum()))
+    step(x)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(8):
+            step(x)
+        assert tracemalloc.get_traced_memory()[0] < 3 * x.nbytes  # JAX frees the last one later.
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert float(kept.total) == 200_000

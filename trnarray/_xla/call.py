@@ -15,7 +15,7 @@ from .._context.context import changed
 from .._ops.copy.views import PERMUTE_DIMS
 from .._schedule.dispatch import common_device, describe, view
 from .steps import Slot, Step
-from .tracer import Node, Tracer, is_plain_view, outer_axes, traced_of
+from .tracer import Node, Tracer, is_exactly, outer_axes, traced_of
 
 Change = Callable[[Any], Any]
 
@@ -68,6 +68,8 @@ class Call:
         self, name: str, body: Change, given: dict[str, Any], platform: str, has_values: bool
     ) -> None:
         self.name, self._has_values = name, has_values
+        self._arrays: dict[Node, Array] = {}
+        self.error: Exception | None = None
         leaves: list[Any] = []
 
         def note(x: Any) -> Any:
@@ -119,8 +121,14 @@ class Call:
             for new, old in originals.values()
             if isinstance(new, list | dict)
         ]
-        with changed(tracer=self._tracer):
-            result = body(traced)
+        result = None
+        try:
+            with changed(tracer=self._tracer):
+                result = body(traced)
+        except Exception as error:  # What it has stored so far must still get its values.
+            if not self._has_values:
+                raise
+            self.error = error
         self._updates = [
             (old, [_replaced(x, lambda x: x, originals, True) for x in _parts(new)])
             for new, old, before in copies
@@ -128,35 +136,34 @@ class Call:
         ]
         return _replaced(result, lambda x: x, {id(new): (new, old) for new, old, _ in copies}, True)
 
+    def _real(self, node: Node) -> Array:
+        if node not in self._arrays:
+            assert node.base
+            assert node.take
+            self._arrays[node] = view(node.take.op, self._real(node.base), *node.args)
+        return self._arrays[node]
+
+    def _with_values(self, x: Any) -> Any:
+        traced = traced_of(x)
+        if traced is None or traced.tracer is not self._tracer or not is_exactly(x, traced.node):
+            return x
+        return self._real(traced.node)._as_scalar(x._scalar)
+
     def finish(self, outputs: list[Values]) -> Any:
         """Give the arrays their values, and return what the function did."""
-        arrays = {}
         for (node, device), values in zip(self._sources.items(), outputs, strict=True):
             axes = outer_axes(node.view)
-            arrays[node] = adopt(values.transpose(np.argsort(axes)) if axes else values, device)
-
-        def real(node: Node) -> Array:
-            if node not in arrays:
-                assert node.base
-                assert node.take
-                arrays[node] = view(node.take.op, real(node.base), *node.args)
-            return arrays[node]
-
-        def change(x: Any) -> Any:
-            traced = traced_of(x)
-            if traced is None or traced.tracer is not self._tracer or not is_plain_view(x, traced):
-                return x
-            return real(traced.node)._as_scalar(x._scalar)
-
+            self._arrays[node] = adopt(
+                values.transpose(np.argsort(axes)) if axes else values, device
+            )
         for traced, array in self._alive:
             if array is not None and not array._scalar:
-                array._become(real(traced.node))
+                array._become(self._real(traced.node))
         done: dict[int, tuple[Any, Any]] = {}
         for container, parts in self._updates:
-            _fill(container, _replaced(parts, change, done, True))
-        result = _replaced(self._result, change, done, True)
+            _fill(container, _replaced(parts, self._with_values, done, True))
+        result = _replaced(self._result, self._with_values, done, True)
         for traced, _ in self._alive:
             if not traced.node.view.ndim and traced.node.view.flags.writeable:
-                traced.node.view[()] = real(traced.node)._values()
-                traced.settled = adopt(traced.node.view, traced.device)._storage
+                traced.settle(self._real(traced.node)._values())
         return result

@@ -50,6 +50,9 @@ class Jitted:
         device = pjrt.device(*self._plugin_path())
         call = self._call(args, kwargs, pjrt.platform(device), has_values=True)
         recording, outputs = call.recording, None
+        if call.error is not None:
+            call.finish(recording.on_host(call.outputs))
+            raise call.error
         if not recording.needs_host and not pjrt.is_inherited():
             executable = self._programs.get(
                 (recording.key(), tuple(call.outputs), device),

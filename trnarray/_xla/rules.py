@@ -18,7 +18,7 @@ from .._array.dtypes import DType, kind
 from .._einsum.contraction import analyse
 from .._ops.elementwise.operations import UFUNCS
 from .._ops.gather.operations import SLOT
-from .._schedule.op import Op
+from .._schedule.op import TABLE, Op
 from . import ufuncs
 from .operand import Operand, Untraceable
 
@@ -93,6 +93,8 @@ def _counting(function: Rule) -> Rule:
 
 def _assign(op: Op, value: Operand, *, out: Operand) -> Any:
     extra = tuple(range(len(value.shape) - len(out.shape)))
+    if not value.shape and value.is_traced and {value.dtype.kind, out.dtype.kind} <= {"i", "u"}:
+        value.doubt_outside(np.iinfo(out.dtype).min, np.iinfo(out.dtype).max)
     return jnp.broadcast_to(value.cast(out.dtype).squeeze(extra), out.shape)
 
 
@@ -180,6 +182,12 @@ def _pair(function: Rule) -> Rule:
         )
 
     return rule
+
+
+def _linspace(op: Op, start: Operand, stop: Operand, **params: Any) -> Any:
+    if kind(_dtypes(op, start, stop, **params)[0]) not in "fc":
+        raise Untraceable("XLA rounds to integers differently. Name the bounds in static_argnames")
+    return _promoted(jnp.linspace)(op, start, stop, **params)
 
 
 def _searchsorted(op: Op, a: Operand, b: Operand, sorter: Operand | None, *, side: str) -> Any:
@@ -314,7 +322,7 @@ _RULES: dict[str, Rule] = {
     "zeros": lambda op, *, shape, dtype: jnp.zeros(shape, dtype),
     "full": lambda op, value, *, shape, dtype: jnp.broadcast_to(value.cast(dtype), shape),
     "eye": lambda op, *, shape, k, dtype: jnp.eye(shape[0], shape[1], k=k, dtype=dtype),
-    "linspace": _promoted(jnp.linspace),
+    "linspace": _linspace,
     "matmul": _promoted(jnp.matmul, "normwise"),
     "vecdot": _promoted(jnp.vecdot),
     "einsum": _einsum,
@@ -385,7 +393,7 @@ def find(op: Op) -> Rule | None:
     """Return the rule for an operation. Given `out`, it returns the new value of that."""
     if is_ufunc(op):
         return functools.partial(ufuncs.lower, UFUNCS[op])
-    rule = _RULES.get(op.name)
+    rule = _RULES.get(op.name) if TABLE.get(op.name) is op else None  # Hosted calls share names.
     if rule is None or rule in (_assign, _scatter):
         return rule and functools.partial(rule, op)
 

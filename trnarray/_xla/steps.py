@@ -23,6 +23,8 @@ class Slot(NamedTuple):
     shape: tuple[int, ...]
     dtype: DType
     number: type | None = None
+    is_scalar: bool = False
+    """Whether it is stored as one of NumPy's scalars, which must fit where an array would wrap."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +101,13 @@ class Step:
 
     def on_host(self, values: dict[int, Any]) -> list[Any]:
         """Return the results of the eager host route, with its errors and warnings."""
-        operands, params = self._arguments(
-            lambda x: values[x.at] if isinstance(x, Slot) else x.value
-        )
+
+        def value(x: Slot | Fixed) -> Any:
+            if isinstance(x, Fixed):
+                return x.value
+            return values[x.at][()] if x.is_scalar else values[x.at]
+
+        operands, params = self._arguments(value)
         if self.action == "take":
             base = np.asarray(operands[0], order="C" if self.op is RESHAPE else None)
             return [self.op.host(base, *self._view_args(operands))]

@@ -14,12 +14,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._array.array import Array
-from .._array.convert import as_values
+from .._array.convert import adopt, as_values
 from .._array.dtypes import Values
 from .._context import profile
 from .._context.context import changed
 from .._functions.joining import stack
 from .._memory.residence import Residence
+from .._ops.copy.operations import ASSIGN
 from .._ops.copy.views import INDEX
 from .._ops.gather.operations import SLOT
 from .._runtime.device import Device
@@ -44,7 +45,7 @@ def refuse(name: str, why: str) -> NoReturn:
 def _named(name: str) -> Iterator[None]:
     try:
         yield
-    except Untraceable as error:
+    except (Untraceable, NotImplementedError) as error:
         refuse(name, str(error))
 
 
@@ -75,6 +76,12 @@ class Traced(Residence):
         self.tracer, self.node = tracer, node
         self.settled: Any = None
         """After the call, the storage of a scalar that was kept where it cannot be replaced."""
+
+    def settle(self, value: Values) -> None:
+        """Give a scalar its value where it lies, and let go of the call."""
+        self.node.view[()] = value
+        self.settled = adopt(self.node.view, self.device)._storage
+        del self.tracer
 
     def __getattr__(self, name: str) -> Any:
         """Whatever else is asked of a storage needs real values."""
@@ -138,9 +145,8 @@ class Tracer:
             slot = self.recording.placeholder(tuple(x.shape), np.dtype(x.dtype).newbyteorder("="))
         with _named(name):
             self.recording.target.allowed(slot.dtype)
-        scalar = isinstance(x, Array) and x._scalar
         view = _laid_out(slot, outer_axes(self._arguments[-1]) if has_values else None)
-        return self._array(Node(slot, view, is_argument=True), self.device, scalar)
+        return self._array(Node(slot, view, is_argument=True), self.device, _is_scalar(x))
 
     def alive(self) -> list[tuple[Traced, Array | None]]:
         """Return what the program must compute: each storage still held, with its first array."""
@@ -187,15 +193,16 @@ class Tracer:
         elif not has_rule:
             refuse(name, "it has no StableHLO lowering")
         written = None if out is None else self._writable(name, out)
+        if op is ASSIGN and written and self._is_same_view(operands[0], written):
+            return out  # `x[key] += y` ends so.
         params.pop("device", None)
         device = next((x.device for x in operands if isinstance(x, Array) and x.ndim), self.device)
         self.recording.needs_host |= "raise" in np.geterr().values()
         given = tuple(self._operand(op, at, x) for at, x in enumerate(operands))
+        if op is ASSIGN and isinstance(given[0], Slot) and _is_scalar(operands[0]):
+            given = (given[0]._replace(is_scalar=True),)
         axes = None if written else order.result_axes(op, operands, params)
-        params = {
-            k: self._operand(op, None, x) if isinstance(x, Array | np.ndarray) else x
-            for k, x in params.items()
-        }
+        params = {k: self._operand(op, None, x) if _is_data(k, x) else x for k, x in params.items()}
         if written:
             params["out"] = self.current(written)
         with _named(name):
@@ -234,7 +241,7 @@ class Tracer:
         assert traced
         if traced.tracer is not self:
             refuse(name, "an operand was traced in another call")
-        if not is_plain_view(x, traced):
+        if not is_exactly(x, traced.node):
             refuse(name, "an operand reads a traced array's memory as another dtype or shape")
         return traced.node
 
@@ -262,6 +269,10 @@ class Tracer:
             raise ValueError("assignment destination is read-only")
         return self._node(name, out)
 
+    def _is_same_view(self, x: Any, written: Node) -> bool:
+        traced = traced_of(x)
+        return traced is not None and traced.node.root is written.root and is_exactly(x, written)
+
     def _write(self, node: Node, slot: Slot) -> None:
         if node.base and node.take:
             operands = (self.current(node.base), slot, *node.take.operands[1:])
@@ -270,9 +281,17 @@ class Tracer:
         node.slot, node.writes = slot, node.writes + 1
 
 
-def is_plain_view(x: Array, traced: Traced) -> bool:
-    """Return whether `x` is the array that `traced` was made for, and no other cut of it."""
-    view = traced.node.view
+def _is_data(name: str, x: Any) -> bool:
+    return isinstance(x, Array | np.ndarray) or (name == "where" and isinstance(x, list | tuple))
+
+
+def _is_scalar(x: Any) -> bool:
+    return x._scalar if isinstance(x, Array) else isinstance(x, np.generic)
+
+
+def is_exactly(x: Array, node: Node) -> bool:
+    """Return whether `x` has the memory of `node`, and no other cut or dtype of it."""
+    view = node.view
     return x._view is view or x._view.__array_interface__ == view.__array_interface__
 
 

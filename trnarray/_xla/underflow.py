@@ -12,10 +12,11 @@ import ml_dtypes
 import numpy as np
 
 from .._array.dtypes import kind
+from .._ops.elementwise.operations import UFUNCS
 from .operand import Target
 from .steps import Fixed, Slot, Step
 
-_PRODUCTS = frozenset(["multiply", "divide", "reciprocal", "square", "pow", "ldexp", "atan2"])
+_PRODUCTS = frozenset(["multiply", "divide", "reciprocal", "square", "pow", "atan2"])
 _EXPONENTIALS = {"exp": np.log(2), "exp2": 1.0}
 _LONG_PRODUCTS = frozenset(["prod", "cumulative_prod", "linalg.det"])
 _SUMS_OF_PRODUCTS = ("matmul", "vecdot", "einsum", "multi_einsum", "var", "std", "linalg.", "fft.")
@@ -75,10 +76,14 @@ class Watch:
             if (lost := self._lost(name, operands, values[slot.at])) is not None:
                 values[slot.at] = jnp.where(lost, jnp.nan, values[slot.at])
                 self._marked.add(slot.at)
+            elif name in ("var", "std") or (slot.dtype.kind == "c" and step.op in UFUNCS):
+                self._marked.add(slot.at)  # XLA has a NaN for some of NumPy's infinities here.
 
     def _lost(self, name: str, operands: list[Any], result: Any) -> Any:
         """Return where an elementwise result may be flushed. Check any other result at once."""
         limits = ml_dtypes.finfo(result.dtype)
+        if name == "multiply" and any(x.dtype.kind in "biu" for x in operands):
+            return None
         if name in _PRODUCTS:
             lost = result == 0
             for x in operands:

@@ -31,7 +31,15 @@ def _reshaped(shape: tuple[int, ...], *args: Any) -> Pair:
 
 
 def _indexed(shape: tuple[int, ...], key: Any) -> Pair:
-    return (lambda x: x[key]), (lambda base, value: base.at[key].set(value))
+    def put(base: Any, value: Any) -> Any:
+        slices = key[:-1] if key and key[-1] is ... else key
+        if not all(isinstance(item, slice) and item.step is None for item in slices):
+            return base.at[key].set(value)
+        # A block is written in one pass, where a scatter takes several.
+        starts = [item.indices(n)[0] for item, n in zip(slices, base.shape, strict=False)]
+        return jax.lax.dynamic_update_slice(base, value, starts + [0] * (base.ndim - len(starts)))
+
+    return (lambda x: x[key]), put
 
 
 def _real(shape: tuple[int, ...]) -> Pair:
