@@ -46,7 +46,8 @@ def _frozen(x: Any, positions: bool) -> Hashable:
         return Fixed, _frozen(x.value, positions)
     if isinstance(x, np.ndarray):
         return x.shape, x.dtype, hashlib.blake2b(x.tobytes()).digest()
-    return type(x), repr(x) if isinstance(x, float | complex | np.inexact) else x
+    key: Any = type(x), repr(x) if isinstance(x, float | complex | np.inexact) else x
+    return key
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import ml_dtypes
 import numpy as np
 
 from .._array.dtypes import kind
@@ -38,7 +37,7 @@ def _has_subnormal(x: Any) -> Any:
         return _has_subnormal(x.real) | _has_subnormal(x.imag)
     word = np.dtype(f"u{x.dtype.itemsize}").type
     magnitude = jax.lax.bitcast_convert_type(x, word) & word(np.iinfo(word).max >> 1)
-    return magnitude - word(1) < word((1 << ml_dtypes.finfo(x.dtype).nmant) - 1)
+    return magnitude - word(1) < word((1 << jnp.finfo(x.dtype).nmant) - 1)
 
 
 class Watch:
@@ -81,7 +80,7 @@ class Watch:
 
     def _lost(self, name: str, operands: list[Any], result: Any) -> Any:
         """Return where an elementwise result may be flushed. Check any other result at once."""
-        limits = ml_dtypes.finfo(result.dtype)
+        limits = jnp.finfo(result.dtype)
         if name == "multiply" and any(x.dtype.kind in "biu" for x in operands):
             return None
         if name in _PRODUCTS:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import BitGenerator
 
 # A draw reads a state and moves it later. Generators that share a bit generator share a lock.
-_LOCKS = [threading.RLock() for _ in range(61)]
+_LOCKS: list[Any] = [threading.RLock() for _ in range(61)]
 # NumPy's own lock, for each generator of ours.
 _THEIRS: weakref.WeakKeyDictionary[object, Any] = weakref.WeakKeyDictionary()
 
