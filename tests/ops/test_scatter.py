@@ -73,6 +73,10 @@ def test_a_bad_index_or_shape_raises_and_writes_nothing():
         xp.add.at(x, device_only(index), 1.0)
     with pytest.raises(ValueError, match="broadcast"):
         x[index[:5]] = xp.ones(4)
+    with pytest.raises(ValueError, match="sequence"):
+        x[np.array(1)] = xp.ones(1)
+    with pytest.raises(ValueError, match="broadcast"):
+        xp.add.at(x, index[:5], xp.ones((1, 5)))
     assert_same(x, a)
 
 

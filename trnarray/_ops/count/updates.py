@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._array.array import Array
 from ..._array.dtypes import DType, Values, kind
-from ..._context.errors import Declined
+from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.dispatch import apply
 from ..._schedule.op import Op, Sample, Sampler
@@ -61,6 +61,8 @@ def _add_at(value: Any, *indices: Any, key: tuple[Any, ...], ufunc: str, out: Ar
     _require_any_order(value.dtype, out.dtype)
     view, integers = selection.view, selection.integers(value)
     shape, length = rows.common_shape(integers), math.prod(selection.rest)
+    if value.ndim > len(shape) + len(selection.rest):
+        raise Invalid("the values have more axes than the selection")
     weights = selection.spread(value, shape) if value.ndim else None
     if rows.is_empty(view, integers, selection.mask is not None):
         return

@@ -107,8 +107,10 @@ def _scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -> Non
         marks.unpack(selection.spread(value, (marks.count,)), view)
         return
     integers = selection.integers(value)
-    values = selection.spread(value, rows.common_shape(integers))
-    rows.put(values, view, integers, are_valid=mask is not None)
+    shape = rows.common_shape(integers)
+    if value.ndim and not (shape or selection.rest):
+        raise Invalid("whether one element takes a sequence is for NumPy to say")
+    rows.put(selection.spread(value, shape), view, integers, are_valid=mask is not None)
 
 
 def _nonzero(x: Any) -> tuple[Array, ...]:
