@@ -48,11 +48,9 @@ def histogram2d(
         return by_numpy(np.histogram2d, x, y, bins, range, density, weights)
     if np.shape(x) != np.shape(y):
         raise ValueError("histogram2d: x and y must have the same length.")
-    bins = read(bins)
-    are_edges = np.iterable(bins) and len(bins) not in (1, 2)
-    counts, edges = histogramdd(
-        [x, y], [bins, bins] if are_edges else bins, range, density, weights
-    )
+    points: Any = [x, y]
+    are_edges = hasattr(bins := read(bins), "__len__") and len(bins) not in (1, 2)
+    counts, edges = histogramdd(points, [bins] * 2 if are_edges else bins, range, density, weights)
     return counts, *edges
 
 

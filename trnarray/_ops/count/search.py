@@ -12,7 +12,7 @@ from ..._array.dtypes import DType, Values, kind
 from ..._context.errors import Declined, Invalid
 from ..._runtime import costs
 from ..._schedule import routes
-from ..._schedule.op import Op, Sample, Sampler, elements
+from ..._schedule.op import Op, Sample, Sampler
 from ..copy import runs
 from ..copy.fill import full
 from ..copy.operations import as_operand, cast, checked
@@ -171,7 +171,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Array:
 
 def _steps(table: Any, queries: Any) -> float:
     """The host's work is the steps of its bisections."""
-    return getattr(queries, "size", 1) * math.log2(2 + elements(table))
+    return getattr(queries, "size", 1) * math.log2(2 + getattr(table, "size", 1))
 
 
 def _table(make: Sampler) -> Values:

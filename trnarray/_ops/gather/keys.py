@@ -105,7 +105,8 @@ def _axes_in_memory(indices: Sequence[Array], shape: tuple[int, ...]) -> list[in
     """Return the axes of `shape` from the outermost in, as a ufunc of `indices` would lay them."""
     if all(x._view.flags.c_contiguous for x in indices):
         return list(range(len(shape)))
-    corners = [x._view[(*[slice(2)] * x.ndim, ...)] for x in indices]
+    first: Any = slice(2)
+    corners = [x._view[(*[first] * x.ndim, ...)] for x in indices]
     flags: Any = ["zerosize_ok"]
     model = np.nditer([*corners, None], flags, op_dtypes=[*[None] * len(corners), np.uint8])
     return sorted(range(len(shape)), key=lambda axis: -model.operands[-1].strides[axis])
@@ -130,7 +131,7 @@ def select(x: Array, indices: Sequence[Any], key: tuple[Any, ...]) -> Selection:
     for item, group in zip(key, items, strict=True):
         starts += [axis] * (item is SLOT)
         axis += skipped if item is ... else sum(s is None or isinstance(s, slice) for s in group)
-    axes = []
+    axes: list[int] = []
     for start, index in zip(starts, arrays, strict=True):
         if index.dtype.kind == "b" and index.shape != view.shape[start : start + index.ndim]:
             raise Invalid("the mask does not match the array")

@@ -163,6 +163,11 @@ def selected_elements(x: Any, *indices: Any, key: tuple[Any, ...]) -> float:
     return broadcast_elements(*indices) * (2 + x.size / max(1, math.prod(lengths)))
 
 
+def _scanned_elements(x: Any) -> float:
+    """NumPy has a quick loop for a vector of booleans."""
+    return getattr(x, "size", 1) / (4 if getattr(x, "ndim", 0) == 1 and x.dtype == bool else 1)
+
+
 def _taken_elements(x: Any, indices: Any, *, axis: int | None) -> float:
     shape = getattr(x, "shape", ())
     if not isinstance(axis, int) or not -len(shape) <= axis < len(shape):
@@ -218,6 +223,7 @@ NONZERO = Op(
     "nonzero",
     np.nonzero,
     _nonzero,
+    work=_scanned_elements,
     sample=lambda make: ((make() * _marks(make, make.n, make.n),), {}),
 )
 FLATNONZERO = Op(
