@@ -19,7 +19,6 @@ REFERENCES = {
     "pow": lambda x, y: mpmath.re(mpmath.power(x, y)),
     "logaddexp": lambda a, b: max(a, b) + mpmath.log1p(mpmath.exp(-abs(a - b))),
 }
-FLOAT64 = ("exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "hypot")
 MAX_ANGLE = {2: 2.0**22, 4: 2.0**22, 8: 2.0**32}  # By item size. Beyond it the host answers.
 JUDGED = 200
 
@@ -69,7 +68,8 @@ def worst_ulps(name, arrays):
         power = np.frexp(np.maximum(np.abs(near), np.longdouble(float(info.tiny))))[1]
         ulp = np.ldexp(1.0, power - 1 - info.nmant)
         if name == "logaddexp":  # It can cancel without limit. docs/elementwise.md has this floor.
-            ulp = np.fmax(ulp, 2.0**-62 * np.minimum(np.abs(wide).min(0).astype(float), 1))
+            floor = 2.0**-55 if info.bits == 64 else 2.0**-62
+            ulp = np.fmax(ulp, floor * np.minimum(np.abs(wide).min(0).astype(float), 1))
         errors = np.where(finite, np.nan_to_num(np.abs(got - near) / ulp, nan=np.inf), -1)
     usable = finite & np.all(np.isfinite(wide), axis=0) & np.all(np.array(wide) != 0, axis=0)
     worst = float(errors[~usable].max(initial=0))
@@ -85,12 +85,7 @@ def main():
     print("| Function |", " | ".join(map(str, dtypes)), "|\n|---|" + "---:|" * len(dtypes))
     with xp.config(device="sim", placement="strict"):
         for name in sorted(REFERENCES):
-            cells = [
-                f"{worst_ulps(name, arguments(name, dtype, 200_000)):.2f}"
-                if dtype.itemsize < 8 or name in FLOAT64
-                else ""
-                for dtype in dtypes
-            ]
+            cells = [f"{worst_ulps(name, arguments(name, dtype, 200_000)):.2f}" for dtype in dtypes]
             print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
 
 

@@ -12,11 +12,7 @@ from trnarray.sim import _unknowns
 
 pytestmark = pytest.mark.usefixtures("strict")
 
-FUNCTIONS = [
-    (dtype, name)
-    for dtype in FLOATS
-    for name in (ulps.FLOAT64 if dtype == "d" else ulps.REFERENCES)
-]
+FUNCTIONS = [(dtype, name) for dtype in FLOATS for name in ulps.REFERENCES]
 
 
 @pytest.mark.parametrize("size", [2000, pytest.param(100_000, marks=pytest.mark.full)])
@@ -45,7 +41,10 @@ def test_special_cases(dtype, name):
         values = values[~np.isfinite(values) | (abs(values) < ulps.MAX_ANGLE[dtype.itemsize])]
     arrays = pairs(values) if getattr(np, name).nin == 2 else [values]
     with _unknowns.assume("all"):
-        assert_same_special_values(*on_both(name, *arrays), *arrays)
+        got, want = on_both(name, *arrays)
+    if name == "atan2":  # Half of the smallest subnormal is a tie, which only the ulps judge.
+        got, want = (np.where(abs(x) == 5e-324, 0 * x, x) for x in (got, want))
+    assert_same_special_values(got, want, *arrays)
     assert ulps.worst_ulps(name, arrays) <= (4 if dtype == "f" else 2)
 
 

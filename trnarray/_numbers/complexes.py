@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from . import elementary32, elementary64, float32, float64
+from . import circular64, elementary32, elementary64, float32, float64
 from .graph import Flag, Float, Small, select
 
 
@@ -128,9 +128,11 @@ def reciprocal(z: Complex) -> Complex:
 
 
 def absolute(z: Complex) -> Any:
-    reals, power = _reals(z.real), _exponent(z)
+    if not isinstance(z.real, Float):
+        return elementary64.hypot(*z)
+    power = _exponent(z)
     x, y = _scaled(z, -power)
-    return select(isinf(z), math.inf, reals.scaled(reals.sqrt(x * x + y * y), power))
+    return select(isinf(z), math.inf, float32.scaled(float32.sqrt(x * x + y * y), power))
 
 
 def sign(z: Complex) -> Complex:
@@ -159,11 +161,12 @@ def sqrt(z: Complex) -> Complex:
 def exp(z: Complex) -> Complex:
     (x, y), reals = z, _reals(z.real)
     functions: Any = elementary32 if reals is float32 else elementary64
+    circular: Any = elementary32 if reals is float32 else circular64
     # exp(x) may overflow where its product with a sine does not: then it is taken in two halves.
     large = reals.less(reals.constant(reals.MAX_EXPONENT * math.log(2)), x)
     size = functions.exp(select(large, x * 0.5, x))
     again = select(large, size, 1.0)
-    real, imag = (size * part * again for part in (functions.cos(y), functions.sin(y)))
+    real, imag = (size * part * again for part in (circular.cos(y), circular.sin(y)))
     limit = select(reals.signbit(x), Complex(*[reals.constant(0)] * 2), Complex(x, imag))
     real, imag = select(reals.isinf(x) > reals.isfinite(y), limit, Complex(real, imag))
     return Complex(real, select(reals.is_zero(y), y, imag))

@@ -3,7 +3,7 @@
 The host prepares each entry as a few float32 *planes*. Planes of all zero bits are padding, which
 does not meet the operand. A stored zero has -0.0 in its first plane, and does.
 
-Rounding every float64 product and sum would take about 270 instructions a term. Here the terms of
+Rounding every float64 product and sum would take about 170 instructions a term. Here the terms of
 a sum are scaled to the exponent of the largest and cut into limbs on a common grid. The leading 33
 bits are then multiplied and added exactly and the rest in float32, in 30 to 45 instructions a
 term, and the sum is rounded once.
@@ -15,12 +15,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from . import float64
-from .fixed import BITS, Fixed
+from . import unpacked
+from .fixed import Fixed
 from .float64 import Double
 from .graph import SIGN, Flag, Float, Lane, select
+from .limbs import Limb
 from .pairs import fast_two_sum
 
+BITS = 11
 LIMBS = 4
 """The planes of a float64 entry's fraction: three limbs of `BITS` bits, and what is left."""
 BIAS = 8192
@@ -118,26 +120,13 @@ def _rounded(addends: Sequence[Float], power: Float, rough: Float) -> Double:
     for addend in addends[1:]:
         total, error = fast_two_sum(total, addend)
         errors.append(error)
-    field, scale = _normaliser(total, total.bits)
-    unit = 2.0 ** (2 * BITS)
-    leading = total * scale * unit
-    upper = leading.nearest()
-    rest = (leading - upper) * unit
-    errors = [error * unit**2 * scale for error in errors]
-    lower = sum(errors, rest).nearest()
-    last = (sum(errors, rest - lower) * 2.0**BITS).nearest()
-    value = Fixed({2: (upper, unit), 4: (lower, 2 * unit), 5: (last, 2.0**BITS)}, 1.01)
-    special = rough.bits.field(23, 8) == 255
-    return float64.from_fraction(
-        select(special, rough.bits, total.bits),
-        value,
-        (power + field - 126.0).nearest(),
-        -2,
-        1,
-        zero=field == 0,
-        infinite=special,
-        nan=(rough.bits.field(0, 23) != 0) & special,
-    )
+    field, scale = _normaliser(total, 0)
+    parts = [Limb(total * scale, 1.0, 2.0**-24, 1.0)]
+    parts += [Limb(error * scale, 1.0, 0.0, 2.0**-22) for error in errors]
+    special = rough * 2.0**-100 * 2.0**-100 + 0.0
+    power = (power + field + (unpacked.BIAS - 126.0)).nearest()
+    value = Fixed(parts, 1.01)
+    return Double.from_parts(unpacked.rounded(value, 0.25, power, special, exact=False))
 
 
 Term = tuple[Sequence[Float], Sequence[Float]]

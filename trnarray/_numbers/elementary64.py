@@ -1,139 +1,268 @@
-"""Elementary functions of a float64. Each is summed to about 58 bits and rounded once."""
+"""Exponentials, logarithms and powers of a float64. Each is summed to 58 bits and rounded once."""
 
 from __future__ import annotations
 
 import math
 from fractions import Fraction
 
-from . import fixed, float64
-from .constants import LN2, PI
-from .extended import PLACES, ZERO_POWER, Extended, choose
+from . import extended, fixed, float32, float64, precision, unpacked
+from .constants import LN2, LN10
+from .extended import Extended, two_to
 from .fixed import Fixed
-from .float64 import Double, exponent, is_zero, isfinite, isinf, isnan, signbit
-from .graph import Flag, Small, select, unless
+from .float64 import Double, is_zero, isfinite, isinf, isnan, signbit
+from .graph import Flag, Float, Small, select
+from .limbs import Limb
+from .unpacked import BIAS, FAR
 
-MAX_ANGLE_EXPONENT = 32
-_BITS = 58
-_EXP = [Fraction(1, math.factorial(n + 1)) for n in range(14)]
-_ATANH = [Fraction(1, 4**n * (2 * n + 1)) for n in range(11)]
-
-
-def _unless_tiny(x: Double, result: Double) -> Double:
-    """Finish a function that starts as x: that keeps -0, subnormals and NaN."""
-    return select((exponent(x) < -56) | isnan(x), x, result)
+_REDUCED = 0.3472  # What is left of an argument after the nearest multiple of log 2.
+_EXP = tuple(Fraction(1, math.factorial(n)) for n in range(20))
+_ATANH = tuple(Fraction(1, 4**n * (2 * n + 1)) for n in range(16))
+ONE = Extended.of(1)
 
 
-def _multiple_of_ln2(k: Small, bound: int) -> Fixed:
-    return Fixed.of(LN2, PLACES + 1).by(k, bound)
+def series(x: Fixed, terms: tuple[Fraction, ...], error: float, signed: bool = False) -> Fixed:
+    """Return the sum of a power series, for an `x` that is not negative unless it is `signed`."""
+    shorter = fixed.economised(terms, -x.limit if signed else 0.0, x.limit, 2 * error)
+    return fixed.polynomial(x, shorter, error)
 
 
-def _exponential(x: Extended) -> tuple[Extended, Fixed]:
-    """Return exp(x), and expm1(r) / r for what is left of x after whole multiples of log 2."""
-    whole = x.to_fixed(11, 2048)  # From 1024 on, every result is 0 or infinite.
-    k = (whole.approximate() * (1 / math.log(2))).nearest()
-    r = (whole + _multiple_of_ln2(-k, 2956)).within(0.3472).cut(PLACES)
-    slope = fixed.polynomial(r, _EXP, _BITS)
-    return Extended(r.times(slope, PLACES) + 1, k), slope
+def vanished(kind: Float) -> Float:
+    """Return an infinity or NaN as it is, and a zero with the sign of anything else."""
+    return kind * 2.0**-100
+
+
+def only_nan(x: Double) -> Float:
+    """Return NaN for NaN, and otherwise 0."""
+    return ((x.kind.bits & 1 << 22).small * 511).as_float
+
+
+def below(x: Double, power: int) -> Flag:
+    """Return whether |x| < 2**power, for a finite `x` and a power above the subnormals."""
+    return x.parts.power < power + BIAS
+
+
+def unless_tiny(x: Double, result: Double) -> Double:
+    """Finish a function that starts as x: that keeps -0 and subnormals."""
+    return select(below(x, -56) & isfinite(x), x, result)
+
+
+def _argument(x: Double, normal: bool = False) -> Extended:
+    """Return `x`, or a huge number in place of an infinity."""
+    form, infinite = x.normal if normal else x.parts, isinf(x)
+    high = select(infinite, (unpacked.unit(x.sign_word) * 2.0**20).nearest(), form.high)
+    value = Fixed(form._replace(high=high).limbs(), 2.0)
+    return Extended(value, infinite * FAR + form.power - BIAS, 1.0)
+
+
+def _reduced(x: Fixed, error: float) -> tuple[Small, Fixed]:
+    """Return k and r with x = k log 2 + r, for |x| <= 2048."""
+    rough = x.rough(2.0**-14)
+    k = (rough * Limb.of(1 / math.log(2))).rounded(1.0)
+    return k.count(1.0), (x - Fixed.of(LN2).by(k, error)).within(_REDUCED)
+
+
+def exponential(x: Extended) -> Extended:
+    """From 1024 on, every result is 0 or infinite, so larger arguments are cut."""
+    error, highest = precision.error(), round(math.log2(2048 / x.value.limit))
+    k, r = _reduced(x.to_fixed(highest), error)
+    return Extended(series(r, _EXP, error, signed=True).within(1.416), k, 0.7)
 
 
 def exp(x: Double) -> Double:
-    (value, power), _ = _exponential(Extended.from_double(x))
-    return float64.from_fraction(Small.of(0), value, power, -1, 1, nan=isnan(x))
+    return exponential(_argument(x)).to_double(only_nan(x), may_be_subnormal=True)
+
+
+def _relative(x: Extended) -> tuple[Small, Extended]:
+    """Return k and r with x = k log 2 + r. The value of r is at least 1/8 where k is 0."""
+    lifted = x._replace(power=x.power.at_least(-3))
+    k, r = _reduced(lifted.to_fixed(10), precision.error() / 8)
+    return k, Extended(r, x.power - lifted.power, 1 / 8)
 
 
 def _expm1(x: Extended) -> Extended:
-    grown, slope = _exponential(x)
-    near_zero = Extended(x.value.times(slope, PLACES), x.power)
-    return choose(grown.power == 0, near_zero, grown + Extended.of(-1)).normal(-3)
+    k, r = _relative(x)
+    slope = series(r.to_fixed(), _EXP[1:], precision.error(), signed=True)
+    grown = r.value.times(slope, precision.error() / 2).compact()
+    power = k.at_least(0)
+    near, far = two_to(k - power, 0), two_to(-power, 0)
+    value = grown.scaled(near) + Fixed([near, -far], 1.0)
+    return Extended(value.within(1.42), power + r.power, 0.11)
 
 
 def expm1(x: Double) -> Double:
-    return _unless_tiny(x, _expm1(Extended.from_double(x)).to_double())
+    return unless_tiny(x, _expm1(_argument(x)).to_double(only_nan(x)))
+
+
+def _hyperbolic(x: Double) -> tuple[Extended, Extended]:
+    """Return sinh |x| and cosh |x|."""
+    (k, r), error = _relative(_argument(abs(x))), precision.error()
+    plain = r.to_fixed()
+    square = plain.times(plain, error / 8)
+    even = series(square, _EXP[::2], error).compact()
+    odd = r.value.times(series(square, _EXP[1::2], error), error / 2).compact()
+    # exp(x) and exp(-x), over 2**k. Where k is 0, the parts that cancel are left out.
+    less, some = two_to(k * -2, 0), Limb.counting(k != 0, 1.0, 1)
+    falling = (even - odd).compact().scaled(less * some)
+    sinh = fixed.choose(k == 0, odd.shifted(2.0), (even + odd - falling).within(1.42))
+    cosh = fixed.choose(k == 0, even.shifted(2.0), (even + odd + falling).within(1.6))
+    return Extended(sinh, k - 1 + r.power, 0.25), Extended(cosh, k - 1, 0.7)
+
+
+def sinh(x: Double) -> Double:
+    return unless_tiny(x, _hyperbolic(x)[0].to_double(only_nan(x)).signed(x.sign_word))
+
+
+def cosh(x: Double) -> Double:
+    return _hyperbolic(x)[1].to_double(only_nan(x))
 
 
 def tanh(x: Double) -> Double:
-    value, power = float64.fraction(x)
-    grown = _expm1(Extended(value, power + 1))
-    ratio = grown / (grown + Extended.of(2)).normal(-2)
-    return _unless_tiny(x, float64.copysign(ratio.normal(-2).to_double(), x))
+    grown = _expm1(_argument(abs(x))._replace(power=_argument(abs(x)).power + 1)).normal()
+    ratio = grown.over(grown.plus(Extended(Fixed.of(1), 1, 1.0), 1.0))
+    return unless_tiny(x, ratio.to_double(only_nan(x)).signed(x.sign_word))
 
 
-def _logarithm(x: Extended, less_one: Extended | None = None) -> Extended:
-    """Return log(x) for a normal x. `less_one` is x - 1, where that is known more closely."""
-    small = x.value.approximate() < math.sqrt(0.5)
-    power, mantissa = x.power - small, x.value.by(small + 1, 2)
-    f = Extended((mantissa - 1).within(0.415), Small.of(0)).normal(-56)
-    f = f if less_one is None else choose(power == 0, less_one, f)
+def _near_one(x: Extended) -> tuple[Small, Fixed]:
+    """Return n and f with x = 2**n (1 + f) and |f| < 0.415, for a value from 1 to 2."""
+    rough = x.value.rough(2.0**-16)
+    large = rough.read(1.0) > math.sqrt(2)
+    mantissa = x.value.scaled(Limb.counting(2 - large, 0.5, 2))
+    return (x.power + large).nearest(), (mantissa - 1).within(0.415)
+
+
+def _logarithm(n: Small, f: Extended) -> Extended:
+    """Return n log 2 + log(1 + f), where the power of `f` is 0 unless `n` is."""
     # log(1 + f) = 2 atanh(t / 2), where t = f / (1 + f / 2).
-    mean = (mantissa + 1).within(2.42).by(1024, 1024, 1)
-    t = Extended(fixed.divide(f.value, mean, PLACES, 1.2), f.power)
-    size = t.to_fixed(0, 0.344)
-    series = fixed.polynomial(size.times(size, PLACES), _ATANH, _BITS)
-    whole = Extended(_multiple_of_ln2(power, 1100), (power == 0) * ZERO_POWER)
-    return (whole + Extended(t.value.times(series, PLACES), t.power)).normal(-3)
+    error, mean = precision.error(), f.to_fixed().within(0.415).shifted(0.5) + 1
+    t = Extended(fixed.divide(f.value, mean, 0.85, error / 2), f.power, f.least)
+    size = t.to_fixed().within(0.344)
+    slope = series(size.times(size, error / 8), _ATANH, error)
+    whole = Fixed.of(LN2).by(Limb.counting(n, 1.0, 2200), error / 4)
+    return Extended(whole + t.value.times(slope, error * 0.6), f.power, 0.19)
+
+
+def _lifted(n: Small, f: Fixed, small: Extended) -> Extended:
+    """Return `f`, but where it is below 1/4 and `n` is 0, the same number as the normal `small`."""
+    power = small.power + 2
+    return extended.choose(
+        (n == 0) & (power < 0),
+        Extended(small.value.shifted(0.25), power, 0.25),
+        Extended(f, 0, 0.25),
+    )
+
+
+def logarithm(x: Double) -> Extended:
+    """Return log |x|, for a finite `x` other than 0."""
+    n, f = _near_one(Extended.from_double(abs(x)))
+    lifted = _lifted(n, f, Extended(f, 0, 2.0**-53).normal(2.0**-53))
+    return _logarithm(n, lifted)
+
+
+def _log_special(kind: Float) -> Float:
+    """Return what overrules the logarithm of a number of this kind."""
+    usual = select(kind.bits.small < 0, math.nan, vanished(kind))
+    return select(float32.is_zero(kind), -math.inf, usual)
 
 
 def log(x: Double) -> Double:
-    result = _logarithm(Extended(*float64.fraction(x))).to_double()
-    result = select(signbit(x), math.nan, select(isfinite(x), result, x))
-    return select(is_zero(x), -math.inf, result)
+    return logarithm(x).to_double(_log_special(x.kind))
 
 
-def _log1p(x: Extended) -> Extended:
-    return _logarithm((x + Extended.of(1)).normal(-56), x)
+def _log_to_base(x: Double, base: Fraction) -> Double:
+    return logarithm(x).normal().times(Extended.of(1 / base)).to_double(_log_special(x.kind))
+
+
+def log2(x: Double) -> Double:
+    return _log_to_base(x, LN2)
+
+
+def log10(x: Double) -> Double:
+    return _log_to_base(x, LN10)
+
+
+def log_of_one_plus(x: Extended, least: float = 1.0) -> Extended:
+    """Return log(1 + x) for a normal `x`, where 1 + x is at least `least`."""
+    n, f = _near_one(x.plus(ONE, least).normal(2.0**-53 if least < 1 else 0.0))
+    return _logarithm(n, _lifted(n, f, x))
 
 
 def log1p(x: Double) -> Double:
-    result = select(isfinite(x), _log1p(Extended.from_double(x)).to_double(), x)
-    limit = select(float64.equal(x, Double.of(-1)), Double.of(-math.inf), math.nan)
-    return _unless_tiny(x, select(signbit(x) & (exponent(x) >= 0), limit, result))
+    with precision.within(precision.FULL):
+        special = _log_special((x + 1.0).kind)
+    return unless_tiny(x, log_of_one_plus(Extended.from_double(x), 2.0**-53).to_double(special))
 
 
 def logaddexp(a: Double, b: Double) -> Double:
-    """Unlike the others, it has an absolute error of 2**-60 where the result is near 0."""
-    value, power = float64.fraction(a - b)
-    smaller, _ = _exponential(Extended(-value, power))
-    larger = float64.maximum(a, b)
-    total = Extended.from_double(larger) + _log1p(smaller.normal(-2))
-    return select(isfinite(a) & isfinite(b), total.normal(-66).to_double(), larger)
+    """Unlike the others, it has only a small absolute error where the result is near 0."""
+    swap = float64.less(a, b)
+    larger, smaller = select(swap, b, a), select(swap, a, b)
+    top = Extended.from_double(larger)
+    gap = Extended.from_double(smaller).plus(-top, 2.0**-54).normal(2.0**-66)
+    total = log_of_one_plus(exponential(gap).normal()).normal().plus(top, 2.0**-64)
+    result = total.to_double(Float.of(0), may_be_subnormal=True)
+    return select(isfinite(a) & isfinite(b), result, select(isnan(b), b, larger))
 
 
-def _series(power: int) -> Fraction:
-    return (-1) ** (power // 2) * (PI / 2) ** power / math.factorial(power)
+def asinh(x: Double) -> Double:
+    size = Extended.from_double(abs(x))
+    square = size.times(size)
+    denominator = square.plus(ONE, 1.0).sqrt().plus(ONE, 1.0)
+    excess = square.over(denominator.normal()).normal().plus(size, 1.0)
+    result = log_of_one_plus(excess.normal()).to_double(vanished(abs(x.kind)))
+    return unless_tiny(x, result.signed(x.sign_word))
 
 
-def _sine(x: Double, quarters: Small | Flag) -> Double:
-    """Return sin(|x| + quarters * pi / 2)."""
-    value, power = float64.fraction(x)
-    # No float64 is nearer than 2**-62 to a multiple of pi / 2, so 121 bits of the rest suffice.
-    power = power.at_least(-33).at_most(MAX_ANGLE_EXPONENT)
-    turns = value.times(Fixed.of(2 / PI, 15)).scaled(power, -33, MAX_ANGLE_EXPONENT, 11, 1000)
-    whole, rest = turns.split()
-    whole = whole + quarters
-    cosine, near = whole.bit(0), rest.cut(PLACES)
-    terms = [(cosine, _series(2 * n), _series(2 * n + 1)) for n in range(9)]
-    series = fixed.polynomial(near.times(near, PLACES), terms, _BITS).within(1.58)
-    factor = choose(cosine, Extended.of(1), Extended(rest, Small.of(0)).normal(-65))
-    result = Extended(factor.value.times(series, PLACES), factor.power).to_double(nan=~isfinite(x))
-    huge = (exponent(x) >= MAX_ANGLE_EXPONENT) & isfinite(x)
-    return unless(huge, float64.negated_where(whole.bit(1), result))
+def acosh(x: Double) -> Double:
+    with precision.within(precision.FULL):
+        over = x - 1.0
+    less = Extended.from_double(over)
+    root = less.times(Extended.from_double(x).plus(ONE, 1.0).normal()).sqrt()
+    excess = root.plus(less, 1.0).normal()
+    return log_of_one_plus(excess).to_double(vanished(unpacked.root_kind(over.kind)))
 
 
-def sin(x: Double) -> Double:
-    return select(exponent(x) < -30, x, _sine(x, signbit(x) * 2))
+def atanh(x: Double) -> Double:
+    with precision.within(precision.FULL):
+        gap = float64.constant(1) - abs(x)
+    ratio = Extended.from_double(abs(x)).shifted(1).over(Extended.from_double(gap))
+    result = log_of_one_plus(ratio.normal()).shifted(-1).to_double(-_log_special(gap.kind) + 0.0)
+    return unless_tiny(x, result.signed(x.sign_word))
 
 
-def cos(x: Double) -> Double:
-    return _sine(x, Small.of(1))
+def pow(x: Double, y: Double) -> Double:
+    """exp(y log |x|), with a longer logarithm because y multiplies its error."""
+    with precision.within(precision.error() / fixed.DIGIT):
+        product = logarithm(x).normal().times(_argument(y, normal=True)).normal()
+    size = exponential(product)
+    extreme = is_zero(x) | isinf(x)
+    whole = float64.equal(float64.rint(y), y)
+    half = Double(y.low, y.high.word + -(1 << 20))
+    odd = (whole > float64.equal(float64.rint(half), half)) & isfinite(y) & ~is_zero(y)
+    one = is_zero(y) | float64.equal(x, float64.constant(1))
+    invalid = isnan(x) | isnan(y) | (signbit(x) > (whole | extreme))
+    push = extreme * ((is_zero(x) ^ signbit(y)) * -2 + 1) * FAR
+    size = size._replace(power=size.power + push)
+    result = size.to_double(select(invalid, math.nan, 0.0), may_be_subnormal=True)
+    return select(one, 1.0, float64.negated_where(signbit(x) & odd, result))
 
 
 def whole_power(x: Double, count: int) -> Double:
     """Return x**count for a constant count from -16 to 16, with one rounding that matters."""
-    total = base = Extended(*float64.fraction(x))
-    for digit in f"{abs(count):b}"[1:]:
-        total = (total * total * base if digit == "1" else total * total).normal(-4)
-    zero, infinite = is_zero(x), isinf(x)
+    total = base = Extended.from_double(x)
+    with precision.within(precision.error() / fixed.DIGIT):
+        for digit in f"{abs(count):b}"[1:]:
+            total = total.normal() if total.value.limit > 8 else total
+            total = total.times(total)
+            total = total.times(base) if digit == "1" else total
+        total = ONE.over(total.normal()) if count < 0 else total
+    kind, power = x.kind if count % 2 else abs(x.kind), total.power
     if count < 0:
-        total, zero, infinite = (Extended.of(1) / total).normal(-1), infinite, zero
-    size = total.to_double(zero=zero, infinite=infinite, nan=isnan(x))
-    return float64.copysign(size, x) if count % 2 else size
+        power, kind = unpacked.quotient_kind(Float.of(unpacked.REGULAR), kind, power)
+    return total._replace(power=power).to_double(vanished(kind), may_be_subnormal=True)
+
+
+def hypot(x: Double, y: Double) -> Double:
+    a, b = (Extended.from_double(part) for part in (x, y))
+    root = a.times(a).plus(b.times(b), 1.0).sqrt()
+    special = select(isinf(x) | isinf(y), math.inf, vanished(abs(x.kind + y.kind)))
+    return root.to_double(special, may_be_subnormal=True)

@@ -1,4 +1,4 @@
-"""Floats with 66 digits and an exponent that cannot overflow, for the inside of float64 functions.
+"""Floats with 58 digits or more and an exponent that cannot overflow, for the inside of functions.
 
 They have no infinity and no NaN: a function treats those apart.
 """
@@ -6,70 +6,118 @@ They have no infinity and no NaN: a function treats those apart.
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
-from . import fixed, float32, float64
-from .fixed import BITS, Fixed
+from . import fixed, precision, unpacked
+from .fixed import WORD, Fixed
 from .float64 import Double
-from .graph import Flag, Small, select
+from .graph import Flag, Float, select
+from .limbs import Limb, power_above, total
+from .unpacked import BIAS, FAR, Sum, with_field
 
-PLACES = 6
-ZERO_POWER = -(1 << 15)
+
+def two_to(power: Any, highest: int) -> Limb:
+    """Return 2**power for a power up to `highest`, or 0 below 2**-126."""
+    return Limb(with_field(power, 1, 127), 1.0, 0.0, 2.0**highest)
+
+
+def either_sign(negative: Flag) -> Limb:
+    """Return -1 where `negative` holds, and 1 elsewhere."""
+    return Limb.counting(negative * -2 + 1, 1.0, 1)
 
 
 class Extended(NamedTuple):
-    """`value * 2**power`. It is called normal if |value| is from 1/2 to 1, or very nearly."""
+    """`value * 2**power`, where |value| is 0 or at least `least`.
+
+    The error of an operation is `precision.error()` times the limit of the value, so it pays to
+    call `normal` where that is far above `least`.
+    """
 
     value: Fixed
-    power: Small
+    power: Any
+    least: float
 
     @classmethod
-    def of(cls, value: int) -> Extended:
+    def of(cls, value: Fraction | int) -> Extended:
         """Return a constant."""
-        return cls(Fixed.of(value), Small.of(0))
+        return cls(Fixed.of(value), 0, abs(float(value)))
 
     @classmethod
     def from_double(cls, x: Double) -> Extended:
-        """Return a normal number. 0 becomes a tiny one, and an infinity a huge one."""
-        value, power = float64.fraction(x)
-        return cls(value.by(float64.signbit(x) * -2 + 1, 1), power)
+        """Return a finite number. For another, the result is some finite number."""
+        return cls(x.normal.mantissa(), x.normal.power - BIAS, 1.0)
 
-    def to_fixed(self, highest: int, limit: float) -> Fixed:
+    def shifted(self, places: int) -> Extended:
+        """Return the product with 2**places."""
+        return Extended(self.value.shifted(2.0**places), self.power, self.least * 2.0**places)
+
+    def to_fixed(self, highest: int = 0, limit: float | None = None) -> Fixed:
         """Return the number itself, with the power cut to `highest` at most."""
-        lowest = -BITS * (PLACES + 1)
-        power = self.power.at_least(lowest).at_most(highest)
-        return self.value.scaled(power, lowest, highest, PLACES, limit)
+        if isinstance(self.power, int):
+            return self.value.shifted(2.0**self.power)
+        factor = two_to(self.power.at_most(highest), highest)
+        return self.value.scaled(factor, limit)
 
-    def normal(self, lowest: int) -> Extended:
-        """Return the normal form of a number whose value is 0 or at least 2**lowest in size."""
-        rough, highest = self.value.approximate(), math.ceil(math.log2(self.value.limit)) + 1
-        shift = (-1 - float32.exponent(rough)).at_most(-lowest)
-        value = self.value.scaled(shift, -highest, -lowest, PLACES, 1.001)
-        return Extended(value, select(rough.bits.field(23, 8) == 0, ZERO_POWER, self.power - shift))
+    def normal(self, grid: float = 0.0) -> Extended:
+        """Return the number with a value from 1 to 2. The power of 0 is far below any other.
 
-    def __add__(self, other: Any) -> Extended:
-        """The error is 2**-66 times the larger power of two."""
-        swap = self.power < other.power
-        large, small = choose(swap, other, self), choose(swap, self, other)
-        aligned = Extended(small.value, small.power - large.power).to_fixed(0, small.value.limit)
-        return Extended(large.value + aligned, large.power)
+        If the value is known to be a multiple of `grid`, no finer digits are looked for.
+        """
+        needed = self.value.limit / max(grid, self.least * precision.error())
+        value = self.value.compact(max(1, math.ceil(math.log(needed / 2**23, WORD))))
+        rough = value.rough(self.least / 2**24)
+        field, bias = rough.read(abs(rough.scale)).bits.field(23, 8), math.log2(abs(rough.scale))
+        factor = Limb(with_field(field, -1, 254), 2.0**-bias, 0.0, 2 / self.least)
+        power = (field != 0) * (field + (bias - 127 + FAR) + self.power) - FAR
+        return Extended(value.scaled(factor, 2.001), power, 1.0)
 
-    def __mul__(self, other: Any) -> Extended:
-        return Extended(self.value.times(other.value, PLACES), self.power + other.power)
+    def __neg__(self) -> Extended:
+        return self._replace(value=-self.value)
 
-    def __truediv__(self, other: Extended) -> Extended:
-        """Both must be normal."""
-        quotient = fixed.divide(self.value, other.value, PLACES, 2.01)
-        return Extended(quotient, self.power - other.power)
+    def plus(self, other: Extended, least: float) -> Extended:
+        """Return a sum whose value, in units of the larger power, is 0 or at least `least`."""
+        power = self.power.at_least(other.power)
+        a, b = (x.value.scaled(two_to(x.power - power, 0)) for x in (self, other))
+        return Extended(a + b, power, least)
 
-    def to_double(self, **special: Flag) -> Double:
-        """Round a number whose value is 0, or from 1/4 to 2 in size. See `float64.pack`."""
-        rough = self.value.approximate()
-        size = self.value.by((rough < 0) * -2 + 1, 1)
-        special["zero"] = special["zero"] | (rough == 0) if "zero" in special else rough == 0
-        return float64.from_fraction((rough < 0) << 31, size, self.power, -2, 1, **special)
+    def times(self, other: Extended) -> Extended:
+        error = precision.error() * self.value.limit * other.value.limit
+        value = self.value.times(other.value, error)
+        return Extended(value, self.power + other.power, self.least * other.least)
+
+    def over(self, other: Extended) -> Extended:
+        error = precision.error() * self.value.limit / other.least
+        value = fixed.divide(self.value, other.value, other.least, error)
+        return Extended(value, self.power - other.power, self.least / other.value.limit)
+
+    def sqrt(self) -> Extended:
+        half = (self.power * 0.5 - 0.25).nearest()
+        factor = Limb.counting((half * -2.0 + self.power + 1.0).nearest(), 1.0, 2)
+        square = self.value.scaled(factor)
+        value = fixed.sqrt(square, self.least, precision.error() * math.sqrt(square.limit))
+        return Extended(value, half, math.sqrt(self.least))
+
+    def to_double(self, special: Float, may_be_subnormal: bool = False) -> Double:
+        """Round the number. An infinity or NaN in `special` overrules it, and a zero signs a 0."""
+        value, power = self.value, self.power + BIAS
+        least = power_above(self.least / 1.01)
+        least = least if least <= 1.01 * self.least else least / 2
+        is_narrow = value.limit <= 8.1 * least
+        if may_be_subnormal and not is_narrow:
+            return self.normal().to_double(special, may_be_subnormal)
+        if may_be_subnormal:
+            return Double.from_parts(unpacked.rounded(value, least, power, special, exact=False))
+        top = power_above(value.limit / 1.01) / 2
+        (high, middle), rest = value.shifted(1 / top).cut(unpacked.GRIDS[:2])
+        low, power = total(reversed(rest)), power + round(math.log2(top))
+        low = low.rounded(2.0**-64) if self.least < 2.0**-16 * top else low
+        summed = Sum(high, middle, low, power, special, cancels=not is_narrow)
+        return Double.from_sum(summed, may_be_subnormal=False)
 
 
 def choose(flag: Flag, a: Extended, b: Extended) -> Extended:
     """Return `a` where `flag` holds, and `b` elsewhere."""
-    return Extended(fixed.choose(flag, a.value, b.value), select(flag, a.power, b.power))
+    powers = (x.power if isinstance(x.power, int) else x.power.nearest() for x in (a, b))
+    value = fixed.choose(flag, a.value, b.value)
+    return Extended(value, select(flag, *powers), min(a.least, b.least))

@@ -1,299 +1,302 @@
 """Fixed-point numbers of any precision, from which float64's products and functions are made.
 
-A number is the sum of `limb * 2**(-11 * place)`. Limbs are `Small` integers of either sign, so
-that the Vector Engine multiplies and adds them exactly. Every limb has a bound that is known while
-the formula is recorded, and carries are issued only where a bound would pass 2**24.
+An operation is told the absolute error that it may make, and takes only the digits that it needs.
+The leading digits are multiplied exactly, and the rest as one float32.
 """
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from typing import Any
 
-from .graph import Flag, Float, Small, select
-from .integers import Long
+from .graph import Flag, Float, select
+from .limbs import CAPACITY, ZERO, Limb, power_above, regroup, total
 
-BITS = 11
-_BASE = 1 << BITS
-_CAPACITY = (1 << 24) - (1 << 14)  # With room for a carry.
-_FACTOR = 2900  # The largest limb that may be multiplied.
-
-Limbs = dict[int, tuple[Any, float]]
-"""By place: a `Small` or a constant, and a bound on its magnitude."""
+DIGIT = 2.0**12
+"""The ratio between the grids of digits of either sign, three of whose products sum exactly."""
+WORD = 2.0**22
+"""The same for limbs that are only added."""
+_LARGEST_DIGIT = 2896
+_FLOAT_ERROR = 2.0**-22  # Of a few float32 operations.
 
 
-def _nearest(x: Any) -> Any:
-    return x.nearest() if isinstance(x, Float) else x if isinstance(x, Small) else round(x)
+def _accumulate(columns: dict[float, Limb], limb: Limb) -> None:
+    """Add a limb to the one on its grid, first carrying from the larger if the sum could round."""
+    while limb.grid in columns:
+        other = columns.pop(limb.grid)
+        if limb.adds_exactly(other):
+            limb = limb + other
+            break
+        smaller, larger = sorted((limb, other), key=lambda limb: limb.bound)
+        carry, limb = larger.split(limb.grid * DIGIT / 2)
+        columns[smaller.grid] = smaller
+        _accumulate(columns, carry)
+    columns[limb.grid] = limb
 
 
-def _accumulate(limbs: Limbs, place: int, limb: Any, bound: float) -> None:
-    if place in limbs and limbs[place][1] + bound > _CAPACITY:
-        _carry(limbs, place)
-    if place in limbs:
-        limb, bound = limb + limbs[place][0], bound + limbs[place][1]
-    limbs[place] = limb, bound
-
-
-def _carry(limbs: Limbs, place: int) -> None:
-    limb, bound = limbs[place]
-    carry = _nearest(limb * (1 / _BASE))
-    limbs[place] = carry * -_BASE + limb, _BASE // 2
-    _accumulate(limbs, place - 1, carry, bound / _BASE + 1)
-
-
-def _folded(limbs: Limbs, top: int) -> Limbs:
-    """Merge the places above `top` into it. That is exact if the number is too small for them."""
-    if min(limbs, default=top) >= top:
-        return dict(limbs)
-    total = limbs[min(limbs)][0]
-    for place in range(min(limbs) + 1, top + 1):
-        total = total * _BASE + limbs[place][0] if place in limbs else total * _BASE
-    return {top: (total, 1 << 15)} | {at: limb for at, limb in limbs.items() if at > top}
+def _steps(size: float, error: float, ratio: float) -> int:
+    """Return how many digits leave so little of `size` that float32 holds it within `error`."""
+    return max(0, math.ceil(math.log(size * _FLOAT_ERROR / error, ratio) - 1e-9))
 
 
 class Fixed:
-    """A number of at most `limit` in magnitude. `+` and `-` are exact."""
+    """The sum of `constant`, some exact limbs and a rounded `tail`. Its size is at most `limit`."""
 
-    def __init__(self, limbs: Limbs, limit: float) -> None:
-        self.limbs, self.limit = limbs, limit
-
-    @classmethod
-    def of(cls, value: Fraction | int, places: int = 0) -> Fixed:
-        """Return a constant, rounded to so many places."""
-        rest, limbs, place = round(value * _BASE**places), {}, places
-        while rest:
-            rest, digit = divmod(rest + _BASE // 2, _BASE)
-            if digit := digit - _BASE // 2:
-                limbs[place] = digit, float(abs(digit))
-            place -= 1
-        return cls(limbs, abs(float(value)))
-
-    @classmethod
-    def from_bits(cls, bits: Long, length: int) -> Fixed:
-        """Return the fraction whose digits are the low `length` of `bits`."""
-        limbs: Limbs = {}
-        for place, end in enumerate(range(length, 0, -BITS), 1):
-            short = max(0, BITS - end)
-            limb = bits.field(end + short - BITS, BITS - short)
-            limbs[place] = (limb << short).small if short else limb, _BASE - 1
-        return cls(limbs, 1.0)
+    def __init__(
+        self,
+        limbs: Iterable[Limb],
+        limit: float,
+        tail: Limb = ZERO,
+        constant: Fraction = Fraction(0),
+    ) -> None:
+        columns: dict[float, Limb] = {}
+        loose = []
+        for limb in limbs:
+            if not limb.grid:
+                loose.append(limb)
+            elif limb.bound:
+                _accumulate(columns, limb)
+        self.limbs = [*(columns[grid] for grid in sorted(columns, reverse=True)), *loose]
+        self.limit, self.tail, self.constant = limit, tail, constant
+        self._digits: dict[float, tuple[list[Limb], list[Limb]]] = {}
 
     @classmethod
-    def from_float(cls, x: Float, limit: float, places: int) -> Fixed:
-        """Return `x`, rounded to so many places or to all of its digits."""
-        first = min(places, math.floor(math.log2(_CAPACITY / limit) / BITS))
-        scaled = x * 2.0 ** (BITS * first)
-        limbs: Limbs = {first: (scaled.nearest(), limit * _BASE**first + 1)}
-        if first < places:
-            limbs[first + 1] = ((scaled - limbs[first][0]) * _BASE).nearest(), _BASE // 2
-        return cls(limbs, limit)
+    def of(cls, value: Fraction | int) -> Fixed:
+        """Return a constant."""
+        return cls([], abs(float(value)), constant=Fraction(value))
 
     def within(self, limit: float) -> Fixed:
-        """Promise a tighter limit, as after a difference that cancels."""
-        return Fixed(self.limbs, limit)
+        """Promise a tighter limit, as after a difference, and sum the limbs that have cancelled."""
+        limbs = list(self.limbs)
+        while limbs:
+            room = limit + self.tail.bound + abs(self.constant) + sum(x.bound for x in limbs[2:])
+            if len(limbs) == 1 or room > CAPACITY * limbs[1].grid:
+                limbs[0] = limbs[0].within(room + sum(x.bound for x in limbs[1:2]))
+                break
+            limbs[:2] = [(limbs[0] + limbs[1]).within(room)]
+        return Fixed(limbs, limit, self.tail, self.constant)
 
-    def normal(self, balanced: bool = False) -> Fixed:
-        """Return the number with limbs fit to be multiplied; if `balanced`, as small as can be."""
-        top = math.floor(math.log2((_FACTOR - 2) / self.limit) / BITS)
-        limbs = _folded(self.limbs, top)
-        for place in range(max(limbs, default=top), top, -1):
-            if place in limbs and limbs[place][1] > (_BASE // 2 if balanced else _BASE):
-                _carry(limbs, place)
-        limbs = _folded(limbs, top)
-        if top in limbs:
-            limbs[top] = limbs[top][0], min(limbs[top][1], self.limit * 2.0 ** (BITS * top) + 2)
-        return Fixed(limbs, self.limit)
-
-    def cut(self, places: int) -> Fixed:
-        """Return the number to within one unit of the last of `places`."""
-        limbs = self.normal().limbs
-        return Fixed({at: limb for at, limb in limbs.items() if at <= places}, self.limit)
-
-    def __add__(self, other: Fixed | int) -> Fixed:
-        other = Fixed.of(other) if isinstance(other, int) else other
-        limbs = dict(self.limbs)
-        for place, (limb, bound) in other.limbs.items():
-            _accumulate(limbs, place, limb, bound)
-        return Fixed(limbs, self.limit + other.limit)
+    def __add__(self, other: Fixed | Fraction | int) -> Fixed:
+        other = other if isinstance(other, Fixed) else Fixed.of(other)
+        limbs, tail = [*self.limbs, *other.limbs], self.tail + other.tail
+        return Fixed(limbs, self.limit + other.limit, tail, self.constant + other.constant)
 
     def __neg__(self) -> Fixed:
-        return self.by(-1, 1)
+        return self.shifted(-1.0)
 
-    def __sub__(self, other: Fixed | int) -> Fixed:
+    def __sub__(self, other: Fixed | Fraction | int) -> Fixed:
         return self + -other
 
-    def by(self, factor: Any, bound: float, place: int = 0) -> Fixed:
-        """Return the exact product with one limb."""
-        fits = all(bound * most <= _CAPACITY - _BASE for _, most in self.limbs.values())
-        limbs = (self if fits else self.normal()).limbs
-        product = {at + place: (x * factor, most * bound) for at, (x, most) in limbs.items()}
-        return Fixed(product, self.limit * bound * 2.0 ** (-BITS * place))
+    def shifted(self, factor: float) -> Fixed:
+        """Return the product with a power of two of either sign, which is free."""
+        limbs, tail = (limb.shifted(factor) for limb in self.limbs), self.tail.shifted(factor)
+        return Fixed(limbs, self.limit * abs(factor), tail, self.constant * Fraction(factor))
 
-    def _tails(self) -> dict[int, Any]:
-        """Return, for each place, the float that stands for it and all after it."""
-        tails: dict[int, Any] = {}
-        for place in range(max(self.limbs), min(self.limbs) - 1, -1):
-            after = [tails[place + 1] * (1 / _BASE)] if tails else []
-            terms = [*after, self.limbs[place][0]] if place in self.limbs else after
-            tails[place] = sum(terms[1:], terms[0])
-        return tails
+    def scaled(self, factor: Limb, limit: float | None = None) -> Fixed:
+        """Return the exact product with a limb that is 0 or a power of two of either sign.
 
-    def times(self, other: Fixed, places: int | None = None) -> Fixed:
-        """Return the product: exact, or within a few units of the last of `places`."""
-        a, b = self.normal(), other.normal()
-        limbs: Limbs = {}
-        rounds = places is not None and max(a.limbs) + max(b.limbs) > places
-        pairs = sorted(((i, j) for i in a.limbs for j in b.limbs), key=lambda p: -sum(p))
-        if places is not None and rounds:
-            # The last place takes all that follows it too, in floating point.
-            first, left, right = min(b.limbs), a._tails(), b._tails()
-            terms = [
-                (x * right[places - i], most * (b.limbs.get(places - i, (0, 0))[1] + 1))
-                for i, (x, most) in a.limbs.items()
-                if places - i > first and places - i in right
-            ]
-            start = max(places - first, min(left))
-            if start in left:
-                scale = 2.0 ** (BITS * (places - first - start))
-                most = (a.limbs.get(start, (0, 0))[1] + 1) * (b.limbs[first][1] + 1) * scale
-                term = left[start] * right[first]
-                terms.append((term if scale == 1 else term * scale, most))
-            while terms:
-                total, bound = terms.pop()
-                while terms and bound + terms[-1][1] < _CAPACITY - _BASE:
-                    term, most = terms.pop()
-                    total, bound = term + total, bound + most
-                _accumulate(limbs, places, _nearest(total), bound + 4)
-            pairs = [(i, j) for i, j in pairs if i + j < places]
-        for i, j in pairs:
-            (x, x_most), (y, y_most) = a.limbs[i], b.limbs[j]
-            _accumulate(limbs, i + j, x * y, x_most * y_most)
-        return Fixed(limbs, a.limit * b.limit)
-
-    def approximate(self, place: int = 0) -> Float:
-        """Return a close float, in units of `place`. It has the right sign, and is 0 only for 0."""
-        total: Any = None
-        last = min(self.limbs)
-        for at in sorted(self.limbs):
-            limb = self.limbs[at][0]
-            # From the top down, a sum is exact until the places after it cannot matter.
-            total = limb if total is None else total * 2.0 ** (BITS * (at - last)) + limb
-            last = at
-        return total * 2.0 ** (BITS * (place - last))
-
-    def scaled(self, exponent: Small, low: int, high: int, places: int, limit: float) -> Fixed:
-        """Return `self * 2**exponent`, for an exponent from `low` to `high`.
-
-        Whole multiples of 2**11 are dropped from a result that is beyond `limit`.
+        A `limit` on the product must hold for each limb too, within a factor of two.
         """
-        start = low // BITS
-        whole = ((exponent - (start * BITS + BITS // 2)) * (1 / BITS)).nearest()
-        power = ((whole * -BITS + exponent + (127 - start * BITS)) << 23).as_float.nearest()
-        product = self.by(power, _BASE // 2, -start)
-        # With a place to spare and balanced limbs, a limb above the number's first digit is zero.
-        limbs = product.within(product.limit * 8).normal(balanced=True).limbs
-        for stage in range((high // BITS - start).bit_length()):
-            moved, step = {}, 1 << stage
-            for place in {*limbs, *(at - step for at in limbs)}:
-                (x, x_most), (y, y_most) = (limbs.get(at, (0, 0)) for at in (place + step, place))
-                moved[place] = select(whole.bit(stage), x, y), max(x_most, y_most)
-            limbs = moved
-        top = math.ceil(math.log2(0.49 / limit) / BITS)
-        return Fixed({at: limb for at, limb in limbs.items() if top <= at <= places}, limit)
+        x = self.compact() if self.constant else self
+        most = 2.05 * limit if limit else math.inf
+        limbs, tail = ((limb * factor).within(most) for limb in x.limbs), x.tail * factor
+        return Fixed(limbs, limit or self.limit * factor.bound, tail.within(most))
 
-    def split(self) -> tuple[Small, Fixed]:
-        """Return a nearest integer, which must be small, and what is left."""
-        limbs = self.within(max(self.limit, _BASE)).normal(balanced=True).limbs
-        whole = _folded(limbs, 0)[0][0]
-        return whole, Fixed({at: limb for at, limb in limbs.items() if at > 0}, 0.501)
+    def rough(self, error: float = 0.0) -> Limb:
+        """Return a close float, without the limbs below `error`.
 
-    def to_bits(self) -> tuple[Long, Flag]:
-        """Return floor(x * 2**55) for 0 <= x < 2, and whether that lost anything."""
-        limbs = _folded(self.limbs, 1)
-        last = max(5, *limbs)
-        total, digits = limbs[last][0] if last in limbs else Small.of(0), []
-        for place in range(last - 1, 0, -1):
-            digits.append(total.field(0, BITS))
-            total = (total - digits[-1]) * (1 / _BASE)
-            total = (total + limbs[place][0] if place in limbs else total).nearest()
-        *lost, fifth, fourth, third, second = digits
-        high = (total * _BASE + second) << 1 | third >> 10
-        inexact = sum(lost[1:], lost[0]) != 0 if lost else Flag.of(0)
-        return Long(third << 22 | fourth * _BASE + fifth, high), inexact
+        From the top down, a sum is exact until the limbs after it cannot matter. So if they all
+        have grids and none is left out, it has the right sign, and is 0 only for 0.
+        """
+        limbs = [*self.limbs[:1], Limb.of(float(self.constant)), *self.limbs[1:], self.tail]
+        result = ZERO
+        for limb in limbs:  # The sum keeps the first scale, in which it cannot overflow.
+            result = limb + result if limb.bound > error else result
+        return result.within(self.limit)
+
+    def cut(
+        self, grids: Sequence[float], slack: float = 0.52, spill: float = 2.0
+    ) -> tuple[list[Limb], list[Limb]]:
+        """Return a digit on each grid and the small limbs that are left, as `regroup` does."""
+        digits, rest = regroup([*self.limbs, self.tail], grids, self.constant, slack, spill)
+        digits[0] = digits[0].within(self.limit + sum(x.bound for x in (*digits[1:], *rest)))
+        return digits, rest
+
+    def compact(self, count: int = 2) -> Fixed:
+        """Return the number as so many words and a tail, which is off by 2**-23 of the last."""
+        top = power_above(self.limit / 1.01) / WORD
+        words, rest = self.cut([top / WORD**n for n in range(count)])
+        return Fixed(words, self.limit, total(reversed(rest)))
+
+    def gridded(self) -> Fixed:
+        """Return the number with a grid for every limb, so that it can cancel exactly."""
+        return self if all(limb.grid for limb in self.limbs) else self.compact()
+
+    def digits(self, count: int, ratio: float = DIGIT) -> tuple[list[Limb], list[Limb]]:
+        """Return `count` digits or more, and for each the float that it and all after it make."""
+        known = self._digits.get(ratio)
+        if not count and not known:
+            return [], [self.rough(self.limit / CAPACITY)]
+        if not known or len(known[0]) < count:
+            top = power_above(self.limit / (_LARGEST_DIGIT * ratio / DIGIT))
+            digits, rest = self.cut([top / ratio**n for n in range(count)])
+            tails = [total(reversed(rest))]
+            for digit in reversed(digits):
+                tails.insert(0, digit + tails[0])
+            known = self._digits[ratio] = digits, tails
+        return known
+
+    def by(self, digit: Limb, error: float, ratio: float = DIGIT) -> Fixed:
+        """Return the product with a limb of at most 12 bits."""
+        limit = self.limit * digit.bound
+        if digit.bound <= 4 * digit.grid:
+            x = self.compact(max(1, _steps(limit, error, WORD)))
+            return Fixed([digit * word for word in x.limbs], limit, digit * x.tail)
+        count = _steps(limit, error, ratio)
+        digits, tails = self.digits(count, ratio)
+        return Fixed([digit * x for x in digits[:count]], limit, digit * tails[count])
+
+    def times(self, other: Fixed, error: float) -> Fixed:
+        limit = self.limit * other.limit
+        count = _steps(limit, error, DIGIT)
+        (a, a_tails), (b, b_tails) = self.digits(count), other.digits(count)
+        if other is self:
+            half = (count + 1) // 2
+            pairs = ((i, j) for i in range(half) for j in range(i, count - i))
+            exact = ((a[i] * a[j]).shifted(1.0 if i == j else 2.0) for i, j in pairs)
+            small = [(a[i] * a_tails[max(count - i, i + 1)]).shifted(2.0) for i in range(half)]
+            return Fixed(exact, limit, total([a_tails[half] * a_tails[half], *small]))
+        rounded = (a[i] * b_tails[count - i] for i in reversed(range(count)))
+        tail = a_tails[count] * b_tails[0] + total(rounded)
+        return Fixed((a[i] * b[n - i] for n in range(count) for i in range(n + 1)), limit, tail)
 
 
 def choose(flag: Flag, a: Fixed, b: Fixed) -> Fixed:
     """Return `a` where `flag` holds, and `b` elsewhere."""
-    limbs: Limbs = {}
-    for place in {*a.limbs, *b.limbs}:
-        (x, x_most), (y, y_most) = (z.limbs.get(place, (0, 0)) for z in (a, b))
-        known = isinstance(x, int) and isinstance(y, int)
-        limbs[place] = flag * (x - y) + y if known else select(flag, x, y), max(x_most, y_most)
-    return Fixed(limbs, max(a.limit, b.limit))
+    limit = max(a.limit, b.limit)
+    top = power_above(limit / 1.01) / WORD
+    grids, limbs = (top, top / WORD), []
+    sides = [[*words, total(reversed(rest))] for words, rest in (a.cut(grids), b.cut(grids))]
+    for x, y, grid in zip(*sides, (*grids, 0.0), strict=True):
+        unit, bound = grid or abs((x if y.is_constant else y).scale), max(x.bound, y.bound)
+        if grid and x.is_constant and y.is_constant:
+            lane = (flag * (x.read(unit) - y.read(unit)) + y.read(unit)).loosely()
+        else:
+            lane = select(flag, x.read(unit), y.read(unit))
+        limbs.append(Limb(lane, unit, grid, bound) if bound else ZERO)
+    return Fixed(limbs[:2], limit, limbs[2])
 
 
-def _with_sign_of(rest: Fixed, limbs: Limbs, limit: float) -> Fixed:
-    """Add a place that says on which side of `limbs` the true value lies, within one unit."""
-    side = rest.approximate(max(rest.limbs)).at_least(-1.0).at_most(1.0).nearest()
-    return Fixed(limbs | {max(limbs) + 1: (side, 1)}, limit)
+def inverse(x: Fixed, least: float) -> Limb:
+    """Return about 1 / x, for |x| >= `least`."""
+    rough = x.rough(least / CAPACITY)
+    return Limb(rough.read(rough.scale).reciprocal(), 1 / rough.scale, 0.0, 1 / least)
 
 
-def divide(a: Fixed, b: Fixed, places: int, limit: float = 2.0) -> Fixed:
-    """Return a / b, for |b| <= 1.4 and a quotient within `limit`, which is at most 2.1.
+def inverse_root(x: Fixed, least: float) -> Limb:
+    """Return about 1 / sqrt(x) for x >= `least`, and something finite for less."""
+    rough = x.rough(least / CAPACITY)
+    lane: Float = rough.read(1.0).at_least(0.99 * least).rsqrt()
+    return Limb(lane, 1.0, 0.0, least**-0.5)
 
-    To `places` it has the same floor as the true quotient, and it is exact only if that is.
+
+def long_division(
+    a: Fixed, b: Sequence[Limb], reciprocal: Limb, limit: float, grids: Sequence[float]
+) -> tuple[list[Limb], Fixed]:
+    """Return a quotient within `limit` as a digit on each grid, and the exact remainder.
+
+    `b` is the divisor's digits. The remainder is at most 0.52 of it times the last grid.
     """
-    b = b.normal()
-    inverse, rest, digits = b.approximate().reciprocal(), a, {}
-    for place in range(1, places + 1):
-        bound = limit * _BASE + 1 if place == 1 else 0.52 * _BASE
-        digit = (rest.approximate(place) * inverse).nearest()
-        digits[place] = digit, bound
-        rest = (rest + b.by(-digit, bound, place)).within(0.52 * b.limit * _BASE**-place)
-        rest = Fixed(_folded(rest.limbs, place + 1), rest.limit)
-    return _with_sign_of(rest.by((inverse > 0) * 2 - 1, 1), digits, limit)
+    digits, size = [], sum(digit.bound for digit in b)
+    for grid in grids:
+        digit = (a.rough(grid / reciprocal.bound / 512) * reciprocal).within(limit).rounded(grid)
+        limit = 0.52 * grid
+        a = (a + Fixed((-digit * x for x in b), 0.0)).within(limit * size)
+        digits.append(digit)
+    return digits, a
 
 
-def sqrt(x: Fixed, places: int) -> Fixed:
-    """Return the root of 1/4 <= x < 1, with the same promise as `divide`."""
-    rough = x.approximate()
-    inverse, rest = rough.rsqrt(), x
-    digits: Limbs = {}
-    for place in range(1, places + 1):
-        bound = _BASE if place == 1 else 0.8 * _BASE
-        estimate = rough * _BASE if place == 1 else rest.approximate(place) * 0.5
-        digit = (estimate * inverse).nearest()
+def divide(a: Fixed, b: Fixed, least: float, error: float, limit: float | None = None) -> Fixed:
+    """Return a / b, for |b| >= `least`. `limit` bounds the quotient, if that says more."""
+    limit = limit or a.limit / least
+    a, digits, most, reciprocal = a.gridded(), [], limit, inverse(b, least)
+    for n in range(_steps(limit, error, DIGIT)):
+        grid = power_above(limit / _LARGEST_DIGIT) / DIGIT**n
+        digit = (a.rough(grid * least / 512) * reciprocal).within(most).rounded(grid)
+        most = 0.52 * grid
+        a = (a - b.by(digit, error * b.limit)).within(most * b.limit)
+        digits.append(digit)
+    return Fixed(digits, limit, (a.rough() * reciprocal).within(most))
+
+
+def root_digits(
+    x: Fixed, reciprocal: Limb, grids: Sequence[float], error: float = 0.0
+) -> tuple[list[Limb], Fixed]:
+    """Return the root of `x` as a digit on each grid, and what is left of `x`, within `error`."""
+    digits: list[Limb] = []
+    size = most = math.sqrt(x.limit)
+    for grid in grids:
+        estimate = x.rough(grid / reciprocal.bound / 512) * reciprocal
+        digit = estimate.shifted(0.5 if digits else 1.0).within(most).rounded(grid)
         # (s + d)**2 - s**2 = 2 d s + d**2
-        growth = Fixed(digits, 1.0).by(digit * -2, 2 * bound, place)
-        rest = rest + growth + Fixed({2 * place: (-digit * digit, bound**2)}, 1.0)
-        rest = Fixed(_folded(rest.limbs, place + 1), 1.6 * _BASE**-place)
-        digits[place] = digit, bound
-    return _with_sign_of(rest, digits, 1.0)
+        growth = [*((digit * other).shifted(-2.0) for other in digits), -(digit * digit)]
+        exact = [limb for limb in growth if limb.bound * _FLOAT_ERROR > error]
+        # The estimate of the second digit does not allow for its own square.
+        most = 0.52 * grid + (most**2 * reciprocal.bound / 2 if digits else 0.0)
+        x = (x + Fixed(exact, 0.0, total(growth[len(exact) :]))).within(2 * size * most)
+        digits.append(digit)
+    return digits, x
 
 
-def polynomial(x: Fixed, coefficients: Sequence[Any], bits: int) -> Fixed:
-    """Return the sum of `coefficients[n] * x**n` within about 2**-bits, for |x| < 1.
+def sqrt(x: Fixed, least: float, error: float) -> Fixed:
+    """Return the root of x >= `least`, or of 0."""
+    x = x.gridded()
+    limit, reciprocal = math.sqrt(x.limit), inverse_root(x, least)
+    top, count = power_above(limit / _LARGEST_DIGIT), max(2, _steps(limit, error, DIGIT))
+    grids = [top / DIGIT**n for n in range(count)]
+    digits, rest = root_digits(x, reciprocal, grids, error)
+    return Fixed(digits, limit, (rest.rough() * reciprocal).shifted(0.5))
 
-    A coefficient is a `Fraction`, or a flag and the two to choose from. Each step of Horner's rule
-    has only the precision that it needs, and the first ones are in float32.
+
+@functools.cache
+def economised(
+    series: tuple[Fraction, ...], low: float, high: float, error: float
+) -> tuple[Fraction, ...]:
+    """Return a shorter polynomial that is within `error` of `series` from `low` to `high`.
+
+    Its last terms are traded for lower ones by subtracting Chebyshev polynomials (Lanczos).
     """
-    x = x.normal()
-    rough, limit = x.approximate(), 0.0
-    total: Any = None
-    for power, given in reversed(list(enumerate(coefficients))):
-        flag, *choices = given if isinstance(given, tuple) else (None, given)
-        needed = bits + power * math.log2(x.limit)
-        places, earlier = math.ceil((needed + 2) / BITS), limit
-        limit = limit * x.limit + max(abs(float(c)) for c in choices)
-        if not isinstance(total, Fixed) and math.log2(limit) + needed < 22:
-            last = float(choices[-1])
-            term = last if flag is None else flag * float(choices[0] - choices[1]) + last
-            total = term if total is None else total * rough + term
-            continue
-        if not isinstance(total, Fixed):
-            total = Fixed.from_float(total, earlier, places)
-        exact = [Fixed.of(c, places) for c in choices]
-        total = total.times(x, places) + (exact[0] if flag is None else choose(flag, *exact))
-    return total
+    start, end = (
+        Fraction(math.ceil(abs(x) * 4096), 4096) * (1 if x > 0 else -1) for x in (low, high)
+    )
+    slope, offset = 2 / (end - start), (start + end) / (start - end)
+    chebyshev = [[Fraction(1)], [offset, slope]]
+    while len(chebyshev) < len(series):
+        older, last = chebyshev[-2:]
+        terms = zip([*last, 0], [0, *last], [*older, 0, 0], strict=True)
+        chebyshev.append([2 * (offset * same + slope * lower) - old for same, lower, old in terms])
+    result = list(series)
+    while (error := error - abs(weight := result[-1] / chebyshev[len(result) - 1][-1])) > 0:
+        result = [
+            c - weight * t for c, t in zip(result[:-1], chebyshev[len(result) - 1], strict=False)
+        ]
+    return tuple(result)
+
+
+def polynomial(x: Fixed, coefficients: Sequence[Fixed | Fraction], error: float) -> Fixed:
+    """Return the sum of `coefficients[n] * x**n`, for |x| < 1.
+
+    Each step of Horner's rule has only the precision that it needs, and the first are in float32.
+    """
+    terms = [c if isinstance(c, Fixed) else Fixed.of(c) for c in coefficients]
+    x.digits(_steps(sum(c.limit * x.limit**n for n, c in enumerate(terms) if n), error, DIGIT))
+    result = terms.pop()
+    while terms:
+        term = terms.pop()
+        allowed = error / x.limit ** len(terms)
+        result = result.times(x, allowed) + term
+        if terms and not _steps(result.limit, allowed, DIGIT):
+            result = Fixed([], result.limit, result.rough())
+    return result

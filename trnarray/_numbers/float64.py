@@ -1,45 +1,134 @@
-"""IEEE float64 in two words, bit for bit: with subnormals, infinities, NaN and signed zeros.
+"""IEEE float64, bit for bit: with subnormals, infinities, NaN and signed zeros.
 
-A NaN that arithmetic returns is the quiet one without a payload.
+A `Double` is recorded in whichever form each operation wants: the two words of memory for what
+looks at bits, `unpacked.Parts` for arithmetic, and `quick.Quick` under `precision.FAST`.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from . import fixed, float32, integers
-from .fixed import Fixed
-from .graph import SIGN, Flag, Float, Small, Word, select
+from . import float32, integers, precision, quick, unpacked
+from .graph import SIGN, Flag, Float, Lazy, Small, Word, select, unless
 from .integers import Long
+from .limbs import Limb
+from .quick import Quick
+from .unpacked import BIAS, GRIDS, REGULAR, Parts, Sum
 
 DIGITS = 53
 MAX_EXPONENT = 1023
-_FAR = 1 << 18  # Added to an exponent, it forces a zero or an infinity.
 
 
-class Double(NamedTuple):
-    """A float64, in the order in which memory holds it. `+ - * /` round correctly."""
+class Double(Lazy):
+    """A float64, made from its two words, which iterating gives back. `+ - * /` round correctly."""
 
-    low: Word
-    high: Word
+    def __init__(self, low: Word | None = None, high: Word | None = None, **makers: Any) -> None:
+        """`makers` say how to record some of the forms. The others follow from those."""
+        self._makers: dict[str, Callable[[], Any]] = makers
+        if low is not None and high is not None:
+            self._makers["words"] = lambda: Long(low.word, high.word)
+        self.is_packed = "words" in self._makers
 
     @classmethod
     def of(cls, value: float) -> Double:
         """Return a constant."""
         return cls(*map(Word.of, struct.unpack("<ii", struct.pack("<d", value))))
 
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Double:
+        return cls(parts=lambda: parts)
+
+    @classmethod
+    def from_sum(cls, total: Sum, may_be_subnormal: bool = True) -> Double:
+        normal = functools.cache(lambda: total.rounded(normal=True))
+        parts = functools.partial(total.rounded, normal=False) if may_be_subnormal else normal
+        return cls(parts=parts, normal=normal, kind=total.kind)
+
+    @classmethod
+    def from_quick(cls, value: Quick) -> Double:
+        total = functools.cache(lambda: cls.from_sum(value.as_sum()))
+        return cls(parts=lambda: total().parts, normal=lambda: total().normal, quick=lambda: value)
+
+    def _form(self, name: str, otherwise: Callable[[], Any]) -> Any:
+        return self._makers.get(name, otherwise)()
+
+    @functools.cached_property
+    def words(self) -> Long:
+        return self._form("words", lambda: Long(*unpacked.pack(self.parts)))
+
+    @functools.cached_property
+    def parts(self) -> Parts:
+        return self._form("parts", lambda: unpacked.unpack(*self.words))
+
+    @functools.cached_property
+    def normal(self) -> Parts:
+        return self._form("normal", lambda: unpacked.normalised(self.parts))
+
+    @functools.cached_property
+    def kind(self) -> Float:
+        """See `unpacked.Parts`."""
+        return self._form("kind", lambda: self.parts.kind)
+
+    @functools.cached_property
+    def quick(self) -> Quick:
+        if self.is_packed and "parts" not in self._makers:
+            return self._form("quick", lambda: quick.unpack(*self.words))
+        return self._form("quick", lambda: quick.from_parts(self.parts))
+
+    def __iter__(self) -> Iterator[Word]:
+        return iter(self.words)
+
+    @property
+    def low(self) -> Word:
+        return self.words.low
+
+    @property
+    def high(self) -> Word:
+        return self.words.high
+
     @property
     def biased(self) -> Small:
         """The field of the exponent."""
         return self.high.field(20, 11)
 
+    def selected(self, flag: Flag, other: Double) -> Double:
+        if self.is_packed and other.is_packed:
+            return Double(*select(flag, self.words, other.words))
+        return _each_form([self, other], lambda a, b: select(flag, a, b))
+
+    def guarded(self, outside: Flag) -> Double:
+        if self.is_packed:
+            return Double(*unless(outside, self.words))
+        return _each_form([self], lambda form: unless(outside, form))
+
+    def signed(self, sign: Word | None) -> Double:
+        """Return the number negated where the top bit of `sign` is set, or else everywhere."""
+
+        def changed(form: Any) -> Any:
+            if isinstance(form, Long):
+                return Long(form.low, form.high ^ (SIGN if sign is None else sign & SIGN))
+            if isinstance(form, Float):
+                return -form if sign is None else form * unpacked.unit(sign)
+            return -form if sign is None else form.signed(sign)
+
+        return _each_form([self], changed)
+
+    @property
+    def sign_word(self) -> Word:
+        """A word whose top bit is the sign."""
+        return self.high if self.is_packed else self.kind.bits
+
     def __neg__(self) -> Double:
-        return Double(self.low, self.high ^ SIGN)
+        return self.signed(None)
 
     def __abs__(self) -> Double:
-        return Double(self.low, self.high & ~SIGN)
+        return (
+            Double(self.low, self.high & ~SIGN) if self.is_packed else self.signed(self.sign_word)
+        )
 
     def __add__(self, other: Any) -> Double:
         return add(self, _double(other))
@@ -54,6 +143,18 @@ class Double(NamedTuple):
         return divide(self, _double(other))
 
 
+def _each_form(numbers: list[Double], change: Callable[..., Any]) -> Double:
+    """Return the number whose every form is `change` of that form of `numbers`."""
+    names = ["parts", "kind", "quick"]
+    names += ["words"] * all(x.is_packed for x in numbers)
+    names += ["normal"] * (len(numbers) == 1 or all("normal" in x._makers for x in numbers))
+
+    def maker(name: str) -> Callable[[], Any]:
+        return lambda: change(*(getattr(x, name) for x in numbers))
+
+    return Double(**{name: maker(name) for name in names})
+
+
 def _double(x: Double | float) -> Double:
     return x if isinstance(x, Double) else Double.of(x)
 
@@ -62,31 +163,35 @@ constant = Double.of
 
 
 def signbit(x: Double) -> Flag:
-    return x.high.small < 0
+    return x.sign_word.small < 0
 
 
 def is_zero(x: Double) -> Flag:
-    return (x.high << 1 | x.low).is_zero()
+    return (x.high << 1 | x.low).is_zero() if x.is_packed else float32.is_zero(x.kind)
 
 
 def isfinite(x: Double) -> Flag:
-    return x.biased != 2047
+    return x.biased != 2047 if x.is_packed else float32.isfinite(x.kind)
 
 
 def isinf(x: Double) -> Flag:
-    return (x.high << 12 | x.low).is_zero() & (x.biased == 2047)
+    if x.is_packed:
+        return (x.high << 12 | x.low).is_zero() & (x.biased == 2047)
+    return float32.isinf(x.kind)
 
 
 def isnan(x: Double) -> Flag:
-    return ((x.high << 12 | x.low).small != 0) & (x.biased == 2047)
+    if x.is_packed:
+        return ((x.high << 12 | x.low).small != 0) & (x.biased == 2047)
+    return x.kind.bits.bit(22)
 
 
 def copysign(x: Double, y: Double) -> Double:
-    return Double(x.low, abs(x).high | y.high & SIGN)
+    return x.signed(x.sign_word ^ y.sign_word)
 
 
 def negated_where(flag: Flag, x: Double) -> Double:
-    return Double(x.low, x.high ^ flag << 31)
+    return x.signed(flag << 31)
 
 
 def exponent(x: Double) -> Small:
@@ -99,107 +204,22 @@ def unpack(x: Double) -> tuple[Long, Small]:
     return Long(x.low, x.high & 0xFFFFF | x.biased.at_most(1) << 20), x.biased.at_least(1)
 
 
-def fraction(x: Double) -> tuple[Fixed, Small]:
-    """Return 1/2 <= m < 1 and e, with |x| = m * 2**e. For 0, m is 1/2 and e is below -1022."""
-    bits, biased = unpack(x)
-    shift = (bits.leading_zeros() - 11).at_least(0)
-    low, high = bits << shift
-    return Fixed.from_bits(Long(low, high | 1 << 20), DIGITS), biased - shift - 1022
-
-
-def pack(
-    sign: Word,
-    bits: Long,
-    biased: Small,
-    zeros: Small | int,
-    inexact: Flag | None = None,
-    *,
-    zero: Flag | None = None,
-    infinite: Flag | None = None,
-    nan: Flag | None = None,
-) -> Double:
-    """Round `bits * 2**(biased - 1086)`, which has from 1 to 10 leading `zeros`, to nearest even.
-
-    `sign` gives its top bit, and `inexact` says that more follows `bits`. The last three flags
-    replace the result, each overruling those before it.
-    """
-    for flag, push in ((zero, -_FAR), (infinite, 2 * _FAR), (nan, 4 * _FAR)):
-        biased = biased if flag is None else flag * push + biased
-    kept, lost = bits.shifted_out((11 - biased).at_least(10 - zeros).at_most(63))
-    sticky = (lost if inexact is None else lost | inexact).small != 0
-    up = Flag(((kept.low >> 1 | sticky) & kept.low & 1).node)
-    low, high = kept >> 1
-    low = low + up
-    high = (low.is_zero() & up) + high.small
-    field = (biased - zeros).at_least(1) + high.field(20, 12)
-    overflow = field > 2047
-    high = select(overflow, 0x7FF00000, (field - 1) << 20 | high & 0xFFFFF) | sign & SIGN
-    return Double(select(overflow, 0, low), high if nan is None else high | nan << 19)
-
-
-def from_fraction(
-    sign: Word, value: Fixed, power: Small, lowest: int, highest: int, **special: Flag
-) -> Double:
-    """Round `value * 2**power`, where 2**lowest <= value < 2**highest, and 1/4 <= value < 2."""
-    bits, inexact = value.to_bits()
-    zeros: Any = 8 - lowest
-    for step in range(lowest + 1, highest):
-        zeros = zeros - (bits.high.small >= 1 << 23 + step)
-    return pack(sign, bits, power + 1031, zeros, inexact, **special)
-
-
 def add(a: Double, b: Double) -> Double:
-    swap = integers.order(Long(*abs(a)), Long(*abs(b)), signed=False) < 0
-    large, small = select(swap, b, a), select(swap, a, b)
-    (top, biased), (bottom, lower) = unpack(large), unpack(small)
-    (low, high), lost = (bottom << 9).shifted_out((biased - lower).at_most(63))
-    opposed = (a.high ^ b.high).small < 0
-    flip = Long((-opposed).word, (-opposed).word)
-    total = ((top << 9 ^ flip) + Long(low | (lost.small != 0), high)) ^ flip
-    zeros, zero = total.leading_zeros().at_least(1), total.is_zero()
-    return pack(
-        large.high & ~((zero & opposed) << 31),
-        total << zeros - 1,
-        biased + 3 - zeros,
-        1,
-        zero=zero,
-        infinite=biased == 2047,
-        nan=((lower == 2047) & opposed) | isnan(large),
-    )
+    if precision.is_fast():
+        return Double.from_quick(quick.add(a.quick, b.quick))
+    return Double.from_sum(unpacked.add(a.parts, b.parts))
 
 
 def multiply(a: Double, b: Double) -> Double:
-    # The product of two subnormals is 0 anyway, so only the smaller factor is normalised.
-    swap = a.biased < b.biased
-    large, small = select(swap, b, a), select(swap, a, b)
-    left = Fixed.from_bits(Long(large.low, large.high | 1 << 20), DIGITS)
-    right, power = fraction(small)
-    zero, infinite = is_zero(small), large.biased == 2047
-    return from_fraction(
-        a.high ^ b.high,
-        left.times(right),
-        large.biased - 1022 + power,
-        -2,
-        0,
-        zero=zero,
-        infinite=infinite,
-        nan=(zero & infinite) | isnan(large) | isnan(small),
-    )
+    if precision.is_fast():
+        return Double.from_quick(quick.multiply(a.quick, b.quick))
+    return Double.from_parts(unpacked.multiply(a.normal, b.normal))
 
 
 def divide(a: Double, b: Double) -> Double:
-    (top, up), (bottom, down) = fraction(a), fraction(b)
-    zero, infinite = is_zero(a) | isinf(b), isinf(a) | is_zero(b)
-    return from_fraction(
-        a.high ^ b.high,
-        fixed.divide(top, bottom, 5),
-        up - down,
-        -1,
-        1,
-        zero=zero,
-        infinite=infinite,
-        nan=(zero & infinite) | isnan(a) | isnan(b),
-    )
+    if precision.is_fast():
+        return Double.from_quick(quick.divide(a.quick, b.quick))
+    return Double.from_parts(unpacked.divide(a.normal, b.normal))
 
 
 def reciprocal(x: Double) -> Double:
@@ -207,27 +227,16 @@ def reciprocal(x: Double) -> Double:
 
 
 def sqrt(x: Double) -> Double:
-    value, power = fraction(x)
-    odd = power.bit(0)
-    square = value.by(odd * -1024 + 2048, 2048, 1)
-    return from_fraction(
-        x.high,
-        fixed.sqrt(square, 5),
-        ((power + odd) * 0.5).nearest(),
-        -1,
-        0,
-        zero=is_zero(x),
-        infinite=x.biased == 2047,
-        nan=isnan(x) | (signbit(x) > is_zero(x)),
-    )
+    if precision.is_fast():
+        return Double.from_quick(quick.sqrt(x.quick))
+    return Double.from_sum(unpacked.sqrt(x.normal), may_be_subnormal=False)
 
 
 def scaled(x: Double, power: Small) -> Double:
     """Return x * 2**power."""
-    bits, biased = unpack(x)
-    zeros = bits.leading_zeros().at_least(1)
-    special = {"zero": is_zero(x), "infinite": x.biased == 2047, "nan": isnan(x)}
-    return pack(x.high, bits << zeros - 1, biased + power + 12 - zeros, 1, None, **special)
+    form = x.normal
+    special = form.kind * 2.0**-100  # A result that underflows keeps its sign.
+    return Double.from_parts(unpacked.rounded(form.mantissa(), 1.0, form.power + power, special))
 
 
 def _order(a: Double, b: Double) -> tuple[Float, Flag]:
@@ -303,9 +312,20 @@ def nextafter(x: Double, toward: Double) -> Double:
 def from_float32(x: Float) -> Double:
     """Return the same number."""
     mantissa, power = float32.frexp(x)
-    biased = select(float32.isfinite(x), select(float32.is_zero(x), 0, power + 1023), 2047)
-    bits = mantissa.bits
-    return Double(bits << 29, bits & SIGN | biased << 20 | bits.field(3, 20))
+    bits, finite, zero = mantissa.bits, float32.isfinite(x), float32.is_zero(x)
+
+    def words() -> Long:
+        biased = select(finite, select(zero, 0, power + 1023), 2047)
+        return Long(bits << 29, bits & SIGN | biased << 20 | bits.field(3, 20))
+
+    @functools.cache
+    def parts() -> Parts:
+        high, rest = Limb(mantissa, 1.0, 2.0**-23, 2.0).split(GRIDS[0])
+        kind = (bits & -(1 << 23)).as_float * REGULAR + mantissa * 2.0**-100 * 2.0**-100
+        limbs = high.count(GRIDS[0]), rest.count(GRIDS[1]), Small.of(0)
+        return Parts(*limbs, ~zero * (power + BIAS), kind)
+
+    return Double(words=words, parts=parts, normal=parts)
 
 
 def to_float32(x: Double, to_odd: bool = False) -> Float:
@@ -324,11 +344,13 @@ def to_float32(x: Double, to_odd: bool = False) -> Float:
     return (magnitude | x.high & SIGN | isnan(x) << 22).as_float
 
 
-def from_integer(magnitude: Long, negative: Flag) -> Double:
+def from_integer(x: Long, signed: bool) -> Double:
     """Return the nearest float64."""
-    zeros = magnitude.leading_zeros()
-    top = magnitude << zeros
-    return pack(negative << 31, top >> 1, 1087 - zeros, 1, top.low.bit(0), zero=magnitude.is_zero())
+    top = x.field(44, 20)
+    top = integers.wrapped(top, 20, signed=True).small if signed else top
+    pieces = (top, x.field(22, 22), x.field(0, 22))
+    high, middle, low = map(Limb.counting, pieces, (2.0**-20, 2.0**-42, 2.0**-64), [2**22] * 3)
+    return Double.from_sum(Sum(high, middle, low, BIAS + 64, Float.of(0)), may_be_subnormal=False)
 
 
 def to_integer(x: Double) -> Long:

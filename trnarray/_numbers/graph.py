@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import itertools
 from typing import Any, Self, TypeVar
 
@@ -58,17 +59,27 @@ def _signed(value: int) -> int:
     return (value + SIGN) % (1 << 32) - SIGN
 
 
+def _narrow(x: Any) -> Any:
+    """The engines read any dtype as float32 for free, so widening casts are skipped."""
+    is_widened = isinstance(x, Lane) and x.node.op == "widen" and x.dtype == x.node.dtype
+    return x.node.args[0] if is_widened else x
+
+
+def _beside_tile(x: Any) -> Any:
+    """An instruction takes a uniform operand as a scalar only if that is float32."""
+    is_column = isinstance(x, Lane) and x.node.uniform and x.dtype != "float32"
+    return Lane(Node("widen", "float32", x)) if is_column else x
+
+
 def _arithmetic(op: str, dtype: str, a: Any, b: Any) -> Node:
-    """The Vector Engine reads any dtype as float32 for free, so widening casts are skipped."""
-    a, b = (
-        x.node.args[0]
-        if isinstance(x, Lane) and x.node.op == "widen" and x.dtype == x.node.dtype
-        else x
-        for x in (a, b)
-    )
+    a, b = _narrow(a), _narrow(b)
     if isinstance(_immediate(a), Lane):
-        return Node(op, dtype, a, _immediate(b))
-    return Node(op, dtype, _immediate(a), b) if isinstance(b, Lane) else Node(op, dtype, a, b)
+        b = _immediate(b)
+    elif isinstance(b, Lane):
+        a = _immediate(a)
+    if isinstance(a, Lane) and isinstance(b, Lane) and a.node.uniform != b.node.uniform:
+        a, b = _beside_tile(a), _beside_tile(b)
+    return Node(op, dtype, a, b)
 
 
 class _Number(Lane):
@@ -104,6 +115,15 @@ class _Number(Lane):
     def at_most(self, other: Any) -> Any:
         """Return the smaller. What a NaN gives is unknown."""
         return self._combine("minimum", self, other)
+
+    def nearest(self) -> Small:
+        """Return the nearest integer, ties to even. It saturates, and for NaN it is unknown."""
+        whole = _narrow(self)
+        return Small(whole.node, "int32") if whole.dtype == "int32" else _cast(whole, "int32")
+
+    def rectified(self) -> Small:
+        """Return the nearest integer that is not negative, for x < 2**31."""
+        return _cast(_narrow(self), "uint32")
 
     def __lt__(self, other: Any) -> Flag:
         return Flag(_arithmetic("less", "int32", self, other))
@@ -157,9 +177,13 @@ class Float(_Number):
         """Return 1 / sqrt(x) within 1 ulp, at the cost of 4 instructions."""
         return Float(Node("rsqrt", "float32", self))
 
-    def nearest(self) -> Small:
-        """Return the nearest integer, ties to even. It saturates, and for NaN it is unknown."""
-        return Small(Node("convert", "int32", self))
+    def loosely(self) -> Float:
+        """Let the Scalar Engine compute this value, with one rounding and without subnormals."""
+        return Float(Node("convert", "float32", self))
+
+
+def _cast(x: Lane, dtype: str) -> Small:
+    return Small(Node("convert", dtype, x), "int32")
 
 
 class Word(Lane):
@@ -289,22 +313,38 @@ class Flag(Small):
         return self == 0
 
 
+class Lazy(abc.ABC):
+    """A number with several forms, each of which is recorded only if it is used."""
+
+    @abc.abstractmethod
+    def selected(self, flag: Flag, other: Self) -> Self:
+        """Return this number where `flag` holds, and `other` elsewhere."""
+
+    @abc.abstractmethod
+    def guarded(self, outside: Flag) -> Self:
+        """Return this number as `unless` does."""
+
+
 def select(flag: Flag, a: Any, b: Any) -> Any:
     """Return `a` where `flag` holds and `b` elsewhere, bit for bit.
 
-    They are lanes or named tuples of lanes; either may be a Python number.
+    They are lanes, `Lazy` numbers or named tuples of those; either may be a Python number.
     """
-    like = a if isinstance(a, Lane | tuple) else b
+    like = a if isinstance(a, Lane | Lazy | tuple) else b
     kind: Any = type(like)
-    if not isinstance(like, Lane | tuple):
+    if not isinstance(like, Lane | Lazy | tuple):
         kind = Small if isinstance(a, int) and isinstance(b, int) else Float
     elif kind is Flag and not (isinstance(a, Flag) and isinstance(b, Flag)):
         kind = Small
-    a, b = (x if isinstance(x, Lane | tuple) else kind.of(x) for x in (a, b))
+    a, b = (x if isinstance(x, Lane | Lazy | tuple) else kind.of(x) for x in (a, b))
+    if isinstance(a, Lazy):
+        return a.selected(flag, b)
     if isinstance(a, tuple):
         return kind(*(select(flag, x, y) for x, y in zip(a, b, strict=True)))
     if isinstance(a, Float) != isinstance(b, Float):
         raise TypeError("select: one lane is a float and the other an integer")
+    if _narrow(a).dtype == _narrow(b).dtype == "int32" != a.dtype:
+        return select(flag, a.nearest(), b.nearest()).to_float()
     if not isinstance(b, kind):
         kind = type(b)
     return kind(Node("select", a.dtype, Lane(flag.node, "uint32"), a, b))
@@ -312,6 +352,8 @@ def select(flag: Flag, a: Any, b: Any) -> Any:
 
 def unless(outside: Flag, value: T) -> T:
     """Return `value`, which is wrong where `outside` holds. The program then reports that."""
+    if isinstance(value, Lazy):
+        return value.guarded(outside)
     if isinstance(value, tuple):
         return type(value)(*(unless(outside, part) for part in value))
     assert isinstance(value, Lane)

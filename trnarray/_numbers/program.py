@@ -19,6 +19,7 @@ Ref = tuple[int, str]
 """A slot, and the dtype that it is read as. The inputs fill the first slots."""
 
 _CYCLES = {"reciprocal": 8.0, "rsqrt": 3.3, "word_add": 5.3, "word_multiply": 5.3}
+_WORDS = ("int32", "uint32")
 _OWN_KINDS = frozenset(["constant", "convert", "widen", "select", *_CYCLES])
 
 
@@ -128,11 +129,18 @@ def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
             del steps[slot]
     for slot, step in list(steps.items()):
         for position, x in enumerate(step.operands):
-            alone = isinstance(x, tuple) and x[0] in steps and uses[x[0]] == 1
-            alike = alone and (x[0] in uniform) == (slot in uniform)
-            if alike and (both := _fused(steps[x[0]], step, position)):
+            first = steps.get(x[0]) if isinstance(x, tuple) else None
+            if first is None or (x[0] in uniform) != (slot in uniform):
+                continue
+            # An operation with a scalar is free inside another, so each of its users repeats it.
+            repeats = first.kind == "scalar" and len(first.stages) == 1 and not as_affine(step)
+            if (uses[x[0]] == 1 or repeats) and (both := _fused(first, step, position)):
                 steps[slot] = both
-                del steps[x[0]]
+                uses[x[0]] -= 1
+                if uses[x[0]]:
+                    uses.update(slots_read(first))
+                else:
+                    del steps[x[0]]
                 break
     return Program(
         [step for step in steps.values() if step.slot in uniform],
@@ -141,21 +149,27 @@ def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
     )
 
 
+def _is_exact(step: Step, scale: float) -> bool:
+    """Return whether a step's product cannot round: by a power of two, or as bits of a float."""
+    return abs(math.frexp(scale)[0]) == 0.5 or (step.dtype == "uint32" and not scale % (1 << 23))
+
+
 def as_affine(step: Step) -> tuple[float, float] | None:
     """Return the scale and bias with which the Scalar Engine gives the same bits, if it can.
 
     It rounds only once and flushes subnormals. Neither shows in an integer result, as long as a
-    product that is added to is exact.
+    product that is added to is exact. A float result is one that `Float.loosely` has marked.
     """
-    if step.dtype != "int32" or step.kind not in ("scalar", "convert"):
+    loose = step.dtype == "float32" and step.casts
+    if step.kind not in ("scalar", "convert") or not (loose or step.dtype in _WORDS):
         return None
     scale, bias = 1.0, 0.0
     for at, ((op, swapped), value) in enumerate(zip(step.stages, step.operands[1:], strict=True)):
-        if not isinstance(value, int | float) or not abs(value) < 2.0**64:
+        if not isinstance(value, int | float) or not abs(value) < 2.0**126:
             return None
         if op == "multiply" and not at:
             scale = float(value)
-        elif op in ("add", "subtract") and not bias and abs(math.frexp(scale)[0]) == 0.5:
+        elif op in ("add", "subtract") and not bias and (loose or _is_exact(step, scale)):
             bias = float(-value if op == "subtract" and not swapped else value)
             scale = -scale if op == "subtract" and swapped else scale
         else:

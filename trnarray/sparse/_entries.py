@@ -10,8 +10,7 @@ from .._array.dtypes import DType, Values
 from .._context.errors import Declined
 from .._memory import memory
 from .._numbers import dots, program
-from .._numbers.dots import Numbers
-from .._numbers.fixed import BITS
+from .._numbers.dots import BITS, Numbers
 from .._numbers.graph import argument
 from .._runtime import costs
 

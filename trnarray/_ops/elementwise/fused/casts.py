@@ -79,7 +79,7 @@ def _truncated(x: Float | Double, target: DType) -> Word | Long:
 def _to_double(x: Any, signed: bool) -> Double:
     if isinstance(x, Float | Small):
         return float64.from_float32(x if isinstance(x, Float) else x.to_float())
-    return float64.from_integer(*_magnitude(_extended(x, signed), signed))
+    return float64.from_integer(_extended(x, signed), signed)
 
 
 def _to_float(x: Any, signed: bool, target: DType) -> Float:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from ...._array.dtypes import DType
-from ...._context.errors import Declined
-from ...._numbers import program
+from ...._context.errors import TooLong
+from ...._numbers import precision, program
 from ...._numbers.graph import argument
 from ...._tiles.texts import Text, publish
 from .storage import from_tiles, tile_format, to_tiles
@@ -37,6 +37,19 @@ class Recorded(NamedTuple):
         return min(_MAX_WIDTH, 1 << max(1, room).bit_length() - 1)
 
 
+class _Fast(NamedTuple):
+    formula: Formula
+
+    def __call__(self, *arguments: Any) -> Any:
+        with precision.within(precision.FAST):
+            return self.formula(*arguments)
+
+
+def at_precision(formula: Formula, setting: str) -> Formula:
+    """Return the formula as that value of the setting `precision` allows a user's to be."""
+    return _Fast(formula) if setting == "fast" else formula
+
+
 @functools.lru_cache(maxsize=2048)
 def record(
     formula: Formula,
@@ -61,7 +74,7 @@ def record(
         lanes.append(outside)
     assembled = program.assemble(lanes, slots)
     if len(assembled.prologue) + len(assembled.steps) > _MAX_STEPS:
-        raise Declined("the formula is too long for one program")
+        raise TooLong("the formula is too long for one program")
     return Recorded(
         publish(json.dumps(assembled, separators=(",", ":"))),
         tuple(x.dtype for x in results),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...._numbers import (
+    circular64,
     complexes,
     dots,
     elementary32,
@@ -16,6 +17,7 @@ from ...._numbers import (
     float64,
     integers,
     narrow,
+    precision,
 )
 from ...._numbers.complexes import Complex
 from ...._numbers.graph import Flag, Float, select
@@ -92,7 +94,8 @@ def _integer_sign(x: Any, signed: bool) -> Any:
 
 def _logaddexp(a: Float, b: Float) -> Float:
     """It takes float64's digits to keep float32's where the two terms nearly sum to 1."""
-    return float64.to_float32(elementary64.logaddexp(*map(float64.from_float32, (a, b))))
+    with precision.within(precision.FULL / 64):
+        return float64.to_float32(elementary64.logaddexp(*map(float64.from_float32, (a, b))))
 
 
 _INTEGERS = "short int32 uint32 int64 uint64"
@@ -126,8 +129,10 @@ for _family, _module in (("float32", float32), ("float64", float64)):
     _for(_family, **_comparisons(_module.less, _module.less_equal, _module.equal), abs=abs)
     _for(_family, **_from(_module, "divide reciprocal sqrt maximum minimum sign signbit copysign"))
     _for(_family, **_from(_module, "isnan isinf isfinite floor ceil trunc rint nextafter"))
-    _for(_family, hypot=lambda x, y: complexes.absolute(Complex(x, y)))
-_for("float64", **_from(elementary64, "exp expm1 log log1p sin cos tanh logaddexp"))
+_for("float32", hypot=lambda x, y: complexes.absolute(Complex(x, y)))
+_for("float64", **_from(elementary64, "exp expm1 log log1p log2 log10 logaddexp pow hypot"))
+_for("float64", **_from(elementary64, "sinh cosh tanh asinh acosh atanh"))
+_for("float64", **_from(circular64, "sin cos tan asin acos atan atan2"))
 _for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin cos tan"))
 _for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
 define("multiply_add", float64=dots.multiply_add)

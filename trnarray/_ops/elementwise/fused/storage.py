@@ -55,7 +55,7 @@ def from_tiles(dtype: DType, parts: Sequence[Any]) -> Any:
 
 def to_tiles(dtype: DType, number: Any) -> list[Lane]:
     """Return the lanes to store for a number."""
-    if isinstance(number, tuple):
+    if isinstance(number, tuple | Double):
         return [lane for part in number for lane in to_tiles(dtype, part)]
     if dtype.itemsize >= 4:
         return [number]

@@ -1,0 +1,275 @@
+"""float64 as a formula holds it between operations: three limbs, an exponent and a kind.
+
+Unpacking and packing cost as much as an addition, so a chain does each once. Every operation here
+still rounds as IEEE 754 says, with subnormals, infinities, NaN and signed zeros, and no branch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import fixed
+from .fixed import Fixed
+from .graph import SIGN, Flag, Float, Small, Word, select
+from .limbs import SATURATED, Limb, fast_two_sum, regroup, sticky, total
+
+BIAS = 1022
+REGULAR = 2.0**-80
+"""The size of the kind of a finite number other than 0. The product of two is a zero."""
+GRIDS = 2.0**-20, 2.0**-42, 2.0**-52
+FAR = 1 << 13
+"""Added to an exponent or taken from it, it forces an infinity or a zero."""
+
+_LARGEST_POWER = 1023 + BIAS
+_FIELD = 1 << 23  # One in the exponent of a float32.
+_FACTOR_GRIDS = [2.0 ** (2 - 11 * n) for n in range(1, 6)]  # Five products sum exactly.
+
+
+class Parts(NamedTuple):
+    """The sum of three limbs of either sign on `GRIDS`, times `2**(power - BIAS)`.
+
+    The sum is from 1 to 2 in size, or less where `power` is 0. In the *normal* form it is less only
+    for 0, and `power` may be negative. `kind` is a float32 with the sign of the number: 0, infinite
+    or NaN if the number is, and otherwise `REGULAR`. If it is not finite, the rest means nothing.
+    """
+
+    high: Small
+    middle: Small
+    low: Small
+    power: Small
+    kind: Float
+
+    def limbs(self, is_normal: bool = False) -> list[Limb]:
+        most = (2**21 + 2, 1.6 * 2**21, 2**10) if is_normal else (2**21 + 2, 2**22 + 64, 2**11)
+        return [*map(Limb.counting, self[:3], GRIDS, most)]
+
+    def mantissa(self) -> Fixed:
+        """Return the sum of the limbs of a normal form."""
+        return Fixed(self.limbs(is_normal=True), 2.0)
+
+    def __neg__(self) -> Parts:
+        return Parts(-self.high, -self.middle, -self.low, self.power, -self.kind)
+
+    def signed(self, sign: Word) -> Parts:
+        """Return the number negated where the top bit of `sign` is set."""
+        one = unit(sign)
+        high, middle, low = ((limb * one).nearest() for limb in self[:3])
+        return Parts(high, middle, low, self.power, self.kind * one)
+
+
+def unit(sign: Word) -> Float:
+    """Return -1 where the top bit of `sign` is set, and 1 elsewhere."""
+    return (sign & SIGN | 127 * _FIELD).as_float
+
+
+def with_field(field: Any, slope: int = 1, offset: int = 0) -> Float:
+    """Return the power of two whose biased exponent is `slope * field + offset`, or else 0."""
+    return (field * float(slope * _FIELD) + float(offset * _FIELD)).rectified().as_float
+
+
+def kind_of(low: Word, high: Word, size: float = REGULAR) -> Float:
+    """Return the kind of a packed number, with another `size` if that is wanted."""
+    field, fraction = high.field(20, 11), high.field(0, 20) + low.to_float(signed=False)
+    # Zeros and NaN both give 0 here, which an infinite factor tells apart.
+    plain = (1.0 - fraction).rectified() * -2047.0 != (field - 2047.0).nearest()
+    usual = 127 + round(math.log2(size))
+    return plain * unit(high) * with_field((field - 2046.0).rectified(), 255 - usual, usual)
+
+
+def leading(high: Word) -> Float:
+    """Return the first 21 bits of the mantissa of a packed number, as a whole number."""
+    return (1.0 - high.field(20, 11)).rectified() * -(2.0**20) + high.field(0, 20) + 2.0**20
+
+
+def unpack(low: Word, high: Word) -> Parts:
+    pieces = leading(high), low.field(10, 22), low.field(0, 10)
+    first, second, third = ((piece * unit(high)).nearest() for piece in pieces)
+    return Parts(first, second, third, (high.field(20, 11) - 1.0).rectified(), kind_of(low, high))
+
+
+def _borrowed(limb: Small, bits: int) -> Small:
+    """Return `limb >> bits` with its sign."""
+    return (limb * 2.0**-bits + (2.0 ** -(bits + 1) - 0.5)).nearest()
+
+
+def pack(x: Parts) -> tuple[Word, Word]:
+    """Return the low and the high word. A NaN is the quiet one without a payload."""
+    bits = x.kind.bits
+    finite = bits.field(23, 8) != 255
+    one = finite * unit(bits)
+    low = (x.low * one).nearest()
+    middle = (x.middle * one + _borrowed(low, 10)).nearest()
+    high = (x.high * one + _borrowed(middle, 22)).nearest()
+    power = select(finite, x.power, 2047)
+    field = (power * 2.0**20 + (high & -(1 << 20)).small).nearest()
+    return middle << 10 | low & 1023, field | high & 0xFFFFF | bits & SIGN | bits >> 3 & 1 << 19
+
+
+def _recut(coarse: Sequence[Limb], fine: Limb, rough: Limb, factor: Limb) -> list[Small]:
+    """Return the limbs of a sum times `factor`, which takes it to 2 or less and is at least 1/2.
+
+    `fine` is on the scale of the last limb, and `rough` is near the sum.
+    """
+    high = (rough * factor).within(2.0).rounded(GRIDS[0])
+    rest, fine = total([-high, *(limb * factor for limb in coarse)]), fine * factor
+    middle = (fine + rest).within(GRIDS[0]).rounded(GRIDS[1])
+    low = fine + (rest - middle)
+    return [limb.count(grid) for limb, grid in zip((high, middle, low), GRIDS, strict=True)]
+
+
+def _factor(lane: Float, most: float = 1.0) -> Limb:
+    return Limb(lane, 1.0, 0.0, most)
+
+
+def normalised(x: Parts) -> Parts:
+    """Return the normal form, whose mantissa may be a rounding error of float32 below 1."""
+    *coarse, fine = limbs = x.limbs()
+    rough = total(limbs)
+    field = rough.read(rough.scale).bits.field(23, 8)
+    shift = (127.0 - math.log2(rough.scale) - field).at_most(60.0).rectified()
+    high, middle, low = _recut(coarse, fine, rough, _factor(with_field(shift, 1, 127)))
+    return Parts(high, middle, low, x.power - shift, x.kind)
+
+
+def _binade(limbs: Sequence[Limb], rough: Limb) -> tuple[Small, int]:
+    """Return the biased exponent that a sum has in the unit of `rough` once rounded, and its bias.
+
+    The sum is compared with the nearest power of two exactly, as in `limbs.sticky`.
+    """
+    stretched = (rough.read(abs(rough.scale)) * 1.5 + 2.0**-60).loosely()
+    near = (stretched.bits & -_FIELD).as_float
+    power = Limb(near, abs(rough.scale), 0.0, 2 * rough.bound)
+    excess = power.shifted(2.0**-54) + total([-power, *limbs])
+    below = excess.read(abs(excess.scale)) * near < 0
+    return near.bits.field(23, 8) - below, 127 - round(math.log2(power.scale))
+
+
+def finished(rough: Limb, power: Any, special: Float) -> tuple[Small, Float]:
+    """Return the power and the kind of a result whose mantissa is about `rough`.
+
+    An infinity or a NaN in `special` overrules it. Otherwise `special` is at most twice `REGULAR`,
+    and a result of 0 takes its sign if it is a zero itself.
+    """
+    opposite = (-rough).sign(SATURATED).lane
+    power = ((opposite != 0) * power).nearest()
+    size = with_field(power > _LARGEST_POWER, 239, 16)  # `REGULAR / SATURATED`, or infinite.
+    return power, (special * (2 / REGULAR) - opposite) * size
+
+
+class Sum:
+    """`(high + middle + low) * 2**(power - BIAS)` before it is rounded.
+
+    The limbs are spaced as `GRIDS` are, and may cancel. If the sum is subnormal it must be exact,
+    and `power` not negative.
+    """
+
+    def __init__(
+        self, high: Limb, middle: Limb, low: Limb, power: Any, special: Float, cancels: bool = True
+    ) -> None:
+        self.coarse = fast_two_sum(high, middle) if cancels else (high, middle)
+        self.rough = low + self.coarse[0] if cancels else high + middle
+        self.field, self.bias = _binade([*self.coarse, low], self.rough)
+        self.low, self.power, self.special = low, power, special
+
+    def kind(self) -> Float:
+        return finished(self.rough, self.field - self.bias + self.power, self.special)[1]
+
+    def rounded(self, normal: bool) -> Parts:
+        field = self.field if normal else (self.bias - self.power).at_least(self.field)
+        factor = _factor(with_field(field, -1, 127 + self.bias))
+        high, middle, low = _recut(self.coarse, self.low, self.rough, factor)
+        power, kind = finished(self.rough, field - self.bias + self.power, self.special)
+        return Parts(high, middle, low, power, kind)
+
+
+def words(value: Fixed, least: float, exact: bool) -> tuple[Limb, Limb, Limb]:
+    """Return three limbs for a number from `least`, a power of two, to 8 times that, or for 0.
+
+    If `exact`, they round as the number does.
+    """
+    (high, middle), rest = value.cut([least * grid for grid in GRIDS[:2]], spill=16.0)
+    return high, middle, sticky(rest, least * 2.0**-55) if exact else total(reversed(rest))
+
+
+def rounded(value: Fixed, least: float, power: Any, special: Float, exact: bool = True) -> Parts:
+    """Round `value * 2**(power - BIAS)`, which may be subnormal. The rest is as in `words`."""
+    limbs = words(value, least, exact)
+    field, bias = _binade(limbs, limbs[0])
+    field = (bias - power).at_least(field)
+    factor = _factor(with_field(field, -1, 127 + bias), 1 / least)
+    scaled = [(limb * factor).within(2.0) for limb in limbs if limb.bound]
+    coarse, rest = regroup(scaled, GRIDS[:2], slack=1.01, spill=0.6)
+    fine = sticky(rest, GRIDS[2] / 2) if exact else total(reversed(rest))
+    high, middle, low = (x.count(grid) for x, grid in zip((*coarse, fine), GRIDS, strict=True))
+    rough = total(Parts(high, middle, low, high, special).limbs())
+    return Parts(high, middle, low, *finished(rough, field - bias + power, special))
+
+
+def add(x: Parts, y: Parts) -> Sum:
+    gap = x.power - y.power
+    excess = (gap * -1.0).rectified()
+    swap, power = Flag(excess.node), x.power + excess  # Any bit that is set makes a predicate true.
+    # Where this is 0 for being too small, the smaller operand is far too small to matter.
+    factor = _factor(with_field(excess * 2.0 + gap, -1, 127))
+    large, small = select(swap, y, x).limbs(), select(swap, x, y).limbs()
+    aligned = [limb * factor for limb in small]
+    (high, middle), rest = regroup([*large[:2], *aligned], GRIDS[:2], slack=3.0)
+    return Sum(high, middle, large[2] + sticky(rest, GRIDS[2] / 4), power, x.kind + y.kind)
+
+
+def _factors(x: Parts) -> list[Limb]:
+    return x.mantissa().cut(_FACTOR_GRIDS, slack=1.0)[0]
+
+
+def multiply(x: Parts, y: Parts) -> Parts:
+    """Return the product of two normal forms."""
+    a, b = _factors(x), _factors(y)
+    pairs = sorted(((i, j) for i in range(5) for j in range(5)), key=sum)
+    if x is y:
+        products = ((a[i] * a[j]).shifted(1.0 if i == j else 2.0) for i, j in pairs if i <= j)
+    else:
+        products = (a[i] * b[j] for i, j in pairs)
+    return rounded(Fixed(products, 4.0), 1.0, x.power - BIAS + y.power, x.kind * y.kind)
+
+
+def inverse_kind(kind: Float) -> Float:
+    """Return an infinity for a zero, a zero for an infinity, NaN for NaN, and else 2 / `kind`."""
+    nan = (kind.bits & _FIELD // 2).small * 511
+    return (kind.bits ^ 255 * _FIELD | nan).as_float
+
+
+def quotient_kind(x: Float, y: Float, power: Any) -> tuple[Any, Float]:
+    """Return the power and the special value of a quotient of numbers of these kinds."""
+    inverse = inverse_kind(y)
+    return (inverse != 0) * (power + FAR) - FAR, x * inverse * 2.0**-100
+
+
+def _with_side(digits: Sequence[Limb], rest: Limb) -> Fixed:
+    """Add a limb that says on which side of `digits` the true value lies, within one unit."""
+    return Fixed([*digits, rest.sign(digits[-1].grid / 4)], 2.001)
+
+
+def divide(x: Parts, y: Parts) -> Parts:
+    """Return the quotient of two normal forms."""
+    inverse = fixed.inverse(y.mantissa(), 1.0)
+    grids = [2.0 ** (-11 * n) for n in range(1, 6)]
+    digits, rest = fixed.long_division(x.mantissa(), _factors(y), inverse, 2.001, grids)
+    power, special = quotient_kind(x.kind, y.kind, x.power + BIAS - y.power)
+    return rounded(_with_side(digits, rest.rough() * inverse), 0.5, power, special)
+
+
+def root_kind(kind: Float) -> Float:
+    negative = (kind.bits.small < 0) > (kind.bits << 1).is_zero()
+    return select(negative, math.nan, kind)
+
+
+def sqrt(x: Parts) -> Sum:
+    """Return the root of a normal form."""
+    odd = x.power.bit(0)
+    square = x.mantissa().scaled(Limb.counting(odd + 1, 1.0, 2))
+    grids = [2.0 ** (1 - 11 * n) for n in range(1, 6)]
+    digits, rest = fixed.root_digits(square, fixed.inverse_root(square, 1.0), grids)
+    limbs = words(_with_side(digits, rest.rough()), 1.0, exact=True)
+    return Sum(*limbs, (x.power - odd) * 0.5 + BIAS // 2, root_kind(x.kind), cancels=False)
