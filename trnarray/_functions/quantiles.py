@@ -2,12 +2,26 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
-from .hosted import by_numpy
+from .._array.base import directly
+from .._ops.sort import quantiles
+from .._schedule.dispatch import apply
+from .._schedule.op import Op
+from .hosted import by_numpy, read
 from .reductions import Axis
+from .sorting import is_plain
+
+
+def _order_statistic(op: Op, a: Any, out: Any, overwrite_input: bool, **params: Any) -> Array:
+    """NumPy answers small calls at once, and those that no kernel takes."""
+    options = {"out": out, "overwrite_input": overwrite_input, **params}
+    if out is not None or params.pop("weights", None) is not None or not is_plain(a):
+        return by_numpy(op.host, a, **options)
+    if (result := directly(op.host, (a,), options)) is not NotImplemented:
+        return result
+    return apply(op, a, **read(params))
 
 
 def median(
@@ -17,8 +31,8 @@ def median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
-    """Return the middle value. It runs on the host."""
-    return by_numpy(np.median, a, axis, out, overwrite_input, keepdims)
+    """Return the middle value."""
+    return _order_statistic(quantiles.MEDIAN, a, out, overwrite_input, axis=axis, keepdims=keepdims)
 
 
 def percentile(
@@ -32,10 +46,9 @@ def percentile(
     *,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """Return the values below which `q` percent of the elements lie. It runs on the host."""
-    return by_numpy(
-        np.percentile, a, q, axis, out, overwrite_input, method, keepdims, weights=weights
-    )
+    """Return the values below which `q` percent of the elements lie."""
+    params = {"q": q, "axis": axis, "method": method, "keepdims": keepdims, "weights": weights}
+    return _order_statistic(quantiles.PERCENTILE, a, out, overwrite_input, **params)
 
 
 def quantile(
@@ -49,10 +62,9 @@ def quantile(
     *,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """Return the values below which the fractions `q` of the elements lie. It runs on the host."""
-    return by_numpy(
-        np.quantile, a, q, axis, out, overwrite_input, method, keepdims, weights=weights
-    )
+    """Return the values below which the fractions `q` of the elements lie."""
+    params = {"q": q, "axis": axis, "method": method, "keepdims": keepdims, "weights": weights}
+    return _order_statistic(quantiles.QUANTILE, a, out, overwrite_input, **params)
 
 
 def nanmedian(
@@ -62,8 +74,8 @@ def nanmedian(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Array:
-    """Return the `median` of the elements that are not NaN. It runs on the host."""
-    return by_numpy(np.nanmedian, a, axis, out, overwrite_input, keepdims)
+    """Return the `median` of the elements that are not NaN."""
+    return _order_statistic(quantiles.NANMEDIAN, a, out, overwrite_input, axis=axis, keepdims=keepdims)
 
 
 def nanpercentile(
@@ -77,10 +89,9 @@ def nanpercentile(
     *,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """Return the `percentile` of the elements that are not NaN. It runs on the host."""
-    return by_numpy(
-        np.nanpercentile, a, q, axis, out, overwrite_input, method, keepdims, weights=weights
-    )
+    """Return the `percentile` of the elements that are not NaN."""
+    params = {"q": q, "axis": axis, "method": method, "keepdims": keepdims, "weights": weights}
+    return _order_statistic(quantiles.NANPERCENTILE, a, out, overwrite_input, **params)
 
 
 def nanquantile(
@@ -94,7 +105,6 @@ def nanquantile(
     *,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """Return the `quantile` of the elements that are not NaN. It runs on the host."""
-    return by_numpy(
-        np.nanquantile, a, q, axis, out, overwrite_input, method, keepdims, weights=weights
-    )
+    """Return the `quantile` of the elements that are not NaN."""
+    params = {"q": q, "axis": axis, "method": method, "keepdims": keepdims, "weights": weights}
+    return _order_statistic(quantiles.NANQUANTILE, a, out, overwrite_input, **params)

@@ -6,53 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
-from .._array.dtypes import Values, kind
+from .._ops.sort.operations import ARGPARTITION, ARGSORT, PARTITION, SORT
 from .._schedule.dispatch import apply
-from .._schedule.op import Op, squares
-from .hosted import by_numpy
-
-_BISECTED_LENGTH, _BISECTED_SIZE = 1 << 9, 1 << 19
+from .hosted import by_numpy, read
 
 
-def _sort(x: Values, *, axis: int | None, descending: bool, stable: bool) -> Values:
-    if axis is None:
-        x, axis = np.ravel(x), 0
-    if descending:  # Sorting the reverse and reversing again keeps equal elements in order.
-        return np.flip(_sort(np.flip(x, axis), axis=axis, descending=False, stable=stable), axis)
-    if not stable or kind(x.dtype) != "f":
-        return np.sort(x, axis, stable=stable and kind(x.dtype) == "c")
-    # NumPy's stable sort is many times slower, and differs only if equal elements can be told
-    # apart: by the sign of a zero.
-    result = np.sort(x, axis)
-    if _has_zero(result, axis) and np.signbit(x[x == 0]).any():
-        return np.sort(x, axis, stable=True)
-    return result
-
-
-def _has_zero(ordered: Values, axis: int) -> bool:
-    """Return whether a sorted line holds a zero. Long lines are bisected, all at once."""
-    lines = np.moveaxis(ordered, axis, -1)
-    length = lines.shape[-1]
-    if length < _BISECTED_LENGTH or lines.size < _BISECTED_SIZE:
-        return not lines.all()
-    first = np.zeros((*lines.shape[:-1], 1), np.intp)  # Of the elements that are not negative.
-    for bit in reversed(range(length.bit_length())):
-        later = np.minimum(first + (1 << bit), length - 1)
-        first = np.where(np.take_along_axis(lines, later - 1, -1) < 0, later, first)
-    return not np.take_along_axis(lines, first, -1).all()
-
-
-def _argsort(x: Values, *, axis: int | None, descending: bool, stable: bool) -> Values:
-    if axis is None:
-        x, axis = np.ravel(x), 0
-    if not descending:
-        return np.argsort(x, axis, stable=stable)
-    return x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, stable=stable), axis)
-
-
-_SAMPLE = squares(1, axis=-1, descending=False, stable=True)
-SORT = Op("sort", _sort, sample=_SAMPLE)
-ARGSORT = Op("argsort", _argsort, sample=_SAMPLE)
+def is_plain(a: Any) -> bool:
+    """Return whether `a` is just values. A masked array or a Series has rules of its own."""
+    return isinstance(a, Array) or type(a) in (np.ndarray, list, tuple)
 
 
 def _is_stable(kind: str | None, order: None, stable: bool | None) -> bool:
@@ -100,8 +61,10 @@ def argpartition(
     kind: str = "introselect",
     order: str | None = None,
 ) -> Array:
-    """Return the indices that would `partition` the array. It runs on the host."""
-    return by_numpy(np.argpartition, a, kth, axis, kind, order)
+    """Return the indices that would `partition` the array."""
+    if not is_plain(a) or (kind, order) != ("introselect", None):
+        return by_numpy(np.argpartition, a, kth, axis, kind, order)
+    return apply(ARGPARTITION, a, kth=read(kth), axis=axis)
 
 
 def partition(
@@ -111,11 +74,10 @@ def partition(
     kind: str = "introselect",
     order: str | None = None,
 ) -> Array:
-    """Return a copy with element `kth` in its sorted place, and none larger before it.
-
-    It runs on the host.
-    """
-    return by_numpy(np.partition, a, kth, axis, kind, order)
+    """Return a copy with element `kth` in its sorted place, and none larger before it."""
+    if not is_plain(a) or (kind, order) != ("introselect", None):
+        return by_numpy(np.partition, a, kth, axis, kind, order)
+    return apply(PARTITION, a, kth=read(kth), axis=axis)
 
 
 def lexsort(keys: Any, axis: int = -1) -> Array:

@@ -1,0 +1,1 @@
+"""Sorting, and what follows from it: quantiles, unique values and membership."""

@@ -1,0 +1,1 @@
+"""The sorting network, and the records that it sorts."""
