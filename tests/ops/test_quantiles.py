@@ -4,10 +4,10 @@ import warnings
 
 import numpy as np
 import pytest
-from support import assert_same
+from support import assert_same, resident
 
 import trnarray as xp
-from trnarray._ops.sort import ranks
+from trnarray._ops.sort import quantiles, ranks, selection
 
 pytestmark = pytest.mark.usefixtures("strict")
 
@@ -60,6 +60,7 @@ def test_every_method(method):
     q = np.array([0, 0.05, 0.25, 0.3, 0.5, 0.75, 0.99, 1])
     agree("quantile", sample((3, 10), np.float32), q, axis=1, method=method)
     agree("nanquantile", sample((3, 10), np.float32, nan=0.3), q, axis=1, method=method)
+    agree("quantile", sample((3, 10), np.float32), [0, 1], axis=1, method=method)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -93,6 +94,50 @@ def test_a_line_of_nan_warns_and_gives_nan(row):
         xp.nanmedian(xp.asarray(values), axis=1)
     agree("nanmedian", values, axis=1)
     agree("nanquantile", values, [0.2, 0.5], axis=1)
+
+
+@pytest.fixture
+def selecting(monkeypatch):
+    """A short line takes the way of a very long one, and the sorts that it makes are listed."""
+    sizes, sort = [], selection.rows.sorted_values
+    monkeypatch.setattr(quantiles, "_SORTED_LENGTHS", {"float32": 0, "float64": 0})
+    monkeypatch.setattr(quantiles.routes, "quickest", lambda ways, *given: ways[-1](*given))
+    monkeypatch.setattr(selection, "_SAMPLED", 1024)
+    monkeypatch.setattr(selection.rows, "sorted_values", lambda x: sizes.append(x.size) or sort(x))
+    return sizes
+
+
+@pytest.mark.parametrize("dtype", [pytest.param(np.float32, marks=pytest.mark.full), np.float64])
+def test_a_long_line_is_not_sorted_whole(selecting, dtype):
+    values = np.random.default_rng(0).standard_normal(5000).astype(dtype)
+    values[:4] = np.inf, -np.inf, 0.0, -0.0
+    agree("median", values)
+    agree("percentile", values, [0, 0.1, 37, 100])
+    agree("quantile", values, 1, method="higher")
+    values[::7] = np.nan
+    agree("median", values)
+    agree("nanquantile", values, 0.8)
+    assert max(selecting) < values.size / 4
+
+
+def test_selection_survives_ties_nan_and_a_misleading_sample(selecting, monkeypatch):
+    agree("median", np.repeat([0.0, 1.0], 1000))
+    agree("nanmedian", np.append(np.full(1999, np.nan), 3.0))
+    agree("nanmedian", np.full(2000, np.nan))
+    monkeypatch.setattr(selection, "_sorted_sample", lambda x: np.linspace(5, 6, 1024))
+    for shift in (0, 10):
+        agree("median", np.linspace(0, 1, 2000) + shift)
+
+
+@pytest.mark.full
+def test_the_median_of_a_large_image_takes_less_than_half_a_sort():
+    with xp.config(values=False):
+        x, seconds = resident(np.zeros((2048, 2048))), []
+        for function in (xp.median, xp.sort):
+            with xp.profile() as p:
+                function(x, axis=None)
+            seconds.append(p.modelled_seconds)
+    assert seconds[0] < seconds[1] / 2
 
 
 def test_infinities_and_the_largest_floats():

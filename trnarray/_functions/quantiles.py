@@ -75,7 +75,9 @@ def nanmedian(
     keepdims: bool = False,
 ) -> Array:
     """Return the `median` of the elements that are not NaN."""
-    return _order_statistic(quantiles.NANMEDIAN, a, out, overwrite_input, axis=axis, keepdims=keepdims)
+    return _order_statistic(
+        quantiles.NANMEDIAN, a, out, overwrite_input, axis=axis, keepdims=keepdims
+    )
 
 
 def nanpercentile(

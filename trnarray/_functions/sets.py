@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
-from .._array.dtypes import Values
+from .._ops.sort.sets import ISIN, UNIQUE
 from .._schedule.dispatch import apply
-from .._schedule.op import Op, squares
 from .hosted import by_numpy
+from .sorting import is_plain
 
 
 class UniqueAllResult(NamedTuple):
@@ -29,14 +29,6 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Array
 
 
-def _unique(x: Values, **wanted: Any) -> Any:
-    return np.unique(x, equal_nan=False, **wanted)
-
-
-UNIQUE = Op("unique", _unique, sample=squares(1), scalars=False)
-ISIN = Op("isin", np.isin, sample=lambda make: ((make(), make(8)), {}), scalars=False)
-
-
 def isin(
     x1: ArrayLike,
     x2: ArrayLike,
@@ -53,23 +45,25 @@ def isin(
 def unique_all(x: ArrayLike, /) -> UniqueAllResult:
     """Return the unique values, where each first occurs, how to rebuild `x`, and their counts."""
     return UniqueAllResult(
-        *apply(UNIQUE, x, return_index=True, return_inverse=True, return_counts=True)
+        *apply(
+            UNIQUE, x, return_index=True, return_inverse=True, return_counts=True, equal_nan=False
+        )
     )
 
 
 def unique_counts(x: ArrayLike, /) -> UniqueCountsResult:
     """Return the unique values, and how often each occurs."""
-    return UniqueCountsResult(*apply(UNIQUE, x, return_counts=True))
+    return UniqueCountsResult(*apply(UNIQUE, x, return_counts=True, equal_nan=False))
 
 
 def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
     """Return the unique values, and the indices into them that rebuild `x`."""
-    return UniqueInverseResult(*apply(UNIQUE, x, return_inverse=True))
+    return UniqueInverseResult(*apply(UNIQUE, x, return_inverse=True, equal_nan=False))
 
 
 def unique_values(x: ArrayLike, /) -> Array:
     """Return the unique values."""
-    return apply(UNIQUE, x)
+    return apply(UNIQUE, x, equal_nan=False)
 
 
 def intersect1d(
@@ -104,14 +98,14 @@ def unique(
     equal_nan: bool = True,
     sorted: bool = True,
 ) -> Any:
-    """Return the distinct elements or slices, and what else is asked for. It runs on the host."""
-    return by_numpy(
-        np.unique,
-        ar,
-        return_index,
-        return_inverse,
-        return_counts,
-        axis,
-        equal_nan=equal_nan,
-        sorted=sorted,
-    )
+    """Return the distinct elements or slices, and what else is asked for."""
+    options = {
+        "return_index": return_index,
+        "return_inverse": return_inverse,
+        "return_counts": return_counts,
+        "equal_nan": equal_nan,
+        "sorted": sorted,
+    }
+    if axis is not None or not is_plain(ar):
+        return by_numpy(np.unique, ar, axis=axis, **options)
+    return apply(UNIQUE, ar, **options)

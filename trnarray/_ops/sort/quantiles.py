@@ -1,4 +1,4 @@
-"""Medians and quantiles: sort each line, pick the neighbours of a rank, and blend them."""
+"""Medians and quantiles: find the neighbours of a rank in each line, and blend them."""
 
 from __future__ import annotations
 
@@ -16,14 +16,18 @@ from ..._array.convert import adopt
 from ..._array.dtypes import BFLOAT16, DType, Values, kind
 from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
-from ..._schedule.dispatch import apply
 from ..._schedule.op import Op, elements, squares
 from ..copy.operations import as_operand, cast, checked, reshaped
 from ..elementwise import fused
-from ..gather.operations import TAKE
-from . import ranks, rows
+from ..gather.masks import Marks
+from ..gather.rows import pick
+from . import ranks, rows, selection
 from .ranks import Ranks
 
+Locate = Callable[[Values], Ranks]
+
+# Up to these lengths, a selection gains too little on a sort to be worth its dozen programs.
+_SORTED_LENGTHS = {"float64": 1 << 20, "float32": 1 << 22}
 _RANK_SECONDS = 20e-9  # The host's time to find the ranks of one quantile of one line.
 _LINE_ELEMENTS = 2500  # NumPy's nan forms loop over the lines in Python, each for this much work.
 _LOOPED_MEDIAN_LENGTH = 600
@@ -50,34 +54,69 @@ def _lines(x: Array, axis: Any, keepdims: bool) -> _Lines:
     return _Lines(reshaped(turned, (math.prod(shape), -1)), tuple(shape))
 
 
-def _part(x: Array, key: Any) -> Array:
-    return routes.restride(x, lambda values: values[key])
+class _Neighbours(NamedTuple):
+    """The elements around each quantile of each line, and how many of a line's are not NaN.
+
+    `last` is NaN for the lines that have one. It is absent where that does not matter.
+    """
+
+    below: Array
+    above: Array
+    fraction: Values | None
+    counts: Values
+    last: Any = None
 
 
 def _is_number(x: fused.Value) -> fused.Value:
     return ~fused.call("isnan", x)
 
 
-def _counts(matrix: Array) -> Values:
-    """Wait for how many elements of each row are not NaN."""
-    counts = routes.wait_for(fused.evaluate(_is_number, matrix).sum(axis=1), matrix.shape[1])
-    if not counts.all():
-        warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
-    return counts
-
-
-def _neighbours(ordered: Array, found: Ranks) -> list[Array]:
+def _at(ordered: Array, found: Ranks) -> tuple[Array, Array]:
     """Return the elements below and above, for ranks that all rows share or for each row's own."""
     (count, length), places = ordered.shape, np.stack([found.below, found.above])
-    columns = routes.restride(ordered, np.transpose)
     if found.below.size == 1:
-        return [_part(columns, place) for place in places.ravel().tolist()]
+        return ordered[:, found.below.item()], ordered[:, found.above.item()]
     if places.shape[-1] == 1:
-        picked = apply(TAKE, columns, adopt(places[..., 0].copy(), ordered.device), axis=0)
+        source, places = ordered.T, places[..., 0]
     else:
-        places = (places + length * np.arange(count)).astype(np.int32)
-        picked = apply(TAKE, ordered, adopt(places, ordered.device), axis=None)
-    return [_part(picked, 0), _part(picked, 1)]
+        source, places = reshaped(ordered, (-1,)), places + length * np.arange(count)
+    picked = pick(source, [adopt(places.astype(np.int32), ordered.device)], are_valid=True)
+    return picked[0], picked[1]
+
+
+def _by_sorting(locate: Locate, skips_nan: bool, quantiles: int, matrix: Array) -> _Neighbours:
+    ordered, counts = rows.sorted_values(matrix), np.array(matrix.shape[1:])
+    is_float = kind(matrix.dtype) == "f"
+    if skips_nan and is_float:
+        counts = routes.wait_for(fused.evaluate(_is_number, ordered).sum(axis=1), assume=counts)
+        seconds = _RANK_SECONDS * quantiles * counts.size
+        step = partial(locate, np.maximum(counts, 1))
+        found = routes.host_step("ranks of quantiles", step, seconds=seconds)
+    else:
+        found = locate(counts)
+    last = ordered[:, -1] if is_float and not skips_nan else None
+    return _Neighbours(*_at(ordered, found), found.fraction, counts, last)
+
+
+def _by_selection(locate: Locate, skips_nan: bool, quantiles: int, matrix: Array) -> _Neighbours:
+    """Do `_by_sorting` for one line of floats."""
+    x = matrix[0]
+    count = Marks(fused.evaluate(_is_number, x), assume=x.size).count
+    if not count:
+        return _by_sorting(locate, skips_nan, quantiles, matrix)
+    counts, select, spans = np.array([count]), selection.selector(x, count), []
+    found = locate(counts)
+    for below, above in zip(
+        found.below.ravel().tolist(), found.above.ravel().tolist(), strict=True
+    ):
+        if (span := select(below, above)) is None:
+            return _by_sorting(locate, skips_nan, quantiles, matrix)
+        spans.append(span)
+    ends = routes.empty((2, quantiles, 1), x.dtype)
+    lower = [(ends[0, at], span[:1]) for at, span in enumerate(spans)]
+    routes.join(ends, lower + [(ends[1, at], span[-1:]) for at, span in enumerate(spans)])
+    last = None if skips_nan else x.dtype.type(np.nan if count < x.size else 0)
+    return _Neighbours(ends[0], ends[1], found.fraction, counts, last)
 
 
 def _as_data(values: Values, like: Array) -> Any:
@@ -117,30 +156,27 @@ def _interpolation(fraction: Values, dtype: DType) -> tuple[Callable[..., Any], 
 
 def _reduced(
     lines: _Lines,
-    locate: Callable[[Values], Ranks],
+    locate: Locate,
     blending: Callable[[Values, DType], tuple[Callable[..., Any], list[Values]]],
     probe: Values,
     skips_nan: bool,
 ) -> Array:
     """`probe` is NumPy's result for a single element, with the dtype and the quantiles' shape."""
-    ordered, has_nan = rows.sorted_values(lines.matrix), kind(lines.matrix.dtype) == "f"
-    dtype = probe.dtype
-    if skips_nan and has_nan:
-        counts = _counts(ordered)
-        dtype = dtype if counts[0] else ordered.dtype  # NumPy takes the first line's dtype.
-        counts = np.maximum(counts, 1)
-        seconds = _RANK_SECONDS * probe.size * counts.size
-        found = routes.host_step("ranks of quantiles", partial(locate, counts), seconds=seconds)
+    matrix, dtype = lines.matrix, probe.dtype
+    is_long = len(matrix) == 1 and matrix.size > _SORTED_LENGTHS.get(matrix.dtype.name, math.inf)
+    ways = [_by_sorting, _by_selection] if is_long else [_by_sorting]
+    found = routes.quickest([partial(way, locate, skips_nan, probe.size) for way in ways], matrix)
+    if not found.counts.all():
+        warnings.warn("All-NaN slice encountered", RuntimeWarning, stacklevel=2)
+    blend, data = (_first, []) if found.fraction is None else blending(found.fraction, dtype)
+    operands = [found.below, found.above, *(_as_data(values, matrix) for values in data)]
+    if found.last is None:
+        result = fused.evaluate(blend, *operands, constants=(dtype,))
     else:
-        found = locate(np.array(ordered.shape[1:]))
-    blend, data = (_first, []) if found.fraction is None else blending(found.fraction, probe.dtype)
-    operands = [*_neighbours(ordered, found), *(_as_data(values, ordered) for values in data)]
-    if has_nan and not skips_nan:
-        last = _part(ordered, np.s_[:, -1])
-        result = fused.evaluate(_unless_nan, last, *operands, constants=(blend, probe.dtype))
-    else:
-        result = fused.evaluate(blend, *operands, constants=(probe.dtype,))
-    return reshaped(cast(result, dtype), probe.shape + lines.shape)
+        result = fused.evaluate(_unless_nan, found.last, *operands, constants=(blend, dtype))
+    if not found.counts[0]:  # NumPy takes the dtype from the first line's result.
+        result = cast(result, matrix.dtype)
+    return reshaped(result, probe.shape + lines.shape)
 
 
 def _probe(function: Callable[..., Any], x: Array, **params: Any) -> Values:
@@ -161,8 +197,8 @@ def _quantile(
     x = as_operand(x)
     probe = _probe(function, x, q=q, method=method)
     q = np.asarray(np.true_divide(q, 100) if "percentile" in function.__name__ else q)
-    if not q.size or (q.dtype.kind != "f" and (q.dtype.kind == "b" or method != "linear")):
-        raise Invalid("what such a q gives is for NumPy to say")
+    if not q.size:
+        raise Invalid("what an empty q gives is for NumPy to say")
     locate = partial(ranks.of_quantiles, q=q.reshape(-1, 1), method=method)
     skips_nan = function in (np.nanquantile, np.nanpercentile)
     return _reduced(_lines(x, axis, keepdims), locate, _interpolation, probe, skips_nan)

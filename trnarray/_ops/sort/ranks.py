@@ -37,12 +37,12 @@ def _whole_rank(n: Values, last: Values, q: Values, method: str) -> Values | Non
     if method == "closest_observation":  # Half-way, the even one wins, counting from 1.
         rank = n * q - 1 - 0.5
         return np.asarray(np.floor(rank) + (rank % 2 != 1))
-    return last * q if q.dtype.kind != "f" else None
+    return last * q if method == "linear" and q.dtype.kind != "f" else None
 
 
 def of_quantiles(counts: Values, *, q: Values, method: str) -> Ranks:
-    """Return the ranks of `q` among `counts` values. Whole `q` go with "linear" alone."""
-    dtype = q.dtype if q.dtype.kind == "f" else counts.dtype
+    """Return the ranks of `q` among `counts` values."""
+    dtype = q.dtype if q.dtype.kind == "f" else np.dtype(float)
     n, last = counts.astype(dtype), (counts - 1).astype(dtype)
 
     def clipped(rank: Values) -> Values:

@@ -127,13 +127,15 @@ def _launch(kernel: str, results: list[Array], x: Array, record: Record) -> None
     routes.launch(f"sort.{kernel}", [*results, planes], [x, table], *constants, seconds=seconds)
 
 
-def sorted_values(x: Array, *, descending: bool = False, stable: bool = False) -> Array:
+def sorted_values(
+    x: Array, *, descending: bool = False, stable: bool = False, may_be_plain: bool = True
+) -> Array:
     """Return a matrix with each row sorted. Only `stable` keeps the order of -0 and +0."""
     result = routes.empty(x.shape, x.dtype)
     record = _record(x.dtype, x.shape[1], descending, stable and kind(x.dtype) == "f", True)
     if not x.size:
         return result
-    if record.key_bits >= 32 and x.dtype != np.float64:
+    if may_be_plain and record.key_bits >= 32 and x.dtype != np.float64:
         # Most such values are plain keys, which take a quarter of the work or less.
         misfits = routes.empty((_LANES,), np.int32)
         _launch("plain", [result, misfits], x, record._replace(position_bits=0, is_plain=True))
