@@ -19,7 +19,6 @@ import numpy as np
 import trnarray as xp
 
 SAME = "same"
-NOT_NUMERIC = "strings, objects, dates or records"
 NOT_OFFERED = "uses a name that is not offered"
 DELIBERATE = "another documented difference"
 WRONG = "wrong"
@@ -29,12 +28,11 @@ LARGEST_COPY = 1 << 27  # The example of `shares_memory` makes strided views of 
 DIFFERENCES = {
     "arange": r"print\(x2\)",  # A scalar's repr and type.
     "bitwise_left_shift": r"type\(",
-    "array": r"ndmax",  # It only serves object arrays.
     "atleast_2d": r"\.base is",
     "atleast_3d": r"\.base is",
     "ndarray.base": r"\.base is",
     "ndarray": r"np\.ndarray\(shape",  # Its memory is not initialised.
-    "fromfile": r"np\.(load|fromfile)",  # The file of records was never written.
+    "ndarray.fill": r"^a$",  # It shows the class of an array among objects.
     "cumsum": r"cumsum\(\)\[-1\]",  # These show NumPy's rounding errors, which the kernel lacks.
     "cumulative_sum": r"cumulative_sum\(c\)\[-1\]",
     "unique_values": r"",  # Ours are sorted.
@@ -164,8 +162,6 @@ def verdicts(name, doc):
             verdict = SAME
         elif name in DIFFERENCES and re.search(DIFFERENCES[name], source):
             verdict = cause = DELIBERATE
-        elif isinstance(got, TypeError) and "holds numbers and booleans" in str(got):
-            verdict = cause = NOT_NUMERIC
         elif isinstance(got, AttributeError) and re.match(r"module 'trnarray", str(got)):
             verdict = cause = NOT_OFFERED
         else:

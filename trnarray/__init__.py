@@ -22,8 +22,9 @@ from numpy import (
 from ._array import base as _base, convert as _convert
 from ._context import late as _late, settings as _settings
 from ._functions import (
-    conversion as _conversion, flat as _flat, indexing as _indexing, interchange as _interchange,
-    manipulation as _manipulation, operators as _operators, protocols as _protocols, sets as _sets,
+    conversion as _conversion, flat as _flat, foreign as _foreign, hosted as _hosted,
+    interchange as _interchange, keys as _keys, manipulation as _manipulation,
+    operators as _operators, protocols as _protocols, sets as _sets,
 )
 from ._ops.elementwise import operations as _elementwise
 from ._schedule import dispatch as _dispatch, placement as _placement
@@ -39,8 +40,8 @@ from ._functions.comparison import (
     allclose, array_equal, array_equiv, isclose, iscomplex, isneginf, isposinf, isreal,
 )
 from ._functions.conversion import (
-    array, asarray, asarray_chkfinite, ascontiguousarray, asfortranarray, copy, frombuffer,
-    fromiter, fromstring, real_if_close, require,
+    array, asanyarray, asarray, asarray_chkfinite, ascontiguousarray, asfortranarray, copy,
+    frombuffer, fromiter, fromstring, real_if_close, require,
 )
 from ._functions.creation import (
     diag, diagflat, empty, empty_like, eye, full, full_like, identity, ones, ones_like, tri, tril,
@@ -139,7 +140,6 @@ arctan = atan
 arctan2 = atan2
 arctanh = atanh
 around = round
-asanyarray = asarray
 bitwise_not = bitwise_invert
 concatenate = concat
 conjugate = conj
@@ -220,6 +220,8 @@ __all__ = [
     "vectorize", "vsplit", "vstack", "where", "zeros", "zeros_like",
 ]
 
+_foreign.publish(globals(), "numpy")
+
 # These load on first use, which keeps SciPy, Dask and the model out of `import trnarray`.
 _SUBMODULES = (
     "chem", "dask", "fft", "lib", "linalg", "random", "signal", "sim", "sparse", "special",
@@ -249,15 +251,17 @@ vars(_late.api).update(
     # For the fast path.
     fast_path_limits=_placement.fast_path_limits,
     chosen_device=_settings.chosen_device,
-    as_values=_convert.as_values,
+    as_result=_convert.as_result,
     dispatch=_dispatch.dispatch,
     operate=_operators.operate,
     update=_operators.update,
-    getitem=_indexing.getitem,
-    setitem=_indexing.setitem,
+    getitem=_keys.getitem,
+    setitem=_keys.setitem,
     set_shape=_manipulation.set_shape,
     array_ufunc=_protocols.array_ufunc,
     ufunc_operations={ufunc: op for op, ufunc in _elementwise.UFUNCS.items()},
+    on_host=_hosted.on_host,
+    enter_slowly=_foreign.enter_slowly,
     # For the rest of `Array`.
     as_arrays=_conversion.as_arrays,
     in_order=_conversion.in_order,

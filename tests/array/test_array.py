@@ -140,14 +140,6 @@ def test_big_endian_and_read_only_input(anywhere, code):
     assert_same(xp.median(source, 0), np.median(want, 0))
 
 
-def test_bytes_are_never_given_in_an_order_that_was_not_asked_for():
-    for convert in (xp.ones(2).astype, xp.ones(2).view):
-        with pytest.raises(TypeError, match="byte order"):
-            convert(">f8")
-    with pytest.raises(ValueError, match="byte order"):
-        xp.asarray(np.ones(2, ">f8"), copy=False)
-
-
 def test_read_only_arrays_refuse_writes(anywhere):
     x = xp.arange(3.0)
     x.flags.writeable = False
@@ -189,14 +181,6 @@ def test_numbers_lists_ndarrays_and_default_0d_arrays_join_any_device(default, o
             xp.ones(2) + x.sum()
 
 
-@pytest.mark.parametrize("data", [["a"], [None], np.array(["2026-01-01"], "M8[D]"), [2**70]])
-def test_what_is_not_a_number_is_refused_by_dtype(data):
-    with pytest.raises(
-        TypeError, match=f"dtype '{np.asarray(data).dtype.name}'".replace("[", r"\[")
-    ):
-        xp.array(data)
-
-
 def test_importing_loads_nothing_heavy():
     heavy = "scipy", "dask", "jax", "torch", "opt_einsum", "trnarray.sim", "numpy.testing"
     code = f"import sys, trnarray; print([m for m in {heavy} if m in sys.modules])"
@@ -209,7 +193,7 @@ def test_every_name_is_listed_documented_and_can_be_pickled():
         *("dask", "einops", "kernels")
     }
     for name in xp.__all__:
-        if inspect.isfunction(function := getattr(xp, name)):
+        if inspect.isroutine(function := getattr(xp, name)):
             assert function.__doc__, name
             assert pickle.loads(pickle.dumps(function)) is function
     assert not hasattr(xp, "matrix")

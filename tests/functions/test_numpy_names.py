@@ -151,10 +151,10 @@ def test_writes_reach_the_array(anywhere, line, library):
 def test_hosted_names_are_recorded_and_strict_refuses_them(auto):
     x = xp.arange(5.0)
     with xp.profile() as p:
-        xp.median(x)
-    assert [(record.op, record.route) for record in p.records] == [("median", "host")]
-    with xp.config(placement="strict"), pytest.raises(xp.PlacementError, match="median"):
-        xp.median(x)
+        xp.sort_complex(x)
+    assert [(record.op, record.route) for record in p.records] == [("sort_complex", "host")]
+    with xp.config(placement="strict"), pytest.raises(xp.PlacementError, match="sort_complex"):
+        xp.sort_complex(x)
 
 
 def test_questions_about_an_array_move_no_data(strict):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from types import ModuleType
+import pickle
+from pathlib import Path
+from types import GenericAlias, ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,14 +14,36 @@ from numpy.typing import DTypeLike
 from .._context.late import api
 from .._runtime.device import CPU
 from .base import set_class
-from .dtypes import SUPPORTED, Values
+from .dtypes import Values, is_held
 from .methods import Methods
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _DLPACK_CPU = (1, 0)
 
 
-class Array(Methods):
+class _ArrayType(type):
+    """Makes a user's subclass of `Array` one of `numpy.ndarray`, whose hooks it relies on."""
+
+    def __new__(
+        cls, name: str, bases: tuple[type, ...], body: dict[str, Any], ours: bool = False, **kw: Any
+    ) -> Any:
+        if ours or Array not in bases:
+            return super().__new__(cls, name, bases, body, **kw)
+        return type(name, tuple(np.ndarray if x is Array else x for x in bases), body, **kw)
+
+
+def _of_scalars(name: str) -> Any:
+    """Return the attribute that NumPy's scalars have under this name, and its arrays lack."""
+
+    def attribute(self: Array) -> Any:
+        if not self._scalar:
+            raise AttributeError(f"only a scalar result has the attribute {name!r}")
+        return getattr(self._values()[()], name)
+
+    return property(attribute, doc=f"As `{name}` of NumPy's scalars.")
+
+
+class Array(Methods, metaclass=_ArrayType, ours=True):
     """An n-dimensional array on one device. Make one with `asarray`, `zeros` and their kin.
 
     Slices are views, and writes go through them, as in NumPy. Where NumPy would give a scalar,
@@ -40,12 +64,50 @@ class Array(Methods):
         order: Any = None,
     ) -> None:
         """As `numpy.ndarray`: an `empty` array, or one over the memory of `buffer`."""
+        if not is_held(np.dtype(dtype)):
+            raise TypeError(f"an Array holds numbers or booleans, not {np.dtype(dtype)}: use empty")
         if buffer is None and strides is None:
             self._become(api.empty(shape, dtype, order))
         else:
             memory = np.asarray(buffer) if isinstance(buffer, Array) else buffer
             values = np.ndarray(shape, dtype, memory, offset, strides, order)
             self._become(api.asarray(values, copy=False))
+
+    def __class_getitem__(cls, item: Any) -> GenericAlias:
+        return GenericAlias(cls, item)
+
+    as_integer_ratio = _of_scalars("as_integer_ratio")
+    bit_count = _of_scalars("bit_count")
+    denominator = _of_scalars("denominator")
+    hex = _of_scalars("hex")
+    is_integer = _of_scalars("is_integer")
+    numerator = _of_scalars("numerator")
+
+    @property
+    def _typ(self) -> str | None:
+        """pandas knows by this what wraps an ndarray. Else it takes a mask for positions."""
+        return "npy_extension" if self.ndim else None
+
+    def to_numpy(self) -> Values:
+        """Return `numpy.asarray(self)`. Matplotlib and pandas ask for it by this name."""
+        return self.__array__()
+
+    def _lent_for_good(self) -> Values:
+        """Return an export for those who keep its address alone. It lasts as long as the memory."""
+        storage = self._storage
+        if "_kept_export" not in vars(storage):
+            vars(storage)["_kept_export"] = storage.lend(storage.host)
+        return self.__array__(copy=False)
+
+    @property
+    def data(self) -> memoryview:
+        """The buffer of the host copy, shared as by `numpy.asarray`."""
+        return self.__array__().data
+
+    @property
+    def ctypes(self) -> Any:
+        """The host copy for `ctypes`. From now on, every kernel that reads it uploads it."""
+        return self._lent_for_good().ctypes
 
     @property
     def itemsize(self) -> int:
@@ -71,7 +133,7 @@ class Array(Methods):
     def base(self) -> Array | None:
         """An array over the memory that this one views, or None if it is no view."""
         owner = self._view.base
-        if not isinstance(owner, np.ndarray) or owner.dtype not in SUPPORTED:
+        if not isinstance(owner, np.ndarray) or not is_held(owner.dtype):
             return None
         if self._storage.host.size < owner.nbytes:  # The rest of the owner is NumPy's.
             return api.asarray(owner, device=CPU) if self.device is CPU else None
@@ -107,6 +169,21 @@ class Array(Methods):
         """Write the elements to a file, as `numpy.ndarray.tofile` does."""
         self._values().tofile(fid, sep, format)
 
+    def dumps(self) -> bytes:
+        """Return the pickle of this array."""
+        return pickle.dumps(self)
+
+    def dump(self, file: Any) -> None:
+        """Write the pickle of this array to a path or an open file."""
+        write = file.write if hasattr(file, "write") else Path(file).write_bytes
+        write(self.dumps())
+
+    def byteswap(self, inplace: bool = False) -> Array:
+        """Return the elements with their bytes reversed, and the same dtype."""
+        target = self if inplace else self.copy("A")
+        target.__array__(copy=False).byteswap(inplace=True)
+        return target
+
     def setflags(self, write: bool | None = None, align: Any = None, uic: Any = None) -> None:
         """Allow or forbid writes through this array."""
         self._view.setflags(write=write, align=align, uic=uic)
@@ -119,6 +196,12 @@ class Array(Methods):
 
     def __trunc__(self) -> int:
         return math.trunc(self.item())
+
+    def __floor__(self) -> int:
+        return math.floor(self.item())
+
+    def __ceil__(self) -> int:
+        return math.ceil(self.item())
 
     def __hash__(self) -> int:
         if not self._scalar:

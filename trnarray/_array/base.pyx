@@ -8,6 +8,7 @@ nothing here is decided twice. `base.pyi` describes the public part.
 
 cimport cython
 cimport numpy as cnp
+from cpython.buffer cimport *
 from cpython.contextvars cimport get_value
 from cpython.number cimport *
 from cpython.object cimport *
@@ -27,11 +28,12 @@ cnp.import_array()
 
 cdef extern from "Python.h":
     const Py_ssize_t PY_SSIZE_T_MAX
+    void PyErr_SetInterrupt()
     object PyNumber_MatrixMultiply(object, object)
 
 cdef extern from *:
     """
-    #define BLANK(cls) (((PyTypeObject *)(cls))->tp_new((PyTypeObject *)(cls), NULL, NULL))
+    #define NEW(cls, args) (((PyTypeObject *)(cls))->tp_new((PyTypeObject *)(cls), args, NULL))
 
     /* Python has the collector track every subclass, even one that adds no field, and looks its
        operators up by name. Each takes as long as NumPy's arithmetic on a scalar. */
@@ -41,8 +43,16 @@ cdef extern from *:
         type->tp_free = PyObject_Free;
         *type->tp_as_number = *((PyTypeObject *)base)->tp_as_number;
     }
+
+    static void set_sequence(PyObject *cls, void *get, void *set, void *concat) {
+        PySequenceMethods *methods = ((PyTypeObject *)cls)->tp_as_sequence;
+        methods->sq_item = (ssizeargfunc)get;
+        methods->sq_ass_item = (ssizeobjargproc)set;
+        methods->sq_concat = (binaryfunc)concat;
+    }
     """
-    object BLANK(object)
+    void set_sequence(object, void*, void*, void*)
+    object NEW(object, object)
     void inherit_speed(object, object)
 
 ctypedef object (*Binary)(object, object)
@@ -78,6 +88,23 @@ def set_class(cls):
     global Array
     Array = cls
     inherit_speed(cls, ArrayBase)
+    set_sequence(cls, <void*>item_at, <void*>set_item_at, <void*>refuse_concat)
+
+
+# C's `PySequence_GetItem` has added the length to a negative index already.
+cdef object item_at(x, Py_ssize_t index):
+    return PyObject_GetItem(x, index if index >= 0 else index - len(x))
+
+
+cdef int set_item_at(x, Py_ssize_t index, PyObject* value) except -1:
+    if value == NULL:
+        raise ValueError("cannot delete array elements")
+    PyObject_SetItem(x, index if index >= 0 else index - len(x), <object>value)
+    return 0
+
+
+cdef object refuse_concat(x, other):
+    raise TypeError(f"cannot add or join an Array and {type(other).__name__}")
 
 
 def forget_settings():
@@ -170,7 +197,7 @@ cdef inline bint fit(a, b, Py_ssize_t limit) except -1:
 
 
 cdef inline ArrayBase new_array(values, Residence home, device, bint scalar):
-    cdef ArrayBase x = <ArrayBase>BLANK(Array)
+    cdef ArrayBase x = <ArrayBase>NEW(Array, ())
     x.values, x.home, x.device, x._scalar = values, home, device, scalar
     return x
 
@@ -197,7 +224,7 @@ cdef inline object fresh(result, device):
 
 
 cdef object unusual(result, device):
-    values = api.as_values(result)
+    values = api.as_result(result)
     return new_array(values, None, device, not is_ndarray(result) and not values.ndim)
 
 
@@ -338,12 +365,6 @@ cdef object get_item(ArrayBase x, key):
 
 @cython.no_gc
 cdef class ArrayBase:
-    cdef object values  # An ndarray, or NumPy's scalar until an ndarray is asked for.
-    cdef Residence home  # None for as long as nothing else can reach the memory.
-    cdef readonly object device
-    cdef readonly bint _scalar
-    cdef object __weakref__
-
     @cython.final
     cdef inline bint is_current(self) noexcept:
         return self.home is None or self.home.host_is_current
@@ -364,7 +385,7 @@ cdef class ArrayBase:
     cdef Residence shared(self):
         cdef Residence home
         if self.home is None:
-            home = <Residence>BLANK(Storage)
+            home = <Residence>NEW(Storage, ())
             home.device, home.whole = self.device, self._view
             home.host_is_current = home.is_plain = True
             if self.home is None:  # Allocating may have let another thread run.
@@ -461,8 +482,35 @@ cdef class ArrayBase:
         ):
             api.setitem(self, key, value)
         else:
+            if is_ndarray(given) and type(value) is Array and (<ArrayBase>value)._scalar:
+                given = given[()]  # NumPy checks that a scalar fits, and casts an array blindly.
             self.values[index] = given
             self.note_write()
+
+    def __delitem__(self, key):
+        raise ValueError("cannot delete array elements")
+
+    def __getbuffer__(self, Py_buffer* buffer, int flags):
+        cdef Py_buffer theirs
+        if self._scalar and flags & PyBUF_WRITABLE:
+            raise BufferError("a scalar cannot be written")
+        # `numpy.ndarray(buffer=x)` asks like this, and keeps the address after the release.
+        is_kept = flags & PyBUF_ANY_CONTIGUOUS == PyBUF_ANY_CONTIGUOUS
+        try:
+            export = self._lent_for_good() if is_kept and not self._scalar else self.__array__()
+        except KeyboardInterrupt:
+            if flags == PyBUF_FULL_RO:  # NumPy drops whatever this raises, and tries `__array__`.
+                PyErr_SetInterrupt()
+            raise
+        PyObject_GetBuffer(export, &theirs, flags)
+        buffer.buf, buffer.len, buffer.readonly = theirs.buf, theirs.len, theirs.readonly
+        buffer.itemsize, buffer.format, buffer.ndim = theirs.itemsize, theirs.format, theirs.ndim
+        buffer.shape, buffer.strides, buffer.suboffsets = theirs.shape, theirs.strides, NULL
+        buffer.obj, buffer.internal = export, NULL
+        PyBuffer_Release(&theirs)
+
+    def __releasebuffer__(self, Py_buffer* buffer):
+        pass  # Without it, `numpy.frombuffer` would let go of the export at once.
 
     def __bool__(self):
         return PyObject_IsTrue(self.number(True))
@@ -619,7 +667,7 @@ cdef object results_of(op, result, device, given):
         return None
     if is_scalar(result) and op.scalars:
         return new_array(result, None, device, True)
-    values = api.as_values(result)
+    values = api.as_result(result)
     values = values if values.ndim else values.copy()
     return new_array(values, None, device, op.scalars and not values.ndim)
 

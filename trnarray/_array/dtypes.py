@@ -22,30 +22,23 @@ EVERYDAY: tuple[DType, ...] = (*STANDARD[:9], BFLOAT16, np.dtype(np.float16), *S
 
 
 class UnsupportedDType(TypeError):
-    """The data is not numeric."""
+    """The data is not numeric, or not in the machine's byte order. NumPy may answer instead."""
+
+
+def is_held(dtype: DType) -> bool:
+    """Return whether an array can have `dtype`, in either byte order."""
+    return dtype in SUPPORTED or (not dtype.isnative and dtype.newbyteorder("=") in SUPPORTED)
 
 
 def as_dtype(dtype: DTypeLike | None) -> DType:
-    """Return `dtype` in native byte order, or raise if an array cannot hold it."""
+    """Return `dtype`, or raise unless it is a number in the machine's byte order."""
     given = np.dtype(dtype)
-    native = given if given.isnative else given.newbyteorder("=")
-    if native not in SUPPORTED:
+    if given not in SUPPORTED:
         raise UnsupportedDType(
-            f"Unsupported dtype {given.name!r} ({given.str}): trnarray holds numbers and booleans. "
-            "Keep such data in NumPy."
+            f"Unsupported dtype {given.name!r} ({given.str}): this call needs numbers or booleans "
+            "in the machine's byte order."
         )
-    return native
-
-
-def native_dtype(dtype: DTypeLike | None) -> DType:
-    """Like `as_dtype`, for a cast or a view, whose caller may want the very bytes."""
-    native, given = as_dtype(dtype), np.dtype(dtype)
-    if not given.isnative:
-        raise UnsupportedDType(
-            f"trnarray keeps numbers in this machine's byte order, not as dtype {given.str!r}. "
-            "Convert numpy.asarray(x) instead."
-        )
-    return native
+    return given
 
 
 def kind(dtype: DType) -> str:

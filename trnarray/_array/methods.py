@@ -9,11 +9,19 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._context.late import api
 from .base import ArrayBase, directly
+from .dtypes import SUPPORTED
 
 
 def _one_or_many(args: tuple[Any, ...]) -> Any:
     """Return the shape or axes that were given as `f(2, 3)` or as `f((2, 3))`."""
     return args[0] if len(args) == 1 else args
+
+
+def _astype(values: Any, *options: Any) -> Any:
+    return values.astype(*options)
+
+
+_astype.__name__ = "astype"
 
 
 class Methods(ArrayBase):
@@ -70,6 +78,8 @@ class Methods(ArrayBase):
         if casting != "unsafe":  # NumPy judges the cast. Only "same_value" needs the values for it.
             values = self._values() if casting == "same_value" else np.empty(0, self._view.dtype)
             values.astype(dtype, casting=casting)
+        if np.dtype(dtype) not in SUPPORTED or not self.dtype.isnative:
+            return api.on_host(_astype, self, *options)
         return api.in_order(api.astype(self, dtype, copy=bool(copy)), order)
 
     def view(self, dtype: Any = None, type: Any = None) -> Any:
@@ -80,6 +90,8 @@ class Methods(ArrayBase):
         """Return a copy, by default row-major."""
         if (duplicate := directly(np.ndarray.copy, (self, order))) is not NotImplemented:
             return duplicate
+        if not self.dtype.isnative:
+            return api.copy(self, order)
         return api.in_order(self, order, copy=True)._as_scalar(self._scalar)
 
     def reshape(self, *shape: Any, order: Any = "C", copy: bool | None = None) -> Self:

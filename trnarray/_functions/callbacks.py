@@ -10,16 +10,18 @@ from .._array.array import Array
 from .hosted import on_host
 
 
+def _vectorized(call: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    return call(*args, **kwargs)
+
+
+_vectorized.__name__ = "vectorize"
+
+
 class vectorize(np.vectorize):
     """Apply a Python function to each element in turn, on the host, as `numpy.vectorize` does."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        call = super().__call__
-
-        def vectorize(*args: Any, **kwargs: Any) -> Any:
-            return call(*args, **kwargs)
-
-        return on_host(vectorize, *args, **kwargs)
+        return on_host(_vectorized, super().__call__, args, kwargs)
 
 
 def apply_along_axis(

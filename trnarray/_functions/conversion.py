@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._array.array import Array
 from .._array.base import directly
-from .._array.convert import adopt, arrays_in, as_values, share
+from .._array.convert import adopt, arrays_in, as_result, as_values, share
 from .._array.dlpack import import_values, needs_dlpack
 from .._array.dtypes import DType, as_dtype
 from .._context.context import CONTEXT
@@ -19,10 +19,11 @@ from .._ops.copy import operations as copy_ops
 from .._ops.elementwise import operations as elementwise
 from .._runtime.device import CPU
 from .._schedule.dispatch import apply, common_device, view
-from .hosted import by_numpy, on_host
+from .hosted import by_numpy, on_host, read
 
 Shape = int | Sequence[int]
 Order = Literal["C", "F", "A", "K"] | None
+_VALUES = (list, tuple, range, int, float, complex, np.generic)  # They have no memory to share.
 
 
 def as_shape(shape: Shape) -> tuple[int, ...]:
@@ -114,7 +115,7 @@ def asarray(
 ) -> Array:
     """Return `obj` as an array, copying only if `copy` is true or there is no other way.
 
-    An ndarray is shared on `cpu`. On other devices it is copied, unless `copy=False`.
+    An ndarray, a mapped file or a buffer is shared, unless `device` names another than `cpu`.
     """
     if (
         type(obj) is Array
@@ -131,7 +132,9 @@ def asarray(
         return small
     dtype = optional_dtype(dtype)
     if copy is not False and _is_stack(obj):
-        rows = [view(views.EXPAND_DIMS, x, (0,)) for x in obj]
+        # Promoting the rows first could round what `dtype` holds exactly.
+        is_mixed = dtype is not None and len({x.dtype for x in obj}) > 1
+        rows = [view(views.EXPAND_DIMS, asarray(x, dtype) if is_mixed else x, (0,)) for x in obj]
         obj, copy = apply(copy_ops.CONCAT, *rows, axis=0), None
     if isinstance(obj, Array):
         converts = dtype is not None and dtype != obj.dtype
@@ -145,15 +148,25 @@ def asarray(
         return in_order(obj, order, True if obj._scalar and copy is None else copy)
     leading = arrays_in([obj])
     target = leading[0].device if leading and device is None else chosen_device(device)
-    if copy is None and (target is not CPU or isinstance(obj, list | tuple)):
+    if copy is None and (isinstance(obj, _VALUES) or (device is not None and target is not CPU)):
         copy = True
     if needs_dlpack(obj):
         obj = import_values(obj, copy)
-    values = np.array(obj, dtype, copy=copy, order=order)
-    native = as_values(values)
-    if copy is False and native is not values:
-        raise ValueError(f"asarray: copy=False, but the byte order {values.dtype.str} needs a copy")
-    return adopt(native, target) if copy else share(native, target)
+    values = as_result(np.array(read(obj), dtype, copy=copy, order=order))
+    is_new = copy or (isinstance(obj, np.ndarray) and not np.may_share_memory(values, obj))
+    return adopt(values, target) if is_new else share(values, target)
+
+
+def asanyarray(
+    a: Any,
+    dtype: DTypeLike | None = None,
+    order: Order = None,
+    *,
+    device: str | None = None,
+    copy: bool | None = None,
+) -> Array:
+    """Return `a` as `asarray` does, except that a subclass of NumPy's array stays one."""
+    return asarray(a, dtype, order, device=device, copy=copy)
 
 
 def array(
@@ -209,8 +222,8 @@ def frombuffer(
     *,
     device: str | None = None,
 ) -> Array:
-    """Return a vector over the bytes of a buffer. It runs on the host."""
-    return on_host(np.frombuffer, buffer, dtype, count, offset, device=device)
+    """Return a vector over the bytes of a buffer, which it shares on every device."""
+    return asarray(np.frombuffer(buffer, dtype, count, offset), device=device, copy=False)
 
 
 def fromiter(iter: Any, dtype: DTypeLike, count: int = -1, *, device: str | None = None) -> Array:

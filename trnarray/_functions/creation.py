@@ -1,6 +1,8 @@
 """Making arrays."""
 
+import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,8 @@ from .conversion import (
     is_column_major,
 )
 from .hosted import by_numpy, composed
-from .manipulation import diagonal
+from .manipulation import diagonal, permute_dims
+from .questions import ndim
 
 
 def _filled(
@@ -106,15 +109,23 @@ def full(
 
 
 def _like(
-    x: ArrayLike, dtype: DTypeLike | None, order: Order, shape: Shape | None, device: str | None
-) -> dict[str, Any]:
+    make: Callable[..., Array],
+    x: ArrayLike,
+    dtype: DTypeLike | None,
+    order: Order,
+    shape: Shape | None,
+    device: str | None,
+) -> Array:
     x = as_array(x)
-    return {
-        "shape": x.shape if shape is None else shape,
-        "dtype": x.dtype if dtype is None else dtype,
-        "order": "F" if is_column_major(order, x) else "C",
-        "device": x.device if device is None else device,
-    }
+    shape = x.shape if shape is None else as_shape(shape)
+    options = {"dtype": x.dtype if dtype is None else dtype, "device": device or x.device}
+    keeps = order in ("K", None)
+    if not keeps or x.flags.c_contiguous or len(shape) != x.ndim:
+        return make(shape, order="F" if not keeps and is_column_major(order, x) else "C", **options)
+    outward = range(x.ndim)[::-1] if x.flags.f_contiguous else range(x.ndim)
+    axes = sorted(outward, key=lambda axis: 0 if x.flags.f_contiguous else -abs(x.strides[axis]))
+    turned = make([shape[axis] for axis in axes], **options)
+    return permute_dims(turned, [axes.index(axis) for axis in range(x.ndim)])
 
 
 def empty_like(
@@ -134,7 +145,7 @@ def empty_like(
         and (small := directly(np.empty_like, (x, dtype, order))) is not NotImplemented
     ):
         return small
-    return empty(**_like(x, dtype, order, shape, device))
+    return _like(empty, x, dtype, order, shape, device)
 
 
 def zeros_like(
@@ -154,7 +165,7 @@ def zeros_like(
         and (small := directly(np.zeros_like, (x, dtype, order))) is not NotImplemented
     ):
         return small
-    return zeros(**_like(x, dtype, order, shape, device))
+    return _like(zeros, x, dtype, order, shape, device)
 
 
 def ones_like(
@@ -174,7 +185,7 @@ def ones_like(
         and (small := directly(np.ones_like, (x, dtype, order))) is not NotImplemented
     ):
         return small
-    return ones(**_like(x, dtype, order, shape, device))
+    return _like(ones, x, dtype, order, shape, device)
 
 
 def full_like(
@@ -189,7 +200,12 @@ def full_like(
     device: str | None = None,
 ) -> Array:
     """Return `fill_value` with the shape, dtype and device of `x`."""
-    return full(fill_value=fill_value, **_like(x, dtype, order, shape, device))
+    if not ndim(fill_value):
+        return _like(functools.partial(full, fill_value=fill_value), x, dtype, order, shape, device)
+    result = _like(empty, x, dtype, order, shape, device)
+    is_ours = isinstance(fill_value, Array)
+    result[...] = fill_value.to_device(result.device) if is_ours else np.asarray(fill_value)
+    return result
 
 
 def eye(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._array.array import Array
-from .._array.dtypes import BFLOAT16, DType, native_dtype
+from .._array.dtypes import BFLOAT16, DType, as_dtype
 from .conversion import as_array, asarray
 from .hosted import by_numpy
 
@@ -45,7 +45,7 @@ def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: str | None = None
 ) -> Array:
     """Return `x` cast to `dtype`. With `copy=False`, that is `x` itself if nothing changes."""
-    x, dtype = as_array(x), native_dtype(dtype)
+    x, dtype = as_array(x), as_dtype(dtype)
     if not copy and dtype == x.dtype and device in (None, x.device):
         return x
     return asarray(x, dtype, device=device, copy=True)._as_scalar(x._scalar)

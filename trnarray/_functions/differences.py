@@ -35,6 +35,8 @@ def diff(
         return small
     if n < 0:
         raise ValueError(f"diff: n must not be negative, got {n}")
+    if n == 0:
+        return as_array(x)
     parts = as_arrays("diff", *(part for part in (prepend, x, append) if part is not None))
     result = parts[prepend is not None]
     axis = normalize_axis_index(axis, result.ndim, "diff")

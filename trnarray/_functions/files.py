@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from .._array.array import Array
 from .._array.convert import adopt, as_values
-from .._array.dtypes import BFLOAT16
+from .._array.dtypes import BFLOAT16, is_held
 from .._context.settings import chosen_device
 from .conversion import asarray
 from .hosted import map_leaves, on_host, read
@@ -27,11 +27,20 @@ def _storable(tree: Any) -> Any:
 
 
 def _loaded(result: Any, device: str | None) -> Any:
-    if isinstance(result, np.memmap) and (result.dtype.isnative or result.mode == "r+"):
-        return asarray(result, device=device, copy=False)
+    """Return what NumPy has read as our array, if it is a plain array of numbers."""
     if isinstance(result, list):  # From `unpack=True` with a record dtype.
         return [_loaded(column, device) for column in result]
-    return adopt(as_values(result), chosen_device(device))
+    if type(result) not in (np.ndarray, np.memmap) or not is_held(result.dtype):
+        return result
+    if isinstance(result, np.memmap):
+        return asarray(result, device=device, copy=False)
+    return adopt(result, chosen_device(device))
+
+
+def _stored(result: Any, device: str | None) -> Any:
+    """Like `_loaded`, for a format that names its byte order, so that nobody depends on it."""
+    is_plain = type(result) is np.ndarray and is_held(result.dtype)
+    return _loaded(as_values(result) if is_plain else result, device)
 
 
 class NpzFile(Mapping[str, Array]):
@@ -42,7 +51,7 @@ class NpzFile(Mapping[str, Array]):
         self.files: list[str] = archive.files
 
     def __getitem__(self, name: str) -> Array:
-        return _loaded(self._archive[name], self._device)
+        return _stored(self._archive[name], self._device)
 
     def __contains__(self, name: object) -> bool:
         return name in self._archive
@@ -93,7 +102,7 @@ def load(file: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any
     result = np.load(file, *args, **kwargs)
     if isinstance(result, np.lib.npyio.NpzFile):
         return NpzFile(result, target)
-    return _loaded(result, target) if isinstance(result, np.ndarray) else result
+    return _stored(result, target) if isinstance(result, np.ndarray) else result
 
 
 def loadtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
@@ -103,10 +112,7 @@ def loadtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) ->
 
 def genfromtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
     """Read a table with missing values. The other arguments are those of `numpy.genfromtxt`."""
-    result = np.genfromtxt(fname, *args, **kwargs)
-    if isinstance(result, np.ma.MaskedArray):
-        raise TypeError("genfromtxt: trnarray has no masked arrays; use numpy.genfromtxt")
-    return _loaded(result, device)
+    return _loaded(np.genfromtxt(fname, *args, **kwargs), device)
 
 
 def array2string(a: Any, *args: Any, **kwargs: Any) -> str:

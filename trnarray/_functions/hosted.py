@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -9,18 +10,18 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.base import directly
-from .._array.convert import adopt, arrays_in, as_values
-from .._array.dtypes import SUPPORTED, Values
+from .._array.convert import MAX_DEPTH, adopt, arrays_in, as_result, is_foreign, share, too_deep
+from .._array.dtypes import SUPPORTED, Values, is_held
 from .._context.context import CONTEXT
 from .._context.errors import Declined
-from .._runtime.device import CPU, Device
+from .._runtime.device import CPU
 from .._schedule.dispatch import apply, common_device
 from .._schedule.op import Op
 
 Function = Callable[..., Any]
 T = TypeVar("T")
 
-_PLAIN = frozenset([bool, int, float, complex, str, type(None)])
+_PLAIN = frozenset([bool, int, float, complex, str, type(None), *(x.type for x in SUPPORTED)])
 _WRITE_THEIR_FIRST_ARGUMENT = frozenset(
     ["at", "copyto", "fill_diagonal", "nan_to_num", "place", "put", "put_along_axis", "putmask"]
 )
@@ -40,22 +41,28 @@ def _op(name: str) -> Op:
     return _HostOp(name, lambda *values, run: run(values))
 
 
-def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+def map_leaves(function: Callable[[Any], Any], tree: Any, depth: int = 0) -> Any:
     """Return nested lists, tuples, dicts and slices with `function` applied to what they hold."""
     if isinstance(tree, list | tuple):
         if _PLAIN.issuperset(map(type, tree)):
             return tree
-        return getattr(tree, "_make", type(tree))([map_leaves(function, part) for part in tree])
+        if depth > MAX_DEPTH + 2:  # A call's arguments are in a tuple of a tuple and a dict.
+            raise too_deep()
+        parts = [map_leaves(function, part, depth + 1) for part in tree]
+        if all(map(operator.is_, parts, tree)):
+            return tree
+        return getattr(tree, "_make", type(tree))(parts)
     if type(tree) is dict:
-        return {name: map_leaves(function, part) for name, part in tree.items()}
+        return {name: map_leaves(function, part, depth + 1) for name, part in tree.items()}
     if type(tree) is slice:
         return slice(*map_leaves(function, (tree.start, tree.stop, tree.step)))
     return function(tree)
 
 
-def _arrays(tree: Any) -> list[Array]:
-    found: dict[int, Array] = {}
-    map_leaves(lambda x: found.setdefault(id(x), x) if isinstance(x, Array) else x, tree)
+def leaves(tree: Any) -> list[Any]:
+    """Return what `map_leaves` visits, each object once."""
+    found: dict[int, Any] = {}
+    map_leaves(lambda x: found.setdefault(id(x), x), tree)
     return list(found.values())
 
 
@@ -71,7 +78,8 @@ def read(tree: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=1024)
-def _signature(function: Function) -> inspect.Signature | None:
+def signature(function: Function) -> inspect.Signature | None:
+    """Return the signature of `function`, if it has one."""
     try:
         return inspect.signature(function)
     except ValueError:  # Some of NumPy's compiled functions have none.
@@ -81,8 +89,8 @@ def _signature(function: Function) -> inspect.Signature | None:
 def accepts(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
     """Return whether `function` has parameters for these arguments."""
     try:
-        if signature := _signature(function):
-            signature.bind(*args, **kwargs)
+        if found := signature(function):
+            found.bind(*args, **kwargs)
     except TypeError:
         return False
     return True
@@ -92,8 +100,8 @@ def _outputs(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any])
     """Return the arguments that the call may write."""
     if isinstance(function, np.ufunc):
         return [*args[function.nin :], *np.index_exp[kwargs.get("out")]]
-    signature = _signature(function)
-    named = dict(zip(signature.parameters if signature else (), args, strict=False), **kwargs)
+    found = signature(function)
+    named = dict(zip(found.parameters if found else (), args, strict=False), **kwargs)
     outputs = [*np.index_exp[named.get("out")]]
     if function.__name__ in _WRITE_THEIR_FIRST_ARGUMENT or named.get("overwrite_input"):
         outputs += args[:1] or kwargs.values()
@@ -107,19 +115,36 @@ def _name(function: Function) -> str:
     return function.__name__
 
 
-def answer(
-    function: Function, args: Sequence[Any], kwargs: Mapping[str, Any], *, any_dtype: bool = False
-) -> Any:
+def _is_callback(x: Any) -> bool:
+    return callable(x) and not isinstance(x, type)
+
+
+def _may_view(result: Values, x: Any) -> bool:
+    """Return whether `result` may be memory that the argument `x`, which is not ours, holds."""
+    if isinstance(x, np.ndarray):
+        return np.may_share_memory(result, x)
+    return hasattr(type(x), "__array__") and not isinstance(x, np.generic)
+
+
+def answer(function: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """Call `function` on the host copies of its arguments, and return its arrays as ours.
 
-    A view of an argument stays a view of it. A result that we cannot hold is an error, or with
-    `any_dtype` stays NumPy's.
+    A view of an argument stays a view of it. A result that we cannot hold stays as it is.
     """
     name = _name(function)
     options = dict(kwargs)
-    arrays = _arrays((args, options))
-    device = common_device(name, arrays, options.pop("device", None))
+    requested = options.pop("device", None)
+    found = leaves((args, options))
+    arrays = [x for x in found if isinstance(x, Array)]
+    others = [x for x in found if not isinstance(x, Array) and type(x) not in _PLAIN]
+    device = common_device(name, arrays, requested)
     outputs = _outputs(function, args, options)
+    has_foreign = any(map(is_foreign, others))
+    # Other people's code may write what it is given, or keep it.
+    is_lent = has_foreign or any(map(_is_callback, others))
+    lent = [x for x in arrays if not x._scalar] if is_lent else []
+    # `_implementation` skips NumPy's dispatch, which could only lead back here.
+    call = function if has_foreign else getattr(function, "_implementation", function)
     given: dict[int, Any] = {}
     results = []
 
@@ -127,33 +152,34 @@ def answer(
         given.update(
             (id(x), v[()] if x._scalar else v) for x, v in zip(arrays, values, strict=True)
         )
-        given.update((id(x), x.__array__(copy=False)) for x in outputs if isinstance(x, Array))
+        given.update(
+            (id(x), x.__array__(copy=False)) for x in (*lent, *outputs) if isinstance(x, Array)
+        )
         positional, keywords = map_leaves(lambda x: given.get(id(x), x), (args, options))
-        # `_implementation` skips NumPy's dispatch, which could only lead back here.
-        results.append(getattr(function, "_implementation", function)(*positional, **keywords))
+        results.append(call(*positional, **keywords))
 
     def wrap(result: Any) -> Any:
         if type(result) is not np.ndarray and not isinstance(result, np.generic):
             return result
-        if any(result is out for out in outputs) or (any_dtype and result.dtype not in SUPPORTED):
+        if any(result is out for out in outputs):
             return result
-        if isinstance(result, np.ndarray):
-            for x in arrays:
-                if result is given[id(x)]:
-                    return x
-                if np.may_share_memory(result, x._view):
-                    return Array._make(as_values(result), x._storage, False)
-        return _adopted(result, device)
+        if not is_held(result.dtype) and requested in (None, CPU):
+            return result
+        values = as_result(result)
+        if isinstance(result, np.generic):
+            return adopt(values, device, scalar=True)
+        for x in arrays:
+            if result is given[id(x)]:
+                return x
+            if np.may_share_memory(values, x._view):
+                return Array._make(values, x._storage, False)
+        if any(_may_view(values, x) for x in others):
+            return share(values, device)
+        is_alone = result is results[0] and values.flags.owndata
+        return adopt(values if device is CPU or is_alone else np.array(values), device)
 
     apply(_op(name), *arrays, run=run, device=device)
     return map_leaves(wrap, results[0])
-
-
-def _adopted(result: Any, device: Device) -> Array:
-    values = as_values(result)
-    return adopt(
-        values if device is CPU else np.array(values), device, isinstance(result, np.generic)
-    )
 
 
 def by_numpy(function: Function, /, *args: Any, device: str | None = None, **kwargs: Any) -> Any:

@@ -7,18 +7,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
+from .._context.errors import Declined
+from .._ops.gather.operations import FLATNONZERO
+from .._schedule.dispatch import apply
 from .conversion import Shape
-from .hosted import by_numpy, on_host
+from .hosted import by_numpy, composed, on_host
+from .joining import stack
+from .searching import nonzero
 
 
+@composed
 def argwhere(a: ArrayLike) -> Array:
-    """Return a row of indices for each element that is not zero. It runs on the host."""
-    return by_numpy(np.argwhere, a)
+    """Return a row of indices for each element that is not zero."""
+    if not isinstance(a, Array) or not a.ndim:
+        raise Declined
+    return stack(nonzero(a)).T
 
 
 def flatnonzero(a: ArrayLike) -> Array:
-    """Return the flat indices of the elements that are not zero. It runs on the host."""
-    return by_numpy(np.flatnonzero, a)
+    """Return the flat indices of the elements that are not zero."""
+    return apply(FLATNONZERO, a)
 
 
 def diag_indices(n: int, ndim: int = 2, *, device: str | None = None) -> tuple[Array, ...]:

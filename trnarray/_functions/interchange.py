@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
-from .._array.convert import adopt, as_values, share
+from .._array.convert import adopt, as_result, share
 from .._array.dlpack import export_values, import_values
 from .._array.dtypes import Values
 from .._context.settings import chosen_device
@@ -35,7 +35,7 @@ def restore(values: Values, device: str, scalar: bool) -> Array:
     """
     target = chosen_device(device if device in (CPU, SIM) or device in ACCELERATORS else None)
     # Out-of-band buffers would otherwise be shared with whoever holds them.
-    return adopt(as_values(np.require(values, requirements=("O", "W"))), target, scalar)
+    return adopt(as_result(np.require(values, requirements=("O", "W"))), target, scalar)
 
 
 restore.__module__, restore.__qualname__ = "trnarray", "_restore"

@@ -36,33 +36,41 @@ from .manipulation import (
 )
 
 Sections = int | Sequence[int] | Array
+MAX_EMPTY_PARTS = 1_000_000
+
+
+def _listed(name: str, arrays: Sequence[ArrayLike]) -> list[Array]:
+    if not hasattr(arrays, "__getitem__"):
+        kind = type(arrays).__name__
+        raise TypeError(f"{name}: the arrays to stack must be in a list or a tuple, not a {kind}")
+    return as_arrays(name, *arrays)
 
 
 def vstack(tup: Sequence[ArrayLike], **options: Any) -> Array:
     """Join arrays along the first axis, with vectors as rows. The options are `concat`'s."""
     if (small := directly(np.vstack, (tup,), options, 16)) is not NotImplemented:
         return small
-    return concat([atleast_2d(x) for x in as_arrays("vstack", *tup)], 0, **options)
+    return concat([atleast_2d(x) for x in _listed("vstack", tup)], 0, **options)
 
 
 def hstack(tup: Sequence[ArrayLike], **options: Any) -> Array:
     """Join arrays along the second axis, or vectors end to end. The options are `concat`'s."""
     if (small := directly(np.hstack, (tup,), options, 16)) is not NotImplemented:
         return small
-    arrays = [atleast_1d(x) for x in as_arrays("hstack", *tup)]
+    arrays = [atleast_1d(x) for x in _listed("hstack", tup)]
     return concat(arrays, 0 if arrays and arrays[0].ndim == 1 else 1, **options)
 
 
 def dstack(tup: Sequence[ArrayLike]) -> Array:
     """Join arrays along the third axis."""
-    return concat([atleast_3d(x) for x in as_arrays("dstack", *tup)], 2)
+    return concat([atleast_3d(x) for x in _listed("dstack", tup)], 2)
 
 
 def column_stack(tup: Sequence[ArrayLike]) -> Array:
     """Join arrays along the second axis, with vectors as columns."""
     if (small := directly(np.column_stack, (tup,), None, 16)) is not NotImplemented:
         return small
-    arrays = as_arrays("column_stack", *tup)
+    arrays = _listed("column_stack", tup)
     return concat([x if x.ndim > 1 else reshape(x, (x.size, 1)) for x in arrays], 1)
 
 
@@ -80,6 +88,11 @@ def array_split(ary: ArrayLike, indices_or_sections: Sections, axis: int = 0) ->
     if not np.ndim(cuts):
         if (count := int(cuts)) <= 0:
             raise ValueError(f"split: the number of sections must be positive, not {count}")
+        if count > max(x.shape[axis], MAX_EMPTY_PARTS):
+            raise ValueError(
+                f"split: {count} parts of {x.shape[axis]} elements would be mostly empty; "
+                f"the limit is {MAX_EMPTY_PARTS}"
+            )
         each, longer = divmod(x.shape[axis], count)
         cuts = [i * each + min(i, longer) for i in range(1, count)]
     before = (slice(None),) * axis
@@ -88,11 +101,11 @@ def array_split(ary: ArrayLike, indices_or_sections: Sections, axis: int = 0) ->
 
 def split(ary: ArrayLike, indices_or_sections: Sections, axis: int = 0) -> list[Array]:
     """Return views of the parts between indices, or of a number of equal parts."""
-    parts = array_split(ary, indices_or_sections, axis)
-    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
-        length = sum(part.shape[axis] for part in parts)
-        raise ValueError(f"split: {length} does not divide into {len(parts)} equal parts")
-    return parts
+    x, count = as_array(ary), read(indices_or_sections)
+    length = x.shape[normalize_axis_index(axis, x.ndim)]
+    if not np.ndim(count) and count > 0 and length % count:
+        raise ValueError(f"split: {length} does not divide into {count} equal parts")
+    return array_split(x, count, axis)
 
 
 def vsplit(ary: ArrayLike, indices_or_sections: Sections) -> list[Array]:
@@ -125,6 +138,8 @@ def concat(
         return on_host(np.concatenate, list(arrays), axis, out=out, dtype=dtype, casting=casting)
     if (small := directly(np.concatenate, (arrays, axis), None, 4)) is not NotImplemented:
         return small
+    if not hasattr(arrays, "__getitem__"):
+        _listed("concat", arrays)
     return apply(ops.CONCAT, *arrays, axis=axis)
 
 
@@ -142,9 +157,11 @@ def stack(
         and (small := directly(np.stack, (arrays, axis), None, 16)) is not NotImplemented
     ):
         return small
-    given = as_arrays("stack", *arrays)
+    given = _listed("stack", arrays)
+    if not given:
+        raise ValueError("stack: need at least one array")
     if len(shapes := {x.shape for x in given}) != 1:
-        raise ValueError(f"stack: needs one or more arrays of the same shape, not {sorted(shapes)}")
+        raise ValueError(f"stack: the arrays must have the same shape, not {sorted(shapes)}")
     rows = [view(views.EXPAND_DIMS, x, (operator.index(axis),)) for x in given]
     return concat(rows, axis, out, dtype=dtype, casting=casting)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._array.array import Array
 from .._array.base import directly
-from .._array.dtypes import native_dtype
+from .._array.dtypes import is_held
 from .._ops.copy import views
 from .._schedule.dispatch import view
 from .conversion import (
@@ -113,10 +113,14 @@ def _with_axes(name: str, x: ArrayLike, count: int) -> Array:
 
 
 def reinterpret(x: Array, dtype: Any, cls: Any) -> Any:
-    """Return `x.view(dtype, cls)`. With one of NumPy's classes, that is an array of NumPy's."""
+    """Return `x.view(dtype, cls)`. With a class or dtype that is not ours, it is NumPy's array."""
     if isinstance(dtype, type) and issubclass(dtype, Array | np.ndarray):
         dtype, cls = None, dtype
-    result = view(views.REINTERPRET, asarray(x), x.dtype if dtype is None else native_dtype(dtype))
+    dtype = x.dtype if dtype is None else np.dtype(dtype)
+    if not is_held(dtype):
+        records = np.asarray(x).view(dtype, np.ndarray if cls in (None, Array) else cls)
+        return records[()] if x._scalar else records
+    result = view(views.REINTERPRET, asarray(x), dtype)
     if cls not in (None, Array):
         return np.asarray(result).view(cls)
     return result[()] if x._scalar else result

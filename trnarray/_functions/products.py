@@ -47,7 +47,7 @@ def matrix_transpose(x: ArrayLike, /) -> Array:
     """Return a view with the last two axes swapped."""
     x = as_array(x)
     if x.ndim < 2:
-        raise ValueError(f"matrix_transpose: needs at least 2 axes, not the shape {x.shape}")
+        raise ValueError(f"matrix_transpose: the array must be at least 2-dimensional: {x.shape}")
     return moveaxis(x, -1, -2)
 
 

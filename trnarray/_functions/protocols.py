@@ -1,7 +1,7 @@
 """`__array_ufunc__` and `__array_function__`: NumPy's functions, called on our arrays.
 
-Each call goes to our function of the same name. If there is none, or it lacks one of the
-arguments, or the call involves data that we cannot hold, NumPy answers on the host.
+Each call goes to our function of the same name, with NumPy's meaning where the array API standard
+has another. If there is no such function, NumPy answers on the host.
 """
 
 import sys
@@ -12,28 +12,29 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.convert import arrays_in
-from .._array.dtypes import UnsupportedDType, as_dtype
+from .._array.dtypes import as_dtype
+from .._array.entry import Entry
 from .._context.late import api
 from .._context.settings import config
-from .hosted import Function, accepts, answer, map_leaves
-from .ufuncs import OURS
+from .departures import AS_IN_NUMPY
+from .hosted import Function, answer, map_leaves
 
 _UFUNC_OPTIONS = frozenset(["out", "where", "dtype", "casting", "axis", "keepdims", "initial"])
 
 
 def _our_function(function: Function) -> Function | None:
+    if function in AS_IN_NUMPY:
+        return AS_IN_NUMPY[function]
     package, *path = function.__module__.split(".")
     ours = api.namespace if package == "numpy" else None
     for name in (*path, function.__name__):
         ours = getattr(ours, name, None)
-    return None if ours is function else ours
+    return ours if isinstance(ours, Entry) else None
 
 
 def _our_ufunc(ufunc: np.ufunc) -> Function | None:
-    if ufunc in OURS:
-        return OURS[ufunc]
     if ufunc is getattr(np, ufunc.__name__, None):
-        return getattr(api.namespace, ufunc.__name__, None)
+        return _our_function(ufunc)
     if ufunc is getattr(sys.modules.get("scipy.special"), ufunc.__name__, None):
         return getattr(api.namespace.special, ufunc.__name__, None)
     return None
@@ -48,14 +49,7 @@ def _call(
 ) -> Any:
     if not all(issubclass(cls, Array | np.ndarray) for cls in types):
         return NotImplemented
-    # A mask, or a unit, would be lost on the way to our function.
-    plain = all(issubclass(cls, Array) or cls in (np.ndarray, np.memmap) for cls in types)
-    if ours and plain and accepts(ours, args, kwargs):
-        try:
-            return ours(*args, **kwargs)
-        except UnsupportedDType:
-            pass
-    return answer(theirs, args, kwargs, any_dtype=True)
+    return ours(*args, **kwargs) if ours else answer(theirs, args, kwargs)
 
 
 def array_ufunc(

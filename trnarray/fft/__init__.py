@@ -1,5 +1,6 @@
 """Discrete Fourier, cosine and sine transforms."""
 
+from .._functions.foreign import publish as _publish
 from ._backend import scipy_backend
 from ._cache import cache_clear, cache_info
 from ._helpers import fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq
@@ -61,3 +62,5 @@ __all__ = [
     "rfftn",
     "scipy_backend",
 ]
+
+_publish(globals(), "numpy.fft", "scipy.fft")

@@ -2,6 +2,7 @@
 
 from numpy.linalg import LinAlgError
 
+from .._functions.foreign import publish as _publish
 from .._functions.products import matmul, matrix_transpose, tensordot, vecdot
 from . import blas
 from ._decompose import (
@@ -81,3 +82,5 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+_publish(globals(), "numpy.linalg", "scipy.linalg")

@@ -32,7 +32,7 @@ def _numpys(name: str) -> Method:
 
     def method(self: "Generator", /, *args: Any, **kwargs: Any) -> Any:
         with self._lock:
-            return answer(getattr(self._numpy, name), args, kwargs, any_dtype=True)
+            return answer(getattr(self._numpy, name), args, kwargs)
 
     doc = f"Return what `numpy.random.Generator.{name}` does. It runs on the host."
     return stand_in(method, getattr(np.random.Generator, name), doc, "trnarray.random")

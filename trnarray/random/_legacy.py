@@ -14,7 +14,7 @@ def _numpys(name: str) -> Callable[..., Any]:
     function = getattr(np.random, name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return answer(function, args, kwargs, any_dtype=True)
+        return answer(function, args, kwargs)
 
     doc = f"Return what `numpy.random.{name}` does. It runs on the host."
     return stand_in(call, function, doc, "trnarray.random")

@@ -7,6 +7,7 @@ import inspect
 
 import scipy.special
 
+from .._functions.foreign import publish as _publish
 from .._functions.hosted import Function, hosted
 from ._operations import erf, erfc, expit, logit, ndtr, ndtri, xlogy
 
@@ -123,3 +124,5 @@ zeta = _scipy("zeta")
 zetac = _scipy("zetac")
 
 digamma = psi
+
+_publish(globals(), "scipy.special")

@@ -1,5 +1,6 @@
 """CP and Tucker decompositions. All work on the whole tensor is matrix products."""
 
+from .._functions.foreign import publish as _publish
 from ._common import ConvergenceWarning
 from ._cp import cp_decompose, cp_reconstruct
 from ._tucker import tucker_decompose, tucker_reconstruct
@@ -11,3 +12,5 @@ __all__ = [
     "tucker_decompose",
     "tucker_reconstruct",
 ]
+
+_publish(globals())

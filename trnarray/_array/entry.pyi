@@ -1,0 +1,27 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+class Entry:
+    """A public function, as users call it.
+
+    Ordinary arguments go straight to `function`, and small operands of a ufunc straight to its
+    `op`. `api.enter_slowly` takes a call with any other argument, and one that `function` has
+    refused with a `TypeError`. `counterparts` lists what may answer in its place.
+    """
+
+    __name__: str
+    __qualname__: str
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        counterparts: Callable[[], Sequence[Callable[..., Any]]],
+        op: Any = None,
+    ) -> None: ...
+    @property
+    def function(self) -> Callable[..., Any]: ...
+    @property
+    def counterparts(self) -> Callable[[], Sequence[Callable[..., Any]]]: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+def refuse_absurd(x: object) -> None:
+    """Raise if `x` is a list that holds itself, or one that stands for vastly many elements."""
