@@ -27,7 +27,8 @@ from ._functions import (
     operators as _operators, protocols as _protocols, sets as _sets,
 )
 from ._ops.elementwise import operations as _elementwise
-from ._schedule import dispatch as _dispatch, placement as _placement
+from ._fusion import entry as _entry, waiting as _waiting
+from ._schedule import placement as _placement
 
 from ._array.array import Array
 from ._array.dtypes import bfloat16
@@ -252,7 +253,7 @@ vars(_late.api).update(
     fast_path_limits=_placement.fast_path_limits,
     chosen_device=_settings.chosen_device,
     as_result=_convert.as_result,
-    dispatch=_dispatch.dispatch,
+    dispatch=_entry.dispatch,
     operate=_operators.operate,
     update=_operators.update,
     getitem=_keys.getitem,
@@ -271,6 +272,7 @@ vars(_late.api).update(
     reinterpret=_manipulation.reinterpret,
     array_function=_protocols.array_function,
     # For settings and launches.
+    compute_waiting=_waiting.compute_waiting,
     forget_settings=_base.forget_settings,
     probes=lambda: _importlib.import_module("trnarray._selftest.probes"),
 )

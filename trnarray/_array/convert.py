@@ -68,5 +68,5 @@ def adopt(values: Values, device: Device, scalar: bool = False) -> Array:
 
 def share(values: Values, device: Device) -> Array:
     """Return an array over `values`, which their owner may still read and write."""
-    values = values.view(np.ndarray)
-    return Array._make(values, Storage.foreign(device, values), False)
+    storage = Storage.foreign(device, values.view(np.ndarray))
+    return Array._make(storage.whole, storage, False)

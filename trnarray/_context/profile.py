@@ -9,19 +9,24 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import perf_counter
 from types import FrameType
 from typing import Any, Literal
 
 from .._runtime.base import Launched
 from .context import CONTEXT, changed
+from .late import api
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _TABLE_ROWS = 25
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One operation. `seconds` is modelled. The wording of `op` and `reason` may change."""
+    """One operation, or one fused chain of them. The wording of `op` and `reason` may change.
+
+    `seconds` is its share of `modelled_seconds`, and `line` names the user's lines behind it.
+    """
 
     op: str
     operands: str
@@ -36,10 +41,11 @@ class Record:
 
 @dataclass(eq=False, repr=False)
 class Profile:
-    """What happened inside `with profile()`. Every time here is modelled, not measured.
+    """What happened inside `with profile()`. The device's times are modelled, the host's measured.
 
     `kernel_seconds` is time on the chip. `modelled_seconds` adds launches, waits, transfers and
-    host work, one after another, but not compiling, which `compile_seconds` estimates.
+    `host_seconds`, one after another. Two costs are paid only once, and so stand apart:
+    `planning_seconds` in each process, and `compile_seconds` on each machine.
     """
 
     records: list[Record] = field(default_factory=list)
@@ -49,8 +55,27 @@ class Profile:
     bytes_to_host: int = 0
     kernel_seconds: float = 0.0
     modelled_seconds: float = 0.0
+    host_seconds: float = 0.0
+    """Host routes, and our own Python around every operation."""
+    planning_seconds: float = 0.0
+    """Rehearsing routes and writing programs, for shapes that the process had not met."""
+    _sees_small_arrays: bool = True
+    _uncounted_seconds: float = 0.0
+    _started: float = field(default_factory=perf_counter)
+    _ended: float | None = None
     _programs: dict[Hashable, float] = field(default_factory=dict)
     _launches: list[tuple[str, float, float, Any]] = field(default_factory=list)
+
+    @property
+    def device_seconds(self) -> float:
+        """Kernels, launches, waits and transfers: the part that is the same in every run."""
+        return self.modelled_seconds - self.host_seconds
+
+    @property
+    def estimated_seconds(self) -> float:
+        """The whole block on a machine with a chip, planning and the user's own code included."""
+        elapsed = (self._ended or perf_counter()) - self._started
+        return elapsed - self._uncounted_seconds + self.device_seconds
 
     @property
     def programs(self) -> int:
@@ -76,7 +101,8 @@ class Profile:
             f"{len(self.records)} operations, {self.launches} launches, {self.programs} programs; "
             f"{self.bytes_to_device:,} bytes to the device, {self.bytes_to_host:,} to the host; "
             f"modelled {self.modelled_seconds * 1e3:.3f} ms, "
-            f"of which {self.kernel_seconds * 1e3:.3f} ms in kernels"
+            f"of which {self.kernel_seconds * 1e3:.3f} ms in kernels "
+            f"and {self.host_seconds * 1e3:.3f} ms measured on the host"
         )
 
     def __str__(self) -> str:
@@ -102,11 +128,19 @@ class Profile:
 
 
 @contextmanager
-def profile() -> Iterator[Profile]:
-    """Record the operations of this thread or task. Print the result for a table."""
-    collected = Profile()
-    with changed(profiles=(*CONTEXT.get().profiles, collected)):
-        yield collected
+def profile(*, small_arrays: bool = True) -> Iterator[Profile]:
+    """Record the operations of this thread or task. Print the result for a table.
+
+    Without `small_arrays`, those keep NumPy's speed and count in `estimated_seconds` alone.
+    """
+    api.compute_waiting()
+    collected = Profile(_sees_small_arrays=small_arrays)
+    try:
+        with changed(profiles=(*CONTEXT.get().profiles, collected)):
+            yield collected
+            api.compute_waiting()
+    finally:
+        collected._ended = perf_counter()
 
 
 def charge(**amounts: float) -> None:
@@ -135,7 +169,7 @@ def user_line() -> str:
     library = None
     while frame:
         file = frame.f_code.co_filename
-        if not file.startswith((_PACKAGE, "<frozen")) and not file.endswith("contextlib.py"):
+        if not file.startswith((PACKAGE, "<frozen")) and not file.endswith("contextlib.py"):
             line = f"{os.path.basename(file)}:{frame.f_lineno}"
             if "site-packages" not in file:
                 return line
@@ -145,10 +179,15 @@ def user_line() -> str:
 
 
 def record(
-    op: str, operands: str, route: Literal["nki", "host"], reason: str, seconds: float
+    op: str,
+    operands: str,
+    route: Literal["nki", "host"],
+    reason: str,
+    seconds: float,
+    line: str | None = None,
 ) -> None:
     """Add a record to every open profile."""
     if profiles := CONTEXT.get().profiles:
-        entry = Record(op, operands, route, reason, seconds, user_line())
+        entry = Record(op, operands, route, reason, seconds, line or user_line())
         for collected in profiles:
             collected.records.append(entry)

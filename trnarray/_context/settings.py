@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 from .._runtime.device import Device, as_device, detected_device
@@ -11,11 +11,12 @@ from .late import api
 
 Placement = Literal["auto", "device", "strict", "host"]
 Precision = Literal["full", "fast"]
+ValuesFrom = bool | Literal["host"]
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "placement": ("auto", "device", "strict", "host"),
     "precision": ("full", "fast"),
-    "values": (True, False),
+    "values": (True, False, "host"),
 }
 _VARIABLES = {"device": "TRNARRAY_DEVICE", "placement": "TRNARRAY_PLACEMENT"}
 _process: dict[str, Any] = {}
@@ -24,6 +25,8 @@ _process: dict[str, Any] = {}
 def _checked(source: str, **given: Any) -> dict[str, Any]:
     settings = {name: value for name, value in given.items() if value is not None}
     for name, value in settings.items():
+        if isinstance(value, str) and not isinstance(value, Device):
+            value = settings[name] = value.strip().lower()
         if name == "device":
             try:
                 settings[name] = as_device(value)
@@ -41,7 +44,7 @@ def setting(name: str) -> Any:
     if name in block:
         return block[name]
     if name not in _process:
-        if name in _VARIABLES and (text := os.environ.get(_VARIABLES[name])):
+        if name in _VARIABLES and (text := os.environ.get(_VARIABLES[name], "").strip()):
             _process.update(_checked(_VARIABLES[name], **{name: text}))
         else:
             _process[name] = detected_device() if name == "device" else _CHOICES[name][0]
@@ -59,14 +62,14 @@ def set_config(
     device: str | None = None,
     placement: Placement | None = None,
     precision: Precision | None = None,
-    values: bool | None = None,
+    values: ValuesFrom | None = None,
 ) -> None:
     """Change settings for the whole process. They are those of `config`."""
-    _process.update(
-        _checked(
-            "set_config", device=device, placement=placement, precision=precision, values=values
-        )
+    settings = _checked(
+        "set_config", device=device, placement=placement, precision=precision, values=values
     )
+    api.compute_waiting(everywhere=True)
+    _process.update(settings)
     api.forget_settings()
 
 
@@ -76,17 +79,24 @@ def config(
     device: str | None = None,
     placement: Placement | None = None,
     precision: Precision | None = None,
-    values: bool | None = None,
+    values: ValuesFrom | None = None,
 ) -> Iterator[None]:
     """Change settings for a block, in this thread or task only.
 
     `device` is where new arrays go. `placement` is "auto" (by cost), "device" (wherever a kernel
     exists), "strict" (likewise, and raise `PlacementError` otherwise) or "host".
-    `precision="fast"` allows float64 products a stated loss of accuracy. With `values=False`,
-    `sim` only times its launches, and reading their results raises.
+    `precision="fast"` allows float64 a stated loss of accuracy. With `values=False`, `sim` only
+    times its launches, and reading their results raises; with "host", the host supplies them.
     """
     settings = _checked(
         "config", device=device, placement=placement, precision=precision, values=values
     )
-    with changed(settings={**CONTEXT.get().settings, **settings}):
+    api.compute_waiting()
+    with overridden(**settings):
         yield
+        api.compute_waiting()
+
+
+def overridden(**settings: Any) -> AbstractContextManager[None]:
+    """Do `config` for our own code: nothing is checked, and whatever waits goes on waiting."""
+    return changed(settings={**CONTEXT.get().settings, **settings})

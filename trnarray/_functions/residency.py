@@ -2,6 +2,7 @@
 
 from .._array.array import Array
 from .._context.context import CONTEXT
+from .._context.late import api
 from .._memory import memory
 from .._memory.storage import Storage
 from .._runtime.device import ACCELERATORS, CPU
@@ -20,6 +21,7 @@ def prefetch(*arrays: Array) -> None:
     Raises `MemoryError` for an array that does not fit beside those that are kept already.
     """
     for storage in _storages("prefetch", arrays):
+        storage.compute()
         with storage.accelerator.lock:
             storage.accelerator.step += not CONTEXT.get().in_route
             storage.on_device()
@@ -36,7 +38,8 @@ def release(*arrays: Array) -> None:
 
 
 def synchronize() -> None:
-    """Wait until every launch has finished. Raises `RuntimeError` if one of them failed."""
+    """Compute whatever waits, and wait for every launch. Raises `RuntimeError` if one failed."""
+    api.compute_waiting(everywhere=True)
     for accelerator in list(ACCELERATORS.values()):
         with accelerator.lock:
             memory.wait(accelerator)

@@ -4,13 +4,13 @@ Everything here is called with the accelerator's lock held.
 """
 
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import numpy as np
 
-from .._context import profile
+from .._context import clock, profile
 from .._context.late import api
 from .._context.settings import setting
 from .._runtime import costs
@@ -80,15 +80,24 @@ def as_bytes(values: Values) -> Bytes:
     return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
 
 
-def _queued(accelerator: Accelerator, call: Callable[[], T]) -> T:
-    """Make a call that may report the failure of any earlier one, whose writes are then lost."""
+def _spoil(accelerator: Accelerator, buffers: Iterable[Buffer], error: DeviceError) -> None:
+    for buffer in buffers:
+        buffer.handle, buffer.fault = None, str(error)
+    accelerator.tables.clear()
+
+
+def _queued(accelerator: Accelerator, call: Callable[[], T], is_wait: bool = False) -> T:
+    """Make a call that may report the failure of any earlier one, whose writes are then lost.
+
+    The model queues nothing, so there only a wait speaks for other calls.
+    """
     try:
-        return call()
+        with clock.counted_as(clock.UNCOUNTED):
+            return call()
     except DeviceError as error:
-        for buffer in accelerator.buffers:
-            if buffer.written_after == accelerator.waits:
-                buffer.handle, buffer.fault = None, str(error)
-        accelerator.tables.clear()
+        if is_wait or not accelerator.is_model:
+            recent = [b for b in accelerator.buffers if b.written_after == accelerator.waits]
+            _spoil(accelerator, recent, error)
         raise
 
 
@@ -178,7 +187,7 @@ def download(buffer: Buffer, into: Bytes) -> None:
 def wait(accelerator: Accelerator) -> None:
     """Wait for the launches that are under way."""
     if accelerator.has_pending_launches:
-        _queued(accelerator, accelerator.runtime.synchronize)
+        _queued(accelerator, accelerator.runtime.synchronize, is_wait=True)
         accelerator.has_pending_launches = False
         accelerator.waits += 1
         profile.charge(waits=1, modelled_seconds=costs.WAIT_SECONDS)
@@ -195,12 +204,10 @@ def _first_launch(
         return launched
 
     try:
-        launched = _queued(accelerator, alone)
+        return _queued(accelerator, alone)
     except DeviceError as error:
         accelerator.programs[program] = str(error)
         raise
-    accelerator.programs[program] = None
-    return launched
 
 
 def launch(
@@ -227,8 +234,10 @@ def launch(
             kernel, [b.handle for b in writes], [b.handle for b in reads], constants, not blank
         )
 
+    clock.settle(clock.HOST if program in accelerator.programs else clock.PLANNING)
     if is_untried:
         wait(accelerator)
+    is_started = False
     try:
         if failure := accelerator.programs.get(program):
             raise DeviceError(failure)
@@ -239,14 +248,16 @@ def launch(
                 owner.before_launch(is_untried)
         for buffer in writes:
             buffer.written_after = accelerator.waits
-        accelerator.has_pending_launches = True
+        accelerator.has_pending_launches = is_started = True
         if is_untried:
             launched = _first_launch(accelerator, program, start)
         else:
             launched = _queued(accelerator, start)
     except DeviceError as error:
         error.kernel = kernel
+        _spoil(accelerator, writes if is_started else (), error)
         raise
+    accelerator.programs[program] = None
     for buffer, handle in zip(writes, launched.written, strict=True):
         buffer.handle, buffer.blank = handle, blank
     profile.note_launch(kernel, launched)

@@ -1,6 +1,9 @@
 from .._runtime.device import Device
 from .layout import Values
 
+def address(values: Values) -> int:
+    """Return the address of the first element."""
+
 class Residence:
     """The part of a `Storage` that the compiled fast path reads."""
 

@@ -9,6 +9,8 @@ The state is:
   copy of such an array is made there, so that `zeros` in a loop uploads nothing.
 - `_loans`: views that NumPy or a DLPack consumer can reach. They may be written at any time, so
   they count as written before each use of the device, and are refreshed after each device write.
+- `expression`: what will compute the values, if they exist nowhere yet.
+- `compute_readers`: set while expressions may wait to read this. A write or an export calls it.
 - `_edit`: how far the running operation has changed this storage, so that a failure can be undone.
 
 Any call may be ended by a fault or by Ctrl-C. So each step leaves a state that is true as it is.
@@ -18,24 +20,34 @@ from __future__ import annotations
 
 import enum
 import math
+import sys
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from .._context.settings import config, setting
+from .._context import clock
+from .._context.settings import overridden, setting
 from .._runtime import costs
 from .._runtime.base import Bytes, DeviceError, OutOfMemory, family_of
-from .._runtime.device import CPU, Accelerator, Device, accelerator
+from .._runtime.device import CPU, Accelerator, Device, accelerator, lock_of
 from . import memory, strided
-from .layout import Layout, Values, address, dense_layout
-from .residence import Residence
+from .layout import Layout, Values, dense_layout
+from .residence import Residence, address
 
 _PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
 _SMALL_BYTES = 16 << 10  # and the storage is larger than this.
 _FREE_PIECES = 8
+UNWATCHED_BYTES = 32 << 10
+"""On `cpu`, nobody keeps track of who can reach memory this small."""
+
+
+class Waiting(Protocol):
+    """An expression, as the storage of its result sees it."""
+
+    def compute(self) -> None: ...
 
 
 class _Edit(enum.Enum):
@@ -53,14 +65,15 @@ class _Lease:
         self.__array_interface__: dict[str, Any] = host.__array_interface__
 
 
-def _unbroadcast(view: Values) -> Values:
+def unbroadcast(view: Values) -> Values:
     """Return `view` without the repeats along axes of stride 0."""
     if 0 not in view.strides:
         return view
     return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
 
 
-def _may_overlap_itself(view: Values) -> bool:
+def may_overlap_itself(view: Values) -> bool:
+    """Return whether two elements of `view` might share a byte."""
     reach = view.itemsize
     for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
         if length > 1 and stride < reach:
@@ -83,6 +96,30 @@ class _Span:
         }
 
 
+class _Borrowed:
+    """Presents an owner's ndarray, of which it holds the only references that are ours."""
+
+    def __init__(self, values: Values) -> None:
+        while isinstance(values.base, np.ndarray) and not values.flags.owndata:
+            values = values.base
+        self.owner = values
+
+    def is_reachable(self) -> bool:
+        """Return whether anyone else can still reach the memory."""
+        if not self.owner.flags.owndata or weakref.getweakrefcount(self.owner):
+            return True
+        return sys.getrefcount(self.owner) > _SOLE_REFERENCES
+
+
+def _sole_references() -> int:
+    """What `getrefcount` says of an attribute that nothing else holds varies with the Python."""
+    borrowed = _Borrowed(np.empty(0))
+    return sys.getrefcount(borrowed.owner)
+
+
+_SOLE_REFERENCES = _sole_references()
+
+
 class Storage(Residence):
     """Bytes that any number of arrays view. A `view` argument is a NumPy view of `host`.
 
@@ -91,24 +128,37 @@ class Storage(Residence):
 
     buffer: memory.Buffer | None = None
     filler: Values | None = None
+    expression: Waiting | None = None
+    compute_readers: Callable[[Storage], None] | None = None
     pinned = False
     last_used = -1
     """The accelerator's step at which an operation last had this among its operands."""
     seconds_lost = 0.0
     """What staying on the host has cost; if negative, what staying on the device has."""
     _host: Bytes | None = None
+    _words = 0
     _accelerator: Accelerator | None = None
     _patches: Sequence[Values] = ()
     _loans: Sequence[tuple[Callable[[], object], Values]] = ()
+    _lease: Callable[[], _Lease | None] = type(None)
     _loans_are_stale = False
     _pieces_read = 0
     _edit = _Edit.NONE
 
     @classmethod
     def foreign(cls, device: Device, values: Values) -> Storage:
-        """Return the storage of memory that its owner may read and write at any time."""
-        storage = cls(device, values)
-        storage._loans = () if device is CPU else [(lambda: True, storage.host)]
+        """Return the storage of memory that its owner may read and write at any time.
+
+        Arrays must view it through its `whole`, or else it counts as shared for good.
+        """
+        if values.nbytes <= UNWATCHED_BYTES:
+            storage = cls(device, values)
+            storage._loans = () if device is CPU else [(lambda: True, storage.host)]
+            return storage
+        borrowed = _Borrowed(values)
+        vars(borrowed)["__array_interface__"] = values.__array_interface__
+        storage = cls(device, np.asarray(borrowed).view(values.dtype))
+        storage._loans = [(borrowed.is_reachable, storage.host)]
         return storage
 
     @property
@@ -128,7 +178,21 @@ class Storage(Residence):
     @property
     def words(self) -> int:
         """The length of the device copy."""
-        return memory.size_class(self.host.size)
+        if not self._words:
+            self._words = memory.size_class(self.host.size)
+        return self._words
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether others may write the memory unseen, so that reading it cannot be put off."""
+        if self.device is CPU and self.whole.nbytes <= UNWATCHED_BYTES:
+            return True
+        return bool(self._lease() or (self._loans and any(alive() for alive, _ in self._loans)))
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether a failure has taken the only copy."""
+        return not self.host_is_current and bool(self.buffer and self.buffer.fault)
 
     @property
     def is_lent(self) -> bool:
@@ -141,12 +205,12 @@ class Storage(Residence):
 
     def is_aligned(self, view: Values) -> bool:
         """Return whether the offset and strides of `view` are whole elements, as kernels need."""
-        offset, _, strides, itemsize = self.layout(view)
-        return not view.size or not any(n % itemsize for n in (offset, *strides))
+        step = math.gcd(address(view) - address(self.host), *view.strides)
+        return not step % view.itemsize or not view.size
 
     def is_covered_by(self, view: Values) -> bool:
         """Return whether writing all of `view` leaves no old byte."""
-        return view.nbytes == self.host.size and (view.flags.forc or not _may_overlap_itself(view))
+        return view.nbytes == self.host.size and (view.flags.forc or not may_overlap_itself(view))
 
     def upload_seconds(self) -> float:
         """Return what a new device copy would cost."""
@@ -159,22 +223,64 @@ class Storage(Residence):
         """Return what `read(view)` would cost."""
         if self.host_is_current or not view.size:
             return 0.0
+        if self.expression:
+            self.compute()
+            return self.download_seconds(view)
         if self.buffer and self.buffer.blank:  # There is nothing to read, so the work stays there.
             return math.inf
-        view = _unbroadcast(view)
+        view = unbroadcast(view)
         if self._moves_alone(view, self._pieces_read):
             return costs.LAUNCH_SECONDS + costs.WAIT_SECONDS + costs.transfer_seconds(view.nbytes)
         return costs.WAIT_SECONDS + costs.transfer_seconds(4 * self.words)
+
+    # Expressions.
+
+    def compute(self) -> None:
+        """Give this its values, if they are still an expression."""
+        while expression := self.expression:  # Another thread may update it in place meanwhile.
+            expression.compute()
+
+    def before_write(self) -> None:
+        """Compute whatever a write must not overtake. Call it before taking the device's lock."""
+        self.compute()
+        if compute_readers := self.compute_readers:
+            compute_readers(self)
+
+    def note_readers(self, compute_readers: Callable[[Storage], None] | None) -> None:
+        """Note that expressions wait to read this, or with None, that none does."""
+        self.compute_readers = compute_readers
+        self._note_if_plain()
+
+    def computed_on_host(self) -> None:
+        """Note that the expression's values are in the host copy."""
+        self.host_is_current, self.expression = True, None
+        self._note_if_plain()
+
+    def _note_if_plain(self) -> None:
+        is_alone = self.host_is_current and self.buffer is None and self.filler is None
+        self.is_plain = is_alone
+        if self.compute_readers:  # Last, since another thread may be adding a reader.
+            self.is_plain = False
 
     # The host's side.
 
     def read(self, view: Values) -> None:
         """Make `view` current on the host."""
+        self.compute()
         if self.host_is_current or not view.size:
             return
-        with self.accelerator.lock:
+        with self.accelerator.lock, clock.counted_as(clock.HOST):
             self.collect_loans()
-            self._fetch(_unbroadcast(view))
+            self._fetch(unbroadcast(view))
+
+    def peek(self) -> Bytes | None:
+        """Return the current bytes for nothing, as only the model can; None if there are none."""
+        if self.host_is_current:
+            return self.host
+        buffer = self.on_device() if self._patches else self.buffer
+        assert buffer
+        buffer.check()
+        return None if buffer.blank else buffer.handle.view(np.uint8)[: self.host.size]
 
     def write(self, view: Values) -> None:
         """Prepare for the host to write `view`. The lock must be held until it has."""
@@ -202,8 +308,9 @@ class Storage(Residence):
 
     def written_unannounced(self, view: Values) -> None:
         """Take in a write of the fast path, which another thread's upload has overtaken."""
-        with self.accelerator.lock:
-            self._changed_on_host([view])
+        if self.device is not CPU:
+            with self.accelerator.lock:
+                self._changed_on_host([view])
 
     def note_filled(self, element: Values) -> None:
         """Note that every element equals this one, if making a device copy so could be quicker."""
@@ -215,17 +322,29 @@ class Storage(Residence):
 
     def lend(self, view: Values) -> Values:
         """Return an ndarray that shares `view`, and stays current for as long as it lives."""
-        if self.device is CPU:
+        self.before_write()
+        if self.device is CPU and self.whole.nbytes <= UNWATCHED_BYTES:
             return view.view()
-        with self.accelerator.lock:
-            self.read(view)
-            lease = _Lease(self.host)
-            if view.size:
-                self._loans = [*self._loans, (weakref.ref(lease), _unbroadcast(view))]
-            self.collect_loans()
-        export = self._alias(view, np.asarray(lease))
+        if self.device is CPU:
+            lease = self._standing_lease()
+        else:
+            with self.accelerator.lock:
+                self.read(view)
+                lease = _Lease(self.host)
+                if view.size:
+                    self._loans = [*self._loans, (weakref.ref(lease), unbroadcast(view))]
+                self.collect_loans()
+        export = self.alias(view, np.asarray(lease))
         export.flags.writeable &= view.flags.writeable
         return export
+
+    def _standing_lease(self) -> _Lease:
+        """On `cpu` it matters only whether any export lives, so they share one lease."""
+        with lock_of(CPU):
+            if not (lease := self._lease()):
+                lease = _Lease(self.host)
+                self._lease = weakref.ref(lease)
+        return lease
 
     def collect_loans(self) -> None:
         """Count whatever is lent as written on the host, and forget the loans that have ended."""
@@ -244,6 +363,7 @@ class Storage(Residence):
 
     def on_device(self, *, overwrite: bool = False) -> memory.Buffer:
         """Return the current device copy; with `overwrite`, just a buffer of its length."""
+        self.compute()
         self.use()
         buffer, self.is_plain = self.buffer, False
         if overwrite and (buffer is None or buffer.blank or buffer.fault or self._patches):
@@ -260,7 +380,8 @@ class Storage(Residence):
             view = self._patches[-1]
             staged = memory.upload(self.accelerator, memory.as_bytes(view), -(-view.nbytes // 4))
             packed = dense_layout(view.shape, view.itemsize)
-            strided.copy(buffer, self.layout(view), staged, packed)
+            with overridden(values=True):  # It stands for an upload, which always has values.
+                strided.copy(buffer, self.layout(view), staged, packed)
             self._patches = self._patches[:-1]
         return buffer
 
@@ -281,7 +402,7 @@ class Storage(Residence):
         buffer.owner = weakref.ref(self)
         self._loans_are_stale = bool(self._loans)
         self.buffer, self.host_is_current, self._patches, self.filler = buffer, False, [], None
-        self._pieces_read, self.is_plain = 0, False
+        self._pieces_read, self.is_plain, self.expression = 0, False, None
         self.version += 1
 
     def commit(self, written: Values | None) -> None:
@@ -289,7 +410,7 @@ class Storage(Residence):
         if self._loans_are_stale and self._edit is not _Edit.OPEN:
             if self._edit is _Edit.UNDOABLE and written is not None:
                 # Only these elements: other threads may be writing the rest through an export.
-                self._alias(written, self.host)[...] = self._downloaded(written)
+                self.alias(written, self.host)[...] = self._downloaded(written)
                 self.host_is_current = True
             for _, view in self._loans:
                 self._fetch(view)
@@ -317,7 +438,8 @@ class Storage(Residence):
     def drop_device_copy(self) -> None:
         """Make the host copy the only one. It must be current."""
         self.buffer, self.host_is_current, self._patches, self.filler = None, True, [], None
-        self._loans_are_stale, self.is_plain = False, True
+        self._loans_are_stale = False
+        self._note_if_plain()
 
     def _start_writing(self) -> None:
         if self._edit is _Edit.OPEN:
@@ -338,7 +460,7 @@ class Storage(Residence):
         source = memory.constant(self.accelerator, row)
         buffer = memory.allocate(self.accelerator, self.words)
         rows = dense_layout((self.words // source.words, source.words), 4)
-        with config(values=True):  # It stands for an upload, which always has values.
+        with overridden(values=True):  # It stands for an upload, which always has values.
             strided.copy(buffer, rows, source, rows._replace(strides=(0, 4)))
         return buffer
 
@@ -353,10 +475,11 @@ class Storage(Residence):
             and self.accelerator.can_copy
             and setting("placement") != "host"
             and self.is_aligned(view)
-            and not _may_overlap_itself(view)
+            and not may_overlap_itself(view)
         )
 
-    def _alias(self, view: Values, host: Bytes) -> Values:
+    def alias(self, view: Values, host: Bytes) -> Values:
+        """Return `view` as it lies in another copy of the bytes."""
         offset = self.layout(view).offset if view.size else 0
         return np.ndarray(view.shape, view.dtype, host, offset, view.strides)
 
@@ -384,12 +507,12 @@ class Storage(Residence):
         current = np.empty_like(self.host)
         memory.download(self.buffer, current)
         for patch in self._patches:
-            self._alias(patch, current)[...] = patch
+            self.alias(patch, current)[...] = patch
         return current
 
     def _downloaded(self, view: Values) -> Values:
         piece = self._piece(view) if view.size else view
-        return self._alias(view, self._whole()) if piece is None else piece
+        return self.alias(view, self._whole()) if piece is None else piece
 
     def _fetch(self, view: Values) -> None:
         if self.host_is_current:
@@ -400,7 +523,7 @@ class Storage(Residence):
         if self._edit is _Edit.UNDOABLE:
             self._edit = _Edit.FINAL
         if piece is not None:
-            self._alias(view, self.host)[...] = piece
+            self.alias(view, self.host)[...] = piece
             return
         if self._patches:
             self.host[...] = self._whole()
@@ -411,7 +534,7 @@ class Storage(Residence):
     def _changed_on_host(self, views: Sequence[Values]) -> None:
         self.version += 1
         if self.buffer is None and self.filler is None:
-            self.is_plain = True
+            self._note_if_plain()
             return
         if any(map(self.is_covered_by, views)):
             self.drop_device_copy()

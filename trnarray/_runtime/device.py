@@ -48,7 +48,7 @@ class Accelerator:
         self.has_pending_launches = False
         self.tables: BoundedCache[Any] = BoundedCache(max_bytes=256 << 20, max_entries=4096)
         self.programs: dict[Hashable, str | None] = {}
-        """The programs that have met the real compiler, each with its failure if it had one."""
+        """The programs that have been launched, each with the compiler's failure if it had one."""
         self.verdicts: dict[str, Any] = {}
         """What the probes have found, by name."""
         self.is_probing = False
@@ -87,6 +87,7 @@ class Stage(Device):
 
 ACCELERATORS: dict[Hashable, Accelerator] = {}
 _connecting = threading.Lock()
+_cpu_lock = threading.RLock()
 _held_over_fork = threading.local()
 _inherited: list[object] = []  # Freeing the parent's buffers would call into its runtime.
 
@@ -95,6 +96,7 @@ def _before_fork() -> None:
     # The model survives a fork between operations. A chip's lock is not taken, because the SDK may
     # fork for a compile that its holder is waiting for.
     _held_over_fork.locks = [state.lock for state in list(ACCELERATORS.values()) if state.is_model]
+    _held_over_fork.locks.append(_cpu_lock)
     for lock in _held_over_fork.locks:
         lock.acquire()
 
@@ -131,6 +133,11 @@ def accelerator(device: Device) -> Accelerator:
     return ACCELERATORS[device]
 
 
+def lock_of(device: Device) -> threading.RLock:
+    """Return the lock that guards a device's memory, and the expressions that wait on it."""
+    return _cpu_lock if device is CPU else accelerator(device).lock
+
+
 def _connect(device: Device) -> Runtime:
     if device == SIM:
         from .model import ModelRuntime
@@ -148,6 +155,7 @@ def as_device(name: object) -> Device:
     """Return the device called `name`, or raise if this machine does not have it."""
     if isinstance(name, Stage):
         return name
+    name = name.strip().lower() if isinstance(name, str) else name
     if not isinstance(name, str) or not re.fullmatch(r"cpu|sim|neuron(:(0|[1-9]\d*))?", name):
         raise ValueError(f"unknown device {name!r}: expected 'cpu', 'sim', 'neuron' or 'neuron:N'")
     if name == CPU:

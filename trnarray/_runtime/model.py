@@ -1,5 +1,6 @@
 """The `sim` device: buffers are NumPy arrays, and the model runs the kernels."""
 
+import weakref
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from .base import Bytes, Handle, Launched
 from .folders import PACKAGE, kernel_modules
 
 MAX_INSTRUCTIONS = 25_000  # Per core. Beyond this the real compiler takes minutes.
+_SLOW_TO_FREE_WORDS = 1 << 18
 
 
 def _is_nki(module: str) -> bool:
@@ -47,9 +49,17 @@ class ModelRuntime:
 
     def __init__(self) -> None:
         self.versions: Mapping[str, str] = {}
+        self._freed: list[Handle] = []
 
     def allocate(self, words: int) -> Handle:
-        return fresh_memory(4 * words)
+        self._freed.clear()
+        memory = fresh_memory(4 * words)
+        if words < _SLOW_TO_FREE_WORDS:
+            return memory
+        # Unmapping is the model's work, and must not happen on the clock of whoever lets go.
+        handle = np.frombuffer(memory.data, np.int32)
+        weakref.finalize(handle, self._freed.append, memory).atexit = False
+        return handle
 
     def upload(self, data: Bytes, words: int) -> Handle:
         handle = self.allocate(words)

@@ -4,8 +4,10 @@ import functools
 import itertools
 import json
 import os
+from pathlib import Path
 
 from .._array.dtypes import DType
+from .._context import clock
 
 SHIPPED_TABLE = os.path.join(os.path.dirname(__file__), "host_costs.json")
 HostTable = dict[str, dict[str, list[list[float]]]]  # By operation and dtype: [work, seconds].
@@ -21,8 +23,11 @@ def host_table() -> HostTable:
     """Return the host costs: those that ship with trnarray, or those that the user refitted."""
     table: HostTable = {}
     for path in filter(None, [SHIPPED_TABLE, os.environ.get("TRNARRAY_HOST_COSTS")]):
-        with open(path, encoding="utf-8") as file:
-            table |= json.load(file)
+        try:
+            with clock.counted_as(clock.PLANNING):
+                table |= json.loads(Path(path).read_bytes())
+        except (OSError, ValueError, TypeError) as error:
+            raise ValueError(f"TRNARRAY_HOST_COSTS: {path} is no table of costs: {error}") from None
     return table
 
 

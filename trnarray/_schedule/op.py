@@ -87,6 +87,8 @@ class Op:
     on a corner of each. Otherwise it is row-major."""
     numbers_are_data: bool = False
     """Whether the launches are the same for every value of a Python number among the operands."""
+    term: Callable[..., Any] | None = None
+    """How it stands in a fused formula. It takes the arguments of `host`, and gives a `Term`."""
     on_small: Callable[..., Any] | None = None
     """NumPy's own function, where `host` only wraps it for the sake of 16-bit floats."""
 
@@ -99,3 +101,10 @@ class Op:
     def __post_init__(self) -> None:
         if TABLE.setdefault(self.name, self) is not self:
             raise ValueError(f"the operation {self.name!r} is defined twice")
+
+
+class UnlistedOp(Op):
+    """An operation that has no sample to list or to sweep, and so stays out of the table."""
+
+    def __post_init__(self) -> None:
+        pass

@@ -1,5 +1,6 @@
 """Give a kernel's result the memory order of NumPy's, on which views and sharing depend."""
 
+import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,15 +18,17 @@ def _corner(values: Values) -> Values:
     return values[(*[slice(2)] * values.ndim, ...)]
 
 
-def _is_row_major(values: Values) -> bool:
-    steps = [abs(step) for n, step in zip(values.shape, values.strides, strict=True) if n > 1]
+@functools.lru_cache(maxsize=1024)
+def is_row_major(shape: Axes, strides: Axes) -> bool:
+    """Return whether the axes lie from the outermost in, with gaps or without."""
+    steps = [abs(step) for n, step in zip(shape, strides, strict=True) if n > 1]
     return steps == sorted(steps, reverse=True)
 
 
 def result_axes(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Axes | None:
     """Return the axes of NumPy's result from the outermost in, or None if it is row-major."""
     views = [x._view for x in operands if isinstance(x, Array)]
-    if op.order is None or all(x.flags.c_contiguous or _is_row_major(x) for x in views):
+    if op.order is None or all([is_row_major(x.shape, x.strides) for x in views]):
         return None
     try:
         if op.order == "ufunc":

@@ -5,7 +5,6 @@ would. So each storage remembers the seconds lost by staying, results inherit th
 moves once they reach the price of moving. However long the loop, it loses about one move's time.
 """
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +21,8 @@ from .plan import Plan
 
 SMALL_ELEMENTS = 1 << 16
 """Up to this much work, the host is done before a launch and its wait would be."""
+SMALL_ELEMENTS_ON_CPU = 1 << 18
+"""Up to this much, temporaries stay in the caches and a thread takes too long to wake."""
 
 
 class Decision(NamedTuple):
@@ -38,10 +39,10 @@ def fast_path_limits() -> tuple[int, int, bool]:
     The third item says whether a tracer must see even the views.
     """
     context = CONTEXT.get()
-    if context.tracer or context.profiles:
+    if context.tracer or any(seen._sees_small_arrays for seen in context.profiles):
         return -1, -1, context.tracer is not None
     is_forced = context.in_route or setting("placement") in ("device", "strict")
-    return sys.maxsize, -1 if is_forced else SMALL_ELEMENTS, False
+    return SMALL_ELEMENTS_ON_CPU, -1 if is_forced else SMALL_ELEMENTS, False
 
 
 def cost_dtype(operands: Sequence[Any], params: dict[str, Any]) -> DType:

@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._array.array import Array
+from .._context import clock
 from .._context.context import CONTEXT, Context
 from .._context.profile import Profile
 from .._context.settings import setting
 from .._memory import memory
+from .._memory.residence import address
 from .._memory.storage import Storage
 from .._runtime import costs
 from .._runtime.base import Bytes, Handle, Launched
@@ -27,8 +29,17 @@ from .._runtime.device import Accelerator, Stage
 Program = tuple[Any, ...]
 """A kernel's name, its constants, and the words of each buffer."""
 
-_BY_VALUE = (int, float, complex, str, type, np.dtype, np.generic, range, type(None), type(...))
-_NUMBERS = (bool, int, float, complex)
+
+class Constant:
+    """An argument that shapes launches, and is told from others by its own hash."""
+
+    __slots__ = ()
+
+
+_BY_VALUE = (
+    Constant, int, float, complex, str, type, np.dtype, np.generic, range, type(None), type(...)
+)  # fmt: skip
+_NUMBERS = (int, float, complex, np.generic)
 
 
 class Plan(NamedTuple):
@@ -86,11 +97,11 @@ def _is_read_by_routes(x: Array) -> bool:
 def _described(x: Any, storages: dict[Storage, tuple[int, int]]) -> Hashable:
     """Return all of an argument that can shape launches. What is not listed here is data."""
     if isinstance(x, Array):
-        offset, shape, strides, _ = x._storage.layout(x._view)
-        number, first = storages.setdefault(x._storage, (len(storages), offset))
-        place = number, offset == 0, offset == first, x._storage.words
-        is_whole = x.nbytes == x._storage.host.size
-        return x.dtype, shape, strides, place, is_whole, _is_read_by_routes(x)
+        storage, view = x._storage, x._view
+        offset = address(view) - address(host := storage.host)
+        number, first = storages.setdefault(storage, (len(storages), offset))
+        place = number, offset == 0, offset == first, storage.words, view.nbytes == host.size
+        return view.dtype, view.shape, view.strides, place, _is_read_by_routes(x)
     if isinstance(x, _BY_VALUE):
         return type(x), x
     if isinstance(x, tuple | list):
@@ -155,10 +166,11 @@ def rehearse(
     Plans are kept by shape, and by `name` if the route is a closure. Rehearsing a launch takes
     about as long as a launch, so it stops once the launches alone pass the `budget` in seconds.
     """
-    shaping = [type(x) if numbers_are_data and type(x) in _NUMBERS else x for x in operands]
+    shaping = [type(x) if numbers_are_data and isinstance(x, _NUMBERS) else x for x in operands]
     key = name, setting("precision"), _described((route, shaping, params), {})
     known = _plans.get(key, lambda: ([Plan(0.0, is_whole=False)], 0))
     if not known[0].is_whole and known[0].seconds < budget:
         # With room to spare, so that a budget that creeps up does not rehearse every time.
-        known[0] = _rehearsed(route, operands, params, 1.25 * budget)
+        with clock.counted_as(clock.PLANNING):
+            known[0] = _rehearsed(route, operands, params, 1.25 * budget)
     return known[0]

@@ -6,6 +6,7 @@ before it is placed, so it reads values only through `wait_for`, and changes onl
 """
 
 import math
+import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike
 from .._array.array import Array
 from .._array.convert import adopt
 from .._array.dtypes import Values
-from .._context import profile
+from .._context import clock, profile
 from .._context.settings import setting
 from .._memory import memory, strided
 from .._memory.layout import Layout
@@ -182,9 +183,17 @@ def host_step(
 ) -> T:
     """Do a declared small part of a route on the host, such as a panel. `strict` allows it.
 
-    A rehearsal calls `assume` instead, if given, for a like result that steers the usual way.
+    A rehearsal counts `seconds` for it, and calls `assume` instead, if given, for a like result
+    that steers the usual way.
     """
-    result = assume() if assume and is_rehearsal() else function()
-    profile.charge(modelled_seconds=seconds)
-    profile.record(name, "", "host", "a host step of a device route", seconds)
+    if is_rehearsal():
+        profile.charge(modelled_seconds=seconds)
+        return (assume or function)()
+    clock.settle()
+    start = time.perf_counter()
+    result = function()
+    clock.settle()
+    with clock.counted_as(clock.UNCOUNTED):
+        seconds = time.perf_counter() - start
+        profile.record(name, "", "host", "a host step of a device route", seconds)
     return result

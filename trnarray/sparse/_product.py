@@ -43,7 +43,7 @@ def record_host_work(name: str, matrix: Matrix, each: float = _STRUCTURE_SECONDS
     if CONTEXT.get().profiles:
         seconds = each * (matrix.nnz + matrix.shape[0])
         what = f"{matrix.format} {matrix.dtype}{list(matrix.shape)}"
-        profile.charge(modelled_seconds=seconds)
+        profile.charge(modelled_seconds=seconds, host_seconds=seconds)
         profile.record(f"sparse.{name}", what, "host", "the structure is the host's work", seconds)
 
 

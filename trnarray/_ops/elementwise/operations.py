@@ -1,5 +1,6 @@
 """Elementwise operations."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,14 @@ def _route(name: str, *first: Any) -> Callable[..., Any]:
     return lambda *operands, **params: getattr(fused, name)(*first, *operands, **params)
 
 
+def _term(name: str, *first: Any) -> Callable[..., Any]:
+    def term(*operands: Any, **params: Any) -> Any:
+        module = importlib.import_module(".fused.ufuncs", __package__)
+        return getattr(module, name)(*first, *operands, **params)
+
+    return term
+
+
 def _ufunc(name: str, ufunc: np.ufunc, host: Callable[..., Any] | None = None) -> Op:
     device = _route("run_ufunc", name, ufunc)
     plain = host or ufunc
@@ -30,6 +39,7 @@ def _ufunc(name: str, ufunc: np.ufunc, host: Callable[..., Any] | None = None) -
         is_elementwise=True,
         order="ufunc",
         numbers_are_data=name != "pow",
+        term=_term("ufunc_term", name, ufunc),
         on_small=plain,
     )
     UFUNCS[op] = ufunc
@@ -112,6 +122,7 @@ ROUND = Op(
     np.round,
     _route("run_round"),
     sample=squares(1, decimals=0),
+    term=_term("round_term"),
     is_elementwise=True,
     order="host",
 )
@@ -121,6 +132,7 @@ CLIP = Op(
     _route("run_clip"),
     broadcast_elements,
     sample=squares(3),
+    term=_term("clip_term"),
     is_elementwise=True,
     order="ufunc",
     numbers_are_data=True,
@@ -135,6 +147,7 @@ WHERE = Op(
     is_elementwise=True,
     order="ufunc",
     numbers_are_data=True,
+    term=_term("where_term"),
     on_small=np.where,
 )
 ASTYPE = Op(
@@ -142,6 +155,7 @@ ASTYPE = Op(
     _astype,
     _route("run_astype"),
     sample=squares(1, dtype=np.dtype(np.complex64)),
+    term=_term("astype_term"),
     scalars=False,
     is_elementwise=True,
     order="host",

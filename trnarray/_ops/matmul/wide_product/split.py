@@ -52,6 +52,8 @@ class _Cache:
             entries = self._entries.get(storage, {})
             if key not in entries or entries[key].version != storage.version:
                 return None
+            if any(x is not None and x._storage.is_lost for x in entries[key].planes):
+                return None
             entries[key] = entries[key]._replace(last_use=next(self._clock))
             return entries[key].planes
 

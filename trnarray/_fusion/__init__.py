@@ -1,0 +1,1 @@
+"""Deferred execution: pure operations on large arrays wait, and run together as one chain."""

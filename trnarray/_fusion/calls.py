@@ -1,0 +1,132 @@
+"""A chain as one call, which is placed whole."""
+
+import functools
+import math
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._array.array import Array
+from .._array.dtypes import DType, Values
+from .._context.context import CONTEXT
+from .._schedule import host_costs, order, placement
+from .._schedule.call import Call
+from .._schedule.op import Op, UnlistedOp
+from . import blocks, launches
+from .chain import Chain, Shifts, chain_of
+from .expression import Node
+from .floating_point import line_of
+
+_HOST_GAIN = 2.0  # What blocks and threads gain over the operations one by one.
+_CHAIN = UnlistedOp(
+    "a fused chain", blocks.evaluate, launches.evaluate, scalars=False, numbers_are_data=True
+)
+
+
+@functools.cache
+def _ending_in(op: Op) -> Op:
+    """Return the operation that computes a chain, and reduces it by `op`."""
+
+    def host(
+        *inputs: Any, chain: Chain, shifts: Shifts, shape: Any, events: Any, **params: Any
+    ) -> Any:
+        into = [np.empty(shape, chain.steps[-1].form.dtype)]
+        blocks.evaluate(*inputs, chain=chain, shifts=shifts, into=into, events=events)
+        return op.host(*into, **params)
+
+    def device(
+        *inputs: Any, chain: Chain, shifts: Shifts, shape: Any, events: Any, **params: Any
+    ) -> Any:
+        assert op.device
+        return launches.reduce(functools.partial(op.device, **params), inputs, chain, shifts)
+
+    return UnlistedOp(op.name, host, device, scalars=op.scalars, numbers_are_data=True)
+
+
+def _operations(chain: Chain) -> list[tuple[Op, DType]]:
+    forms = [step.form for step in chain.steps]
+    return [(form.op, placement.cost_dtype(form.samples, {})) for form in forms]
+
+
+@functools.lru_cache(maxsize=1024)
+def _host_seconds(chain: Chain, size: int, reduction: Op | None) -> float:
+    seconds = sum(host_costs.host_seconds(op.name, dtype, size) for op, dtype in _operations(chain))
+    last = chain.steps[-1].form.dtype
+    ending = host_costs.host_seconds(reduction.name, last, size) if reduction else 0.0
+    return seconds / _HOST_GAIN + ending
+
+
+class ChainCall(Call):
+    """Computes `nodes`. The routes see the axes in the order in which the results lie."""
+
+    has_results_beside_out = True
+    _axes = None
+
+    def __init__(
+        self,
+        nodes: Collection[Node],
+        results: Sequence[Node],
+        *,
+        into: Sequence[Values] = (),
+        out: Array | None = None,
+        reduction: Op | None = None,
+        params: dict[str, Any] | None = None,
+    ) -> None:
+        self.nodes, self.reduction = list(nodes), reduction
+        self.last = last = results[-1]
+        self.chain, inputs, shifts = chain_of(nodes, results)
+        if axes := last.axes:
+            inputs = [order.turned(x, axes) for x in inputs]
+            shifts = tuple((at, tuple(by[axis] for axis in axes)) for at, by in shifts)
+            into, out = [x.transpose(axes) for x in into], order.turned(out, axes)
+        self.events: blocks.Events = set()
+        named = {"chain": self.chain, "shifts": shifts, "events": self.events, **(params or {})}
+        named |= {"shape": last.shape} if reduction else {"into": into}
+        op = _ending_in(reduction) if reduction else _CHAIN
+        super().__init__(op, last.device, inputs, out, named)
+        self.is_nested = False
+
+    def run(self) -> Any:
+        """Run under the settings and the profiles of the calls that were recorded."""
+        context = CONTEXT.get()
+        try:
+            CONTEXT.set(self.last.context)
+            if self.reduction:  # It is running now, and warns as `errstate` says now.
+                return super().run()
+            with np.errstate(all="ignore"):
+                return super().run()
+        finally:
+            CONTEXT.set(context)
+
+    def warn(self, is_late: bool) -> None:
+        """Give the floating-point warnings that the host's route has met."""
+        for step, kind in sorted(self.events):
+            node = self.nodes[step]
+            node.origin.warn(kind, node.form.name, is_late or node is not self.last)
+
+    def _compute_operands(self) -> None:
+        """They are computed, and whoever stores has seen to the target's readers."""
+
+    def _errors_raise(self) -> bool:
+        return False
+
+    def _host_seconds(self) -> float:
+        return _host_seconds(self.chain, math.prod(self.last.shape), self.reduction)
+
+    def _is_small(self) -> bool:
+        return False
+
+    def _probed(self) -> list[tuple[Op, DType]]:
+        ending = [(self.reduction, self.last.form.dtype)] if self.reduction else []
+        return [*dict.fromkeys(_operations(self.chain)), *ending]
+
+    def _title(self) -> tuple[str, str | None]:
+        ops = [node.form.op for node in self.nodes if not node.form.is_copy]
+        names = [op.name for op in (*ops, self.reduction) if op] or ["copy"]
+        lines = [
+            f"{os.path.basename(code.co_filename)}:{line_of(code, instruction)}"
+            for code, instruction, *_ in (node.origin for node in self.nodes)
+        ]
+        return "+".join(dict.fromkeys(names)), ", ".join(dict.fromkeys(lines))

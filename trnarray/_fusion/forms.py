@@ -1,0 +1,87 @@
+"""Forms: all that one step of a chain is, apart from its shapes and its values."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._array.dtypes import BFLOAT16, SUPPORTED, DType, Values, kind
+from .._ops.elementwise import operations as ops
+from .._schedule.op import Op
+
+_PARAMETERS = frozenset(["dtype", "decimals"])
+_STAND_INS: dict[type, Any] = {float: 1.5, complex: 1j, bool: True, type(None): None}
+
+
+def _cast(x: Any, out: Values) -> Values:
+    np.copyto(out, x, "unsafe")
+    return out
+
+
+class Form:
+    """An operation on operands of given dtypes. Equal forms are one object.
+
+    `samples` are operands on which it behaves as on the real ones. `host` computes a block, into
+    its argument `out` if it `fills`.
+    """
+
+    __slots__ = ("dtype", "fills", "host", "is_copy", "name", "op", "params", "samples")
+
+    def __init__(self, op: Op, samples: list[Any], params: dict[str, Any], dtype: DType) -> None:
+        self.op, self.samples, self.params, self.dtype = op, samples, params, dtype
+        self.is_copy = op is ops.ASTYPE and samples[0].dtype == dtype
+        self.fills = op in ops.UFUNCS or op is ops.ASTYPE
+        self.name = ops.UFUNCS[op].__name__ if op in ops.UFUNCS else "cast"
+        """What NumPy calls it in a warning."""
+        has_bfloat16 = any(getattr(x, "dtype", None) is BFLOAT16 for x in samples)
+        host = op.host if has_bfloat16 else op.on_small or op.host
+        host = functools.partial(host, **params) if params else host
+        self.host: Callable[..., Any] = _cast if op is ops.ASTYPE else host
+
+
+def _class_of(x: Any) -> Hashable:
+    """Return the dtype of an operand, or a number that is promoted and fits as it does."""
+    if type(x) is int:
+        return int, (1 << x.bit_length()) - 1 if x >= 0 else -1 << (~x).bit_length()
+    return (type(x), _STAND_INS[type(x)]) if type(x) in _STAND_INS else x.dtype
+
+
+def _may_fail_on_values(op: Op, samples: list[Any], dtype: DType) -> bool:
+    if op is ops.POW and kind(dtype) in "iu":
+        return type(samples[1]) is not int or samples[1] < 0
+    return False
+
+
+@functools.lru_cache(maxsize=4096)
+def _form(op: Op, classes: tuple[Any, ...], named: tuple[tuple[str, Any], ...]) -> Form | None:
+    samples = [x[1] if type(x) is tuple else np.empty(0, x) for x in classes]
+    params = dict(named)
+    if op is ops.ASTYPE and kind(samples[0].dtype) == "c" and kind(params["dtype"]) not in "bc":
+        return None  # It warns.
+    try:
+        with np.errstate(all="ignore"):
+            dtype = op.host(*samples, **params).dtype
+    except (TypeError, ValueError, OverflowError):  # Running it at once will say so.
+        return None
+    if dtype not in SUPPORTED or _may_fail_on_values(op, samples, dtype):
+        return None
+    return Form(op, samples, params, dtype)
+
+
+def form_of(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Form | None:
+    """Return the form of a call, or None if it might raise or warn, and so cannot wait."""
+    classes = [_class_of(x) for x in operands]
+    if op is ops.POW and type(classes[1]) is tuple:  # An exponent may shape the program.
+        classes[1] = type(operands[1]), operands[1]
+    if not params:
+        return _form(op, tuple(classes), ())
+    is_plain = all(isinstance(x, int | type | np.dtype) for x in params.values())
+    if not is_plain or not _PARAMETERS.issuperset(params):
+        return None
+    return _form(op, tuple(classes), tuple(params.items()))
+
+
+def cast_form(given: DType, dtype: DType) -> Form | None:
+    """Return the form of a cast, which may be a copy."""
+    return _form(ops.ASTYPE, (given,), (("dtype", dtype),))

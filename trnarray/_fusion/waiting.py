@@ -1,0 +1,273 @@
+"""What waits, and computing it: for its values, before a write, or at the end of a block.
+
+Unless it says otherwise, a function here is called with the device's lock held.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._array.array import Array
+from .._array.dtypes import DType, Values
+from .._context import clock
+from .._context.context import CONTEXT, Context
+from .._context.errors import PlacementError
+from .._memory.storage import Storage
+from .._runtime.device import Device, lock_of
+from .._schedule.op import Op
+from .._schedule.order import Axes
+from .calls import ChainCall
+from .expression import Node, agree, steps_of, storages_of
+
+MAX_STEPS = 48
+"""Of one chain. Cutting at a call site that comes round again usually ends it long before."""
+MAX_WAITING = 64
+"""Results that wait at one time, each of which may keep its inputs alive."""
+
+_homes: dict[weakref.ref[Storage], None] = {}
+"""The storages that are still an expression, oldest first."""
+
+
+class Expression(Protocol):
+    """What a waiting storage holds. `roots` are the nodes and arrays that it is made from."""
+
+    roots: tuple[Any, ...]
+    context: Context
+
+    def compute(self) -> None: ...
+
+
+class Result:
+    """The expression of a storage that holds all the values of a node."""
+
+    __slots__ = ("context", "node", "roots")
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.roots, self.context = node, (node,), node.context
+
+    def compute(self) -> None:
+        """It takes the lock."""
+        with clock.counted_as(clock.HOST), lock_of(self.node.device):
+            compute([self.node])
+
+
+def _forget(home: weakref.ref[Storage]) -> None:
+    _homes.pop(home, None)
+
+
+def new_home(shape: Sequence[int], dtype: DType, axes: Axes | None, device: Device) -> Storage:
+    """Return a storage with no values yet, whose axes lie in that order."""
+    if axes is None or axes == tuple(reversed(range(len(shape)))):
+        whole = np.empty(shape, dtype, "C" if axes is None else "F")
+    else:
+        whole = np.empty([shape[axis] for axis in axes], dtype).transpose(np.argsort(axes))
+    storage = Storage(device, whole)
+    storage.host_is_current = storage.is_plain = False
+    return storage
+
+
+def wait_in(storage: Storage, expression: Expression) -> None:
+    """Make `expression` the values of a storage that has none."""
+    home = weakref.ref(storage, _forget)
+    if type(expression) is Result:
+        expression.node.home = home
+    storage.expression, _homes[home] = expression, None
+
+
+def keep_few() -> None:
+    """Compute the oldest result if too many wait. No lock may be held."""
+    if len(_homes) > MAX_WAITING:
+        _compute_each(list(_homes)[:1])
+
+
+def waiting_on(device: Device) -> list[Any]:
+    """Return the expressions that wait on a device, oldest first."""
+    storages = [home() for home in list(_homes)]
+    return [x.expression for x in storages if x and x.device is device and x.expression]
+
+
+def fill(storage: Storage, result: Array) -> None:
+    """Give a waiting storage its values: a device's dense result, or its own host copy."""
+    source = result._storage
+    if source.host_is_current:
+        storage.computed_on_host()
+    else:
+        assert source.buffer
+        storage.last_used = storage.accelerator.step
+        storage.written_on_device(source.buffer)
+    storage.seconds_lost = source.seconds_lost
+    _forget(weakref.ref(storage))
+
+
+def _read_from_outside(
+    steps: Collection[Node], device: Device, ignored: object = None
+) -> set[Node]:
+    """Return those of `steps` that other waiting expressions read."""
+    others = [x for x in waiting_on(device) if x is not ignored]
+    roots = [root for x in others for root in x.roots if type(x) is not Result or root not in steps]
+    return {node for node in steps_of(roots, ends=steps) if node in steps} if roots else set()
+
+
+class _Run:
+    """One chain, with the memory for the nodes whose values it keeps."""
+
+    def __init__(self, steps: Collection[Node], kept: list[Node]) -> None:
+        if any(node.is_lost for node in steps):
+            for node in kept:
+                _homes.pop(node.home, None)  # type: ignore[call-overload]
+            raise RuntimeError("this array's values were lost: a write to its input was cut short")
+        self.steps, self.kept = steps, kept
+        self.homes = [
+            node.home() or new_home(node.shape, node.form.dtype, node.axes, node.device)
+            for node in kept
+        ]
+        self.into: list[Values] = [home.whole for home in self.homes]
+
+    def keep(self, results: Sequence[Array], still_read: Collection[Node]) -> None:
+        for node, home, result in zip(self.kept, self.homes, results, strict=True):
+            if node in still_read:
+                home.note_readers(compute_readers)
+            fill(home, result)
+            node.become(Array._make(home.whole, home, False))
+
+
+def compute(roots: Sequence[Node], is_late: bool = True) -> None:
+    """Compute nodes of one shape and order, and on the way every value that can still be seen."""
+    steps = steps_of(roots)
+    if not steps:
+        return
+    read = _read_from_outside(steps, roots[0].device)
+    run = _Run(steps, [node for node in steps if node in roots or node in read or node.home()])
+    call = ChainCall(steps, run.kept, into=run.into)
+    try:
+        run.keep(call.run(), read)
+    except PlacementError:
+        if is_late:  # It is reported once, and the result stays usable.
+            context = call.last.context
+            call.last.context = replace(context, settings={**context.settings, "placement": "host"})
+            run.keep(call.run(), read)
+        raise
+    call.warn(is_late)
+
+
+def compute_together(expressions: Iterable[Any]) -> None:
+    """Compute expressions of one device. Those that share a step or an input share a chain."""
+    left = list(expressions)
+    while left:
+        first = left.pop()
+        if type(first) is not Result:
+            first.compute()
+            continue
+        roots, steps = [first.node], steps_of(first.roots)
+        for other in reversed(left) if steps else ():
+            if type(other) is Result and other.node not in steps and _are_alike(first, other):
+                theirs = steps_of(other.roots)
+                is_related = theirs.keys() & steps or storages_of(theirs) & storages_of(steps)
+                if is_related and len(theirs | steps) <= MAX_STEPS:
+                    roots.insert(0, other.node)
+                    steps |= theirs
+        compute(roots)
+
+
+def _are_alike(first: Result, second: Result) -> bool:
+    a, b = first.node, second.node
+    return a.shape == b.shape and a.axes == b.axes and agree(a.context, b.context)
+
+
+def cut_at(node: Node) -> None:
+    """End the chain of `node`, and with it those that go on from it: a loop has come round."""
+    dependents = [x for x in waiting_on(node.device) if node in steps_of(x.roots)]
+    compute_together([x for x in dependents if type(x) is Result])
+    compute([node])
+
+
+def _readers(storage: Storage) -> list[Any]:
+    if not storage.compute_readers:
+        return []
+    expressions = waiting_on(storage.device)
+    return [x for x in expressions if storage in storages_of(steps_of(x.roots), *x.roots)]
+
+
+def compute_readers(storage: Storage) -> None:
+    """Compute whatever waits to read `storage`. It takes the lock."""
+    with clock.counted_as(clock.HOST), lock_of(storage.device):
+        compute_together(_readers(storage))
+        storage.note_readers(None)
+
+
+def _compute_each(homes: Sequence[weakref.ref[Storage]]) -> None:
+    storages = [storage for home in homes if (storage := home())]
+    for device in dict.fromkeys(storage.device for storage in storages):
+        with clock.counted_as(clock.HOST), lock_of(device):
+            expressions = [x.expression for x in storages if x.device is device]
+            compute_together(filter(None, expressions))
+
+
+def compute_waiting(everywhere: bool = False) -> None:
+    """Compute what was recorded under the settings in force, or everything. It takes the locks."""
+    context = CONTEXT.get()
+    if not _homes or context.in_route:
+        return
+    homes = []
+    for home in list(_homes):
+        expression: Any = getattr(home(), "expression", None)
+        if expression and (everywhere or agree(expression.context, context)):
+            homes.append(home)
+    _compute_each(homes)
+
+
+def store(root: Node, out: Array, replaced: Any = None) -> None:
+    """Compute a new node into `out`.
+
+    Its operands are mostly temporaries, so the first time they go on waiting, unless the write
+    would overtake them. `replaced` is an expression to which the caller gives new roots.
+    """
+    target = out._storage
+    target.compute()
+    steps = steps_of([root])
+    readers = [x for x in _readers(target) if x is not replaced]
+    if others := [x for x in readers if type(x) is not Result or x.node not in steps]:
+        compute_together(others)
+        steps = steps_of([root])
+    overtaken = [x.node for x in readers if type(x) is Result and x.node in steps]
+    spared = [x for x in root.operands if type(x) is Node and x in steps and not x.was_inlined]
+    spared = [node for node in spared if node not in overtaken]
+    if type(replaced) is Result:
+        spared.append(replaced.node)
+    read = _read_from_outside(steps, root.device, replaced)
+    run = _Run(steps, [x for x in steps if (x in read or x.home()) and x not in spared])
+    call, version = ChainCall(steps, [*run.kept, root], into=run.into, out=out), target.version
+    try:
+        run.keep(call.run(), steps)
+    except BaseException as error:
+        if target.version != version and not isinstance(error, PlacementError):
+            for node in [*overtaken, *getattr(replaced, "roots", ())]:
+                if type(node) is Node and node.value is None:
+                    node.is_lost = True
+        raise
+    for node in spared:
+        node.was_inlined = True
+    target.note_readers(None)
+    call.warn(is_late=False)
+
+
+def reduced(op: Op, root: Node, params: dict[str, Any], *, is_reused: bool = False) -> Any:
+    """Return a reduction of a node, which goes on waiting. No step runs so more than twice."""
+    steps = steps_of([root])
+    if again := [node for node in steps if node.was_inlined and node.home()]:
+        compute(again)
+        steps = steps_of([root])
+    if not steps:
+        return None
+    _Run(steps, [])
+    call = ChainCall(steps, [root], reduction=op, params=params)
+    result = call.run()
+    for node in () if is_reused else steps:
+        node.was_inlined = True
+    call.warn(is_late=True)
+    return result
