@@ -86,7 +86,7 @@ def test_results_that_were_only_timed_cannot_be_read(strict):
 def test_a_profile_says_where_and_why(auto):
     big, small = xp.ones((256, 256), xp.float32), xp.ones(3)
     with xp.profile() as outer:
-        xp.sort(small)
+        xp.sort_complex(small)
         with xp.profile() as inner, xp.config(placement="strict"):
             np.asarray(big @ big)
     assert [record.route for record in outer.records] == ["host", "nki"]

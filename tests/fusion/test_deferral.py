@@ -130,8 +130,8 @@ def test_caps_bound_what_waits_and_what_it_holds(monkeypatch):
     x = xp.array(LARGE)
     assert [waits(y) for y in [x + at for at in range(5)]] == [False] * 2 + [True] * 3
     a, b, c, d, e = (xp.array(LARGE) for _ in range(5))
-    assert waits(x + a + b + c + d)
-    assert not waits(x + a + b + c + d + e)
+    results = [x + a + b + c + d, x + a + b + c + d + e]
+    assert [waits(y) for y in results] == [True, False]
 
 
 @pytest.mark.parametrize(

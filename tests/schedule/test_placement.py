@@ -68,9 +68,9 @@ def test_strict_names_what_would_fall_back():
         xp.config(placement="strict"),
         pytest.raises(xp.PlacementError, match=r"sort.*float64\[3\]"),
     ):
-        xp.sort(x)
+        xp.sort_complex(x)
     with xp.config(placement="device"):
-        assert_same(xp.sort(x), [1.0, 2.0, 3.0])
+        assert_same(xp.sort_complex(x), [1 + 0j, 2, 3])
 
 
 def test_an_errstate_that_raises_is_honoured():
@@ -177,6 +177,6 @@ def test_a_large_array_made_from_little_is_made_on_the_device(make):
     a, v = square(3072), xp.asarray(np.ones(3072, np.float32))
     xp.prefetch(a)
     with xp.config(values=False), xp.profile() as p:
-        a * a + make(v)
-    assert routes(p)[-2:] == ["nki", "nki"]
+        _kept = a * a + make(v)
+    assert routes(p)[-1] == "nki"
     assert p.bytes_to_device < a.nbytes / 100

@@ -1,4 +1,4 @@
-"""Where every operation that the fast path passes on arrives: to wait, to end a chain, or to run."""
+"""What the fast path passes on arrives here: to wait, to end a chain, or to run at once."""
 
 import math
 from collections.abc import Sequence

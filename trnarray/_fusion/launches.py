@@ -11,6 +11,7 @@ import numpy as np
 from .._array.array import Array
 from .._array.dtypes import DType, Values
 from .._context.errors import TooLong
+from .._context.settings import setting
 from .._ops.elementwise import fused
 from .._schedule import routes
 from .blocks import overtakes
@@ -39,6 +40,12 @@ class Formula:
         results = tuple(values[ref] for ref in self.gives)
         return results if len(results) > 1 else results[0]
 
+    def at_precision(self) -> Callable[..., Any]:
+        """Only users' chains take the cheaper float64 of `precision="fast"`."""
+        from .._ops.elementwise.fused.formula import at_precision
+
+        return at_precision(self, setting("precision"))
+
     @functools.cached_property
     def halves(self) -> list[Formula]:
         middle = len(self._run) // 2
@@ -64,7 +71,7 @@ class Formula:
             shape = targets[self.gives[-1]].shape
             out = [routes.empty(shape, self._terms[~ref][3]) for ref in self.gives[:-1]]
             out.append(targets[self.gives[-1]])
-        results = fused.evaluate(self, *[values[ref] for ref in self.reads], out=out)
+        results = fused.evaluate(self.at_precision(), *[values[ref] for ref in self.reads], out=out)
         values.update(zip(self.gives, results if len(self.gives) > 1 else [results], strict=True))
 
 
@@ -131,11 +138,13 @@ def evaluate(
 def reduce(
     reduction: Callable[[Any], Any], inputs: Sequence[Any], chain: Chain, shifts: Shifts
 ) -> Any:
-    """Return a `reduction` of the chain's one result, which is not written if that can be helped."""
+    """Return a `reduction` of the chain's one result, which is written only if it must be."""
     lowered = _lowered(chain, len(inputs))
     values, formula = lowered.values(inputs, shifts), lowered.formula
     try:
-        return reduction(fused.Applied(formula, [values[ref] for ref in formula.reads]))
+        return reduction(
+            fused.Applied(formula.at_precision(), [values[ref] for ref in formula.reads])
+        )
     except TooLong:
         formula.evaluate(values, {})
         return reduction(values[~chain.results[0]])

@@ -204,10 +204,12 @@ def _first_launch(
         return launched
 
     try:
-        return _queued(accelerator, alone)
+        launched = _queued(accelerator, alone)
     except DeviceError as error:
         accelerator.programs[program] = str(error)
         raise
+    accelerator.programs[program] = None
+    return launched
 
 
 def launch(
@@ -234,7 +236,7 @@ def launch(
             kernel, [b.handle for b in writes], [b.handle for b in reads], constants, not blank
         )
 
-    clock.settle(clock.HOST if program in accelerator.programs else clock.PLANNING)
+    clock.settle(clock.HOST if hash(program) in accelerator.launched else clock.PLANNING)
     if is_untried:
         wait(accelerator)
     is_started = False
@@ -257,7 +259,7 @@ def launch(
         error.kernel = kernel
         _spoil(accelerator, writes if is_started else (), error)
         raise
-    accelerator.programs[program] = None
+    accelerator.launched.add(hash(program))
     for buffer, handle in zip(writes, launched.written, strict=True):
         buffer.handle, buffer.blank = handle, blank
     profile.note_launch(kernel, launched)

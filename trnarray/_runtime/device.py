@@ -48,7 +48,9 @@ class Accelerator:
         self.has_pending_launches = False
         self.tables: BoundedCache[Any] = BoundedCache(max_bytes=256 << 20, max_entries=4096)
         self.programs: dict[Hashable, str | None] = {}
-        """The programs that have been launched, each with the compiler's failure if it had one."""
+        """The programs that have met the real compiler, each with its failure if it had one."""
+        self.launched: set[int] = set()
+        """The hashes of the programs that this process has launched."""
         self.verdicts: dict[str, Any] = {}
         """What the probes have found, by name."""
         self.is_probing = False
