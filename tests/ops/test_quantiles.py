@@ -33,6 +33,7 @@ def agree(name, values, *args, **kwargs):
             got = getattr(xp, name)(xp.asarray(values), *args, **kwargs)
     assert any(program[0].startswith("sort.") for program in p._programs)
     assert_same(got, want)
+    assert got.flags.c_contiguous == want.flags.c_contiguous
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float16, np.float32, np.float64])

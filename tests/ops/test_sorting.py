@@ -5,7 +5,8 @@ import pytest
 from support import assert_same, assert_same_bits, random_bits, resident
 
 import trnarray as xp
-from trnarray._ops.sort._kernels.sort_shapes import Network
+from trnarray._ops.sort import rows
+from trnarray._ops.sort._kernels.sort_shapes import FIRST, Network
 
 pytestmark = pytest.mark.usefixtures("strict")
 
@@ -84,9 +85,25 @@ def test_rows_of_any_count_and_length(shape, dtype):
 )
 def test_many_tiles_take_device_loops(monkeypatch, shape, network):
     """Narrow tiles make a small array take the ways of a very large one."""
-    monkeypatch.setattr("trnarray._ops.sort.rows._network", lambda *_: network)
+    monkeypatch.setattr(rows, "_network", lambda *_: network)
     check(awkward(shape, np.float64))
     check(np.random.default_rng(0).standard_normal(shape, np.float32))
+
+
+def test_positions_beyond_float32s_integers_are_exact(monkeypatch):
+    """The records are those of a row of 2**27, whose end these elements are."""
+    record, pieces, start = rows._record, rows._pieces, 2**27 - 99
+
+    def late_pieces(*arguments):
+        table = pieces(*arguments)
+        table[:, FIRST] += start
+        return table
+
+    monkeypatch.setattr(rows, "_record", lambda dtype, _, *rest: record(dtype, 2**27, *rest))
+    monkeypatch.setattr(rows, "_pieces", late_pieces)
+    monkeypatch.setattr(rows.routes, "table", lambda *given: xp.asarray(given[-1]()))
+    values = awkward((99,), np.float64)
+    assert_same(xp.argsort(xp.asarray(values)), start + stable_order(values))
 
 
 @pytest.mark.full

@@ -17,6 +17,7 @@ from ..._array.dtypes import BFLOAT16, DType, Values, kind
 from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.op import Op, elements, squares
+from ..copy import runs
 from ..copy.operations import as_operand, cast, checked, reshaped
 from ..elementwise import fused
 from ..gather.masks import Marks
@@ -201,7 +202,13 @@ def _quantile(
         raise Invalid("what an empty q gives is for NumPy to say")
     locate = partial(ranks.of_quantiles, q=q.reshape(-1, 1), method=method)
     skips_nan = function in (np.nanquantile, np.nanpercentile)
-    return _reduced(_lines(x, axis, keepdims), locate, _interpolation, probe, skips_nan)
+    if skips_nan and q.ndim > 1:
+        raise Declined("for a matrix q, NumPy's order of axes depends on how axis is given")
+    result = _reduced(_lines(x, axis, keepdims), locate, _interpolation, probe, skips_nan)
+    if skips_nan and q.ndim and result.size > q.size > 1:  # NumPy lays out line after line.
+        result = runs.copied(routes.restride(result, lambda values: np.moveaxis(values, 0, -1)))
+        return routes.restride(result, lambda values: np.moveaxis(values, -1, 0))
+    return result
 
 
 def _looped_elements(x: Any, *, axis: Any, shortest: int = 0, **params: Any) -> float:
