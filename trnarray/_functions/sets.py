@@ -99,7 +99,7 @@ def unique(
     sorted: bool = True,
 ) -> Any:
     """Return the distinct elements or slices, and what else is asked for."""
-    options = {
+    options: dict[str, Any] = {
         "return_index": return_index,
         "return_inverse": return_inverse,
         "return_counts": return_counts,

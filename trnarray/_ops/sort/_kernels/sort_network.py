@@ -96,7 +96,7 @@ def _exchanged(old_sb: Tensor, distance: int) -> Tensor:
 
 def _sign(bits: tuple[int, ...], start: Word) -> Float:
     odd = start.bit(bits[0]) ^ start.bit(bits[1]) if len(bits) > 1 else start.bit(bits[0])
-    return odd * -2.0 + 1.0  # type: ignore[no-any-return]
+    return odd * -2.0 + 1.0
 
 
 def _turn(tile_sb: Tensor, start_sb: Tensor, level: int, network: Network) -> None:
