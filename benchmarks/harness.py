@@ -98,7 +98,7 @@ def model(
     `values` where the route must see its data, and `warm` to leave a first call out.
     """
     with xp.config(device=accelerator(), placement=placement, values=values):
-        arrays = [xp.asarray(x) if hasattr(x, "__array_interface__") else x for x in operands]
+        arrays = [xp.array(x) if hasattr(x, "__array_interface__") else x for x in operands]
         xp.prefetch(*(x for x in arrays if isinstance(x, xp.Array)))
         if warm or accelerator() != "sim":
             function(*arrays)
