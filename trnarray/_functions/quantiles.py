@@ -11,13 +11,12 @@ from .._schedule.dispatch import apply
 from .._schedule.op import Op
 from .hosted import by_numpy, read
 from .reductions import Axis
-from .sorting import is_plain
 
 
 def _order_statistic(op: Op, a: Any, out: Any, overwrite_input: bool, **params: Any) -> Array:
     """NumPy answers small calls at once, and those that no kernel takes."""
     options = {"out": out, "overwrite_input": overwrite_input, **params}
-    if out is not None or params.pop("weights", None) is not None or not is_plain(a):
+    if out is not None or params.pop("weights", None) is not None:
         return by_numpy(op.host, a, **options)
     if (result := directly(op.host, (a,), options)) is not NotImplemented:
         return result

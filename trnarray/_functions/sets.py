@@ -9,7 +9,6 @@ from .._array.array import Array
 from .._ops.sort.sets import ISIN, UNIQUE
 from .._schedule.dispatch import apply
 from .hosted import by_numpy
-from .sorting import is_plain
 
 
 class UniqueAllResult(NamedTuple):
@@ -106,6 +105,6 @@ def unique(
         "equal_nan": equal_nan,
         "sorted": sorted,
     }
-    if axis is not None or not is_plain(ar):
+    if axis is not None:
         return by_numpy(np.unique, ar, axis=axis, **options)
     return apply(UNIQUE, ar, **options)

@@ -11,11 +11,6 @@ from .._schedule.dispatch import apply
 from .hosted import by_numpy, read
 
 
-def is_plain(a: Any) -> bool:
-    """Return whether `a` is just values. A masked array or a Series has rules of its own."""
-    return isinstance(a, Array) or type(a) in (np.ndarray, list, tuple)
-
-
 def _is_stable(kind: str | None, order: None, stable: bool | None) -> bool:
     if order is not None:
         raise ValueError("order names the fields of a record, and trnarray holds no records")
@@ -62,7 +57,7 @@ def argpartition(
     order: str | None = None,
 ) -> Array:
     """Return the indices that would `partition` the array."""
-    if not is_plain(a) or (kind, order) != ("introselect", None):
+    if (kind, order) != ("introselect", None):
         return by_numpy(np.argpartition, a, kth, axis, kind, order)
     return apply(ARGPARTITION, a, kth=read(kth), axis=axis)
 
@@ -75,7 +70,7 @@ def partition(
     order: str | None = None,
 ) -> Array:
     """Return a copy with element `kth` in its sorted place, and none larger before it."""
-    if not is_plain(a) or (kind, order) != ("introselect", None):
+    if (kind, order) != ("introselect", None):
         return by_numpy(np.partition, a, kth, axis, kind, order)
     return apply(PARTITION, a, kth=read(kth), axis=axis)
 
