@@ -137,7 +137,7 @@ def test_the_median_of_a_large_image_takes_less_than_half_a_sort():
         for function in (xp.median, xp.sort):
             with xp.profile() as p:
                 function(x, axis=None)
-            seconds.append(p.modelled_seconds)
+            seconds.append(p.device_seconds)
     assert seconds[0] < seconds[1] / 2
 
 
