@@ -95,8 +95,8 @@ def test_each_runs_as_a_script(command, printed, tmp_path):
 
 
 def assert_settles(steps, whole):
-    """After the first step, nothing compiles and nothing large crosses."""
-    marks = [(whole.programs, whole.bytes_to_device + whole.bytes_to_host) for _ in steps]
+    """Once the chain that joins two steps has run, nothing compiles and nothing large crosses."""
+    marks = [(whole.programs, whole.bytes_to_device + whole.bytes_to_host) for _ in steps][1:]
     assert len(marks) > 1
     for (programs, crossed), (later, more) in itertools.pairwise(marks):
         assert later == programs > 0
@@ -107,7 +107,7 @@ def assert_settles(steps, whole):
 @pytest.mark.parametrize("program", [navier_stokes.simulate, option_pricing.estimates])
 def test_a_loop_settles_on_the_device_at_full_size(auto, program):
     with xp.config(values=False), xp.profile() as p:
-        assert_settles(itertools.islice(program(xp), 3), p)
+        assert_settles(itertools.islice(program(xp), 4), p)
     assert p.bytes_to_host == 0
 
 

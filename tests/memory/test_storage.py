@@ -22,7 +22,7 @@ def on_host():
 
 
 def test_data_moves_once_and_stays():
-    x = xp.asarray(A)
+    x = xp.asarray(A.copy())  # Nobody else can reach it, so sharing costs nothing.
     with xp.profile() as p:
         copies = [seen_by_device(x) for _ in range(3)]
         assert p.bytes_to_host == 0
@@ -115,9 +115,9 @@ def test_writes_through_two_exports_both_survive_a_download(cause):
     assert_same(seen_by_device(x), want)
 
 
-def test_an_ndarray_is_copied_unless_copy_is_false():
+def test_an_ndarray_is_shared_unless_a_device_is_named():
     theirs = A.copy()
-    copied, shared = xp.asarray(theirs), xp.asarray(theirs[:, ::2], copy=False)
+    copied, shared = xp.asarray(theirs, device="sim"), xp.asarray(theirs[:, ::2])
     seen_by_device(shared)
     theirs[0] = -1
     shared[1] = shared[0]

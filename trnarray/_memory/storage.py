@@ -40,6 +40,7 @@ from .residence import Residence, address
 _PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
 _SMALL_BYTES = 16 << 10  # and the storage is larger than this.
 _FREE_PIECES = 8
+_MAX_LOANS = 16
 UNWATCHED_BYTES = 32 << 10
 """On `cpu`, nobody keeps track of who can reach memory this small."""
 
@@ -329,11 +330,7 @@ class Storage(Residence):
             lease = self._standing_lease()
         else:
             with self.accelerator.lock:
-                self.read(view)
-                lease = _Lease(self.host)
-                if view.size:
-                    self._loans = [*self._loans, (weakref.ref(lease), unbroadcast(view))]
-                self.collect_loans()
+                lease = self._new_lease(view)
         export = self.alias(view, np.asarray(lease))
         export.flags.writeable &= view.flags.writeable
         return export
@@ -344,6 +341,21 @@ class Storage(Residence):
             if not (lease := self._lease()):
                 lease = _Lease(self.host)
                 self._lease = weakref.ref(lease)
+        return lease
+
+    def _new_lease(self, view: Values) -> _Lease:
+        """Lend `view`. Once there are many loans, all later ones share a lease on the whole."""
+        if lease := self._lease():
+            self.read(self.host)
+            return lease
+        lease, is_last = _Lease(self.host), len(self._loans) >= _MAX_LOANS
+        lent = self.host if is_last else unbroadcast(view)
+        self.read(lent)
+        if lent.size:
+            self._loans = [*self._loans, (weakref.ref(lease), lent)]
+        if is_last:
+            self._lease = weakref.ref(lease)
+        self.collect_loans()
         return lease
 
     def collect_loans(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
-from .._array.convert import adopt, arrays_in, as_values, share
+from .._array.convert import adopt, arrays_in, as_result, as_values, share
 from .._context import clock, interrupts, profile
 from .._context.context import CONTEXT, Context
 from .._context.errors import Declined, Distrusted, Invalid, PlacementError
@@ -335,7 +335,7 @@ class Call:
 
     def _adopted(self, result: Any) -> Array:
         """Return a host result. Off `cpu` it has memory of its own, as a kernel's result would."""
-        values = as_values(result)
+        values = as_result(result)
         viewed = next((x for x in self.inputs if np.may_share_memory(values, x._view)), None)
         if self.device is CPU and viewed is not None:
             return Array._make(values, viewed._storage, False)
