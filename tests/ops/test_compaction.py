@@ -111,6 +111,8 @@ def test_nonzero(shape):
     for values in (a, a.T, a > 1, a > 9):
         for got, want in zip(xp.nonzero(device_only(values)), np.nonzero(values), strict=True):
             assert_same(got, want)
+        assert_same(xp.flatnonzero(device_only(values)), np.flatnonzero(values))
+    assert_same(xp.argwhere(device_only(a)), np.argwhere(a))
 
 
 def test_positions_unravel_exactly_up_to_the_largest_array():

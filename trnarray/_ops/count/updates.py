@@ -18,7 +18,7 @@ from ..copy.fill import ARANGE
 from ..copy.operations import as_operand, reshaped
 from ..elementwise import fused
 from ..gather import keys, rows
-from ..gather.operations import selected_elements
+from ..gather.operations import replaced, selected_elements
 from .search import INT32
 from .totals import MOST_BINS, patience, totals
 
@@ -33,12 +33,12 @@ def _cell(row: fused.Value, length: fused.Value, column: fused.Value) -> fused.V
 def _updated(old: fused.Value, total: fused.Value, name: str) -> fused.Value:
     if kind(old.dtype) in "iu":
         total = total.astype(old.dtype)
-    return fused.where(total == 0, old, fused.call(name, old, total).astype(old.dtype))
+    return replaced(total != 0, fused.call(name, old, total), old)
 
 
 def _updated_by(old: fused.Value, count: fused.Value, value: fused.Value, name: str) -> fused.Value:
     value = value.astype(np.int64) if kind(old.dtype) in "iu" else value
-    return fused.where(count == 0, old, _updated(old, count * value, name))
+    return replaced(count != 0, _updated(old, count * value, name), old)
 
 
 def _require_any_order(value: DType, target: DType) -> None:

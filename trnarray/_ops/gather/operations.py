@@ -83,8 +83,15 @@ def _take_along_axis(x: Any, indices: Any, *, axis: int | None) -> Array:
     return Selection(source, grids, 0).picked(grids, are_valid=False)
 
 
-def _replaced(mask: fused.Value, new: fused.Value, old: fused.Value) -> fused.Value:
-    return fused.where(mask, new.astype(old.dtype), old)
+def replaced(mask: fused.Value, new: fused.Value, old: fused.Value) -> fused.Value:
+    """Return `new` where `mask` holds, and elsewhere the very bits of `old`, even of a NaN."""
+    from ..elementwise.fused import storage  # The number types load on first use.
+
+    new = new.astype(old.dtype)
+    if old.dtype.itemsize >= 8:  # A choice is made bit by bit only between packed numbers.
+        words = storage.to_tiles(old.dtype, new.lanes)
+        new = fused.Value(old.dtype, storage.from_tiles(old.dtype, words))
+    return fused.where(mask, new, old)
 
 
 def _scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -> None:
@@ -99,7 +106,7 @@ def _scatter(value: Any, *indices: Any, key: tuple[Any, ...], out: Array) -> Non
             value = routes.restride(selection.spread(value, (1,)), lambda row: row[0, ...])
         trailing = (..., *[None] * len(selection.rest))
         mask = routes.restride(mask, lambda values: values[trailing])
-        fused.evaluate(_replaced, mask, value, view, out=view)
+        fused.evaluate(replaced, mask, value, view, out=view)
         return
     value = cast(as_operand(value), out.dtype)
     if mask is not None and _has_short_rows(selection):

@@ -105,8 +105,7 @@ def _total(are_floats: bool, low: Word, high: Word, place: Word, lowest: Float) 
     total = Long(low, integers.sign_mask(low)) + (Long(high, integers.sign_mask(high)) << 12)
     if not are_floats:
         return total << place.small
-    negative = integers.is_negative(total)
-    number = float64.from_integer(integers.negated_where(negative, total), negative)
+    number = float64.from_integer(total, signed=True)
     return float64.scaled(number, lowest.nearest() + place.small - 1075)
 
 
