@@ -8,7 +8,8 @@ import trnarray as xp
 
 from .harness import measure, model
 
-_LAUNCH_ALLOWANCE = 0.1e-3  # The targets count 0.3 ms for a launch, where the model counts 0.2.
+# The times are the kernels'. So each target has these taken off, for its launches and waits.
+_LAUNCH, _WAIT = 0.3e-3, 0.12e-3
 
 
 def measured():
@@ -24,11 +25,11 @@ def measured():
 def modelled():
     def row(name, call, shape, dtype, *more, target=None):
         label = f"{name}, {' x '.join(f'{n:,}' for n in shape)}, {np.dtype(dtype)}"
-        return model(label, call, [np.zeros(shape, dtype), *more], target=target, whole=True)
+        return model(label, call, [np.zeros(shape, dtype), *more], target=target)
 
     by_rows, image = functools.partial(xp.median, axis=1), (2048, 2048)
-    yield row("sort", xp.sort, (256, 4096), np.float32, target=1e-3 - _LAUNCH_ALLOWANCE)
-    yield row("median of rows", by_rows, (500, 5000), float, target=15e-3 - 2 * _LAUNCH_ALLOWANCE)
+    yield row("sort", xp.sort, (256, 4096), np.float32, target=1e-3 - _LAUNCH - _WAIT)
+    yield row("median of rows", by_rows, (500, 5000), float, target=15e-3 - 2 * _LAUNCH)
     for dtype in (np.float32, np.float64):
         yield row("sort", xp.sort, (4_000_000,), dtype)
         yield row("argsort", xp.argsort, (1_000_000,), dtype)

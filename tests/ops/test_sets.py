@@ -14,14 +14,16 @@ EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": Tru
 def sample(shape, dtype, seed=0):
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
     pool = rng.uniform(0, 100, 40).astype(dtype)
-    if dtype.kind == "f":
+    if dtype.kind in "fc":
         pool[:6] = np.nan, 0.0, -0.0, np.inf, -np.inf, np.finfo(dtype).smallest_subnormal
     elif dtype.kind in "iu":
         pool[:3] = np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 1
     return rng.choice(pool, shape)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "int64", "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint32", "int64", "float32", "float64", "complex64"]
+)
 def test_unique_all_agrees_with_numpy(dtype):
     values = sample((7, 29), dtype).T
     for got, want in zip(xp.unique_all(xp.asarray(values)), np.unique_all(values), strict=True):
@@ -30,7 +32,15 @@ def test_unique_all_agrees_with_numpy(dtype):
 
 @pytest.mark.parametrize(
     "values",
-    [[], 3.0, [2.0] * 5, [3.0, 1.0, 2.0], [np.nan] * 3, [np.nan, 1.0, np.nan, 1.0]],
+    [
+        [],
+        3.0,
+        [2.0] * 5,
+        [3.0, 1.0, 2.0],
+        [np.nan] * 3,
+        [np.nan, 1.0, np.nan, 1.0],
+        [complex(1, np.nan), 2j, np.nan, 2j],
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("equal_nan", [False, True])

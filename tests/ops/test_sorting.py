@@ -233,11 +233,12 @@ def test_bad_arguments_raise_numpys_errors(call):
         call(xp, xp.asarray(np.ones((2, 3))))
 
 
-def test_complex_numbers_sort_on_the_host():
-    values = np.array([1 + 2j, 1 - 1j, -3j])
-    with xp.config(placement="device"), xp.profile() as p:
-        assert_same(xp.sort(xp.asarray(values)), np.sort(values))
-    assert (p.launches, p.records[-1].reason) == (0, "no kernel sorts complex128")
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_complex_numbers_sort_by_their_parts_with_any_nan_last(dtype, descending):
+    pool = np.array([np.nan, np.inf, -0.0, 0.0, -1.5, 1e-42, 2], dtype)
+    parts = np.random.default_rng(0).choice(pool, (3, 2 * 90))
+    check(parts.view(np.result_type(dtype, 1j)), descending=descending)
 
 
 def test_auto_sorts_small_arrays_on_the_host_and_large_ones_in_kernels():

@@ -48,6 +48,8 @@ def _lines(x: Array, axis: Any, keepdims: bool) -> _Lines:
         raise Invalid("what an empty array gives is for NumPy to say")
     if x.dtype == BFLOAT16:
         raise Declined("NumPy does not take bfloat16 for a float here")
+    if kind(x.dtype) == "c":
+        raise Declined("no kernel takes the median of complex numbers")
     kept = [at for at in range(x.ndim) if at not in axes]
     inner = sorted(axes, key=lambda at: -abs(x.strides[at]))
     turned = routes.restride(x, lambda values: values.transpose([*kept, *inner]))

@@ -18,6 +18,7 @@ _LANES = 256  # The partitions of both cores.
 _LANE_WORDS = 1 << 14  # A stage holds two tiles of this width, in 208 KiB.
 _FEWEST_LANE_BITS = 4
 _PIECE_SPAN = 1024
+_MOSTLY_PLAIN = frozenset(["float32", "int32", "uint32", "int64", "uint64"])
 # A piece takes descriptors of its own. For so many rows this short, they would outlast the sort.
 _SHORT_ROW_BITS, _MANY_ROWS = 8, 1024
 
@@ -30,17 +31,18 @@ _CODING_STEPS = 24  # The instructions that encode and decode a limb.
 
 
 def _record(dtype: DType, length: int, descending: bool, positions: bool, values: bool) -> Record:
-    if kind(dtype) == "c" or dtype.char == "g":
-        raise Declined(f"no kernel sorts {dtype}")
-    is_float = kind(dtype) == "f"
+    if dtype.char in "gG":
+        raise Declined("the chip has no long double")
+    is_float, parts = kind(dtype) in "fc", 1 + (kind(dtype) == "c")
     exponent_bits = 8 if dtype == BFLOAT16 else np.finfo(dtype).nexp if is_float else 0
     return Record(
-        8 * dtype.itemsize,
+        8 * dtype.itemsize // parts,
         int(exponent_bits),
-        kind(dtype) in "if",
+        kind(dtype) not in "bu",
         bool(descending),
         _row_bits(length) if positions else 0,
         int(is_float and values),
+        parts,
     )
 
 
@@ -132,10 +134,10 @@ def sorted_values(
 ) -> Array:
     """Return a matrix with each row sorted. Only `stable` keeps the order of -0 and +0."""
     result = routes.empty(x.shape, x.dtype)
-    record = _record(x.dtype, x.shape[1], descending, stable and kind(x.dtype) == "f", True)
+    record = _record(x.dtype, x.shape[1], descending, stable and kind(x.dtype) in "fc", True)
     if not x.size:
         return result
-    if may_be_plain and record.key_bits >= 32 and x.dtype != np.float64:
+    if may_be_plain and x.dtype.name in _MOSTLY_PLAIN:
         # Most such values are plain keys, which take a quarter of the work or less.
         misfits = routes.empty((_LANES,), np.int32)
         _launch("plain", [result, misfits], x, record._replace(position_bits=0, is_plain=True))

@@ -38,7 +38,7 @@ class _Sort:
         self.record, self.network = Record(*record), Network(*network)
         self.limbs, self.span = self.record.limbs, self.network.piece_span
         self.size = self.network.piece_rows * self.network.piece_width
-        self.words = 1 + (self.record.key_bits == 64)
+        self.words = self.record.parts * (1 + (self.record.key_bits == 64))
         self.tiles = self.network.tiles * (1 << self.network.lane_bits) // self.span
 
     def _columns(self, lanes_sb: Tensor) -> list[Tensor]:
@@ -72,7 +72,7 @@ class _Sort:
                 last = math.inf if record.is_plain else sort_records.LAST_LIMB
                 nisa.memset(dst=records_sb, value=last, engine=nisa.engine.vector)
             flags = [sbuf(local_sb.shape, nl.int32)] if record.is_plain else []
-            words = [raw_sb[:, :, word] for word in reversed(range(self.words))]
+            words = [raw_sb[:, :, word] for word in range(self.words)]
             place = columns[sort_shapes.FIRST], columns[sort_shapes.PADDED]
             compute(formula, local_sb, *place, *words, out=[*self._elements(records_sb), *flags])
             if flags:

@@ -51,12 +51,11 @@ def _key_widths(record: Record) -> list[int]:
 
 
 def _limb_widths(record: Record) -> list[int]:
-    bits = record.key_bits + record.position_bits + record.sign_bits
-    return [min(LIMB_BITS, bits - done) for done in range(0, bits, LIMB_BITS)]
+    return [min(LIMB_BITS, record.bits - done) for done in range(0, record.bits, LIMB_BITS)]
 
 
-def _float_key(record: Record, words: Sequence[Word]) -> tuple[list[Word], Flag]:
-    """Return a key in which both zeros are one and every NaN is the last, and the sign."""
+def _float_key(record: Record, words: Sequence[Word]) -> tuple[list[Word], Flag, Flag]:
+    """Return a key in which both zeros are one and every NaN is the last; the sign; is it NaN."""
     (high, *lows), top = words, _key_widths(record)[0] - 1
     fraction_bits = top - record.exponent_bits
     size, sign = high & _ones(top), high.bit(top)
@@ -68,7 +67,7 @@ def _float_key(record: Record, words: Sequence[Word]) -> tuple[list[Word], Flag]
     quiet = _ones(record.exponent_bits + 1) << fraction_bits - 1
     mirror = ((sign > (is_zero | is_nan)) * -1).word
     sizes = [select(is_nan, quiet, size), *(select(is_nan, 0, low) for low in lows)]
-    return [word ^ mirror for word in sizes], sign
+    return [word ^ mirror for word in sizes], sign, is_nan
 
 
 def _toggled(record: Record, words: Sequence[Word]) -> list[Word]:
@@ -78,44 +77,57 @@ def _toggled(record: Record, words: Sequence[Word]) -> list[Word]:
     return [word ^ mask if mask else word for word, mask in zip(words, masks, strict=False)]
 
 
+def _by_part(record: Record, words: Sequence[Word]) -> list[list[Word]]:
+    each = len(_key_widths(record))
+    return [list(words[part * each :][:each]) for part in range(record.parts)]
+
+
 def encoded(record: Record, local: Word, first: Word, padded: Word, *words: Word) -> list[Float]:
-    """Return the limbs of the element `local` of a piece. Its `words` have the high one first."""
-    key, tail = [word.word for word in words], []
+    """Return the limbs of the element `local` of a piece, which has these `words` in memory."""
+    nans, keys, position, signs = [], [], [], []
+    for part in _by_part(record, words):
+        key = [word.word for word in reversed(part)]
+        if record.exponent_bits:
+            key, sign, is_nan = _float_key(record, key)
+            nans.append(((~is_nan if record.is_descending else is_nan).word, 1))
+            signs += [((~sign).word, 1)] * record.sign_bits
+        keys += list(zip(_toggled(record, key), _key_widths(record), strict=True))
     if record.position_bits:
-        is_small = record.position_bits <= 24
-        position = local.small + first.small if is_small else local + first
-        tail.append((position.word, record.position_bits))
-    if record.exponent_bits:
-        key, sign = _float_key(record, key)
-        tail += [((~sign).word, 1)] * record.sign_bits
-    fields = [*zip(_toggled(record, key), _key_widths(record), strict=True), *tail]
+        place = local.small + first.small if record.position_bits <= 24 else local + first
+        position.append((place.word, record.position_bits))
+    limbs = _regrouped([*nans[: record.nan_bits], *keys, *position, *signs], _limb_widths(record))
     is_padding = local.small < padded.small
-    limbs = _regrouped(fields, _limb_widths(record))
     return [select(is_padding, LAST_LIMB, (limb | _TWO).as_float) for limb in limbs]
 
 
 def _fields(record: Record, limbs: Sequence[Float]) -> list[Word]:
-    widths = [*_key_widths(record), record.position_bits, record.sign_bits]
+    """Return the words of the keys, then the position and the signs, as far as there are any."""
+    keys, signs = _key_widths(record) * record.parts, [record.sign_bits] * record.parts
+    widths = [width for width in (*keys, record.position_bits, *signs) if width]
     fields = [(limb.bits, n) for limb, n in zip(limbs, _limb_widths(record), strict=True)]
-    return _regrouped(fields, [width for width in widths if width])
+    fields[0] = fields[0][0], fields[0][1] - record.nan_bits
+    return _regrouped(fields, widths)
 
 
 def decoded_value(record: Record, *limbs: Float) -> list[Lane]:
-    """Return the words of a record's element, the low one first."""
-    fields, widths = _fields(record, limbs), _key_widths(record)
-    words, top = _toggled(record, fields[: len(widths)]), widths[0] - 1
-    if record.exponent_bits:
-        mirror = (words[0].bit(top) * -1).word
-        words = [word ^ mirror for word in words]
-        words[0] = words[0] & _ones(top) | (fields[-1] ^ 1) << top
+    """Return the words of a record's element, as they lie in memory."""
+    fields, top = _fields(record, limbs), _key_widths(record)[0] - 1
+    found: list[Word] = []
+    for part, key in enumerate(_by_part(record, fields)):
+        words = _toggled(record, key)
+        if record.exponent_bits:
+            mirror = (words[0].bit(top) * -1).word
+            words = [word ^ mirror for word in words]
+            words[0] = words[0] & _ones(top) | (fields[part - record.parts] ^ 1) << top
+        found += reversed(words)
     if record.key_bits < 32:
-        return [(words[0] & _ones(record.key_bits)).small.converted(f"uint{record.key_bits}")]
-    return [*reversed(words)]
+        return [(found[0] & _ones(record.key_bits)).small.converted(f"uint{record.key_bits}")]
+    return [*found]
 
 
 def decoded_position(record: Record, *limbs: Float) -> list[Lane]:
     """Return the two words of a record's position."""
-    return [_fields(record, limbs)[len(_key_widths(record))], Word.of(0)]
+    return [_fields(record, limbs)[record.parts * len(_key_widths(record))], Word.of(0)]
 
 
 def _plain_float(bits: Word) -> tuple[Float, Flag]:
@@ -133,7 +145,7 @@ def _plain_float(bits: Word) -> tuple[Float, Flag]:
 
 def _plain_integer(is_signed: bool, *words: Word) -> tuple[Float, Flag]:
     """A float32 holds those whose bits from the 24th on only repeat the sign."""
-    *highs, low = words
+    low, *highs = words
     sign = (low.bit(31) * -1).word if is_signed else 0
     excess = functools.reduce(operator.or_, (high ^ sign for high in highs), (low ^ sign) >> 24)
     return low.to_float(), ~excess.is_zero()

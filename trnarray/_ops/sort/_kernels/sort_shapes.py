@@ -16,6 +16,7 @@ class Record(NamedTuple):
     """What is sorted in an element's stead: its key, then its position, then a float's sign.
 
     A plain record is just the element's value as a float32. `exponent_bits` is 0 for integers.
+    A complex number has a key and a sign for each of its `parts`, after two bits for which are NaN.
     """
 
     key_bits: int
@@ -24,13 +25,23 @@ class Record(NamedTuple):
     is_descending: bool
     position_bits: int = 0
     sign_bits: int = 0
+    parts: int = 1
     is_plain: bool = False
+
+    @property
+    def nan_bits(self) -> int:
+        """The bits that lead the keys."""
+        return 2 * (self.parts > 1)
+
+    @property
+    def bits(self) -> int:
+        """All the bits of a record that is not plain."""
+        return self.nan_bits + self.parts * (self.key_bits + self.sign_bits) + self.position_bits
 
     @property
     def limbs(self) -> int:
         """The float32 values that hold one record."""
-        bits = self.key_bits + self.position_bits + self.sign_bits
-        return 1 if self.is_plain else -(-bits // LIMB_BITS)
+        return 1 if self.is_plain else -(-self.bits // LIMB_BITS)
 
 
 class Pass(NamedTuple):
