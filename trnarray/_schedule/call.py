@@ -294,8 +294,9 @@ class Call:
 
     def _on_host(self, reason: str, seconds_lost: float = 0.0) -> Any:
         op, out = self.op, self.out
-        if CONTEXT.get().profiles and self._is_small():
-            clock.settle(clock.UNCOUNTED)  # Outside a profile, the fast path would have taken it.
+        # Outside a profile the fast path takes small calls, so only NumPy's part of them counts.
+        overhead = clock.UNCOUNTED if CONTEXT.get().profiles and self._is_small() else clock.HOST
+        clock.settle(overhead)
         before = self._spent()
         operands = [x._values() if isinstance(x, Array) else x for x in self.operands]
         params = {
@@ -303,6 +304,7 @@ class Call:
             for name, x in self.params.items()
             if name != "out"
         }
+        clock.settle(overhead)
         if out is None:
             result = op.host(*operands, **params)
         elif self.device is CPU:
@@ -312,9 +314,10 @@ class Call:
             result = self._write_on_host(out, lambda into: op.host(*operands, **params, out=into))
             out._storage.seconds_lost = seconds_lost or out._storage.seconds_lost
         self._record("host", reason, before)
-        if out is not None and not self.has_results_beside_out:
-            return None
-        return self._flagged(_map(self._adopted, result), seconds_lost)
+        has_results = out is None or self.has_results_beside_out
+        result = self._flagged(_map(self._adopted, result), seconds_lost) if has_results else None
+        clock.settle(overhead)
+        return result
 
     def _is_small(self) -> bool:
         return all(
