@@ -70,12 +70,12 @@ def test_a_new_offset_compiles_nothing():
     assert (p.launches, p.programs) == (50, 1)
 
 
-def test_a_copy_of_many_tiles_repeats_one_program():
+def test_many_small_matrices_are_transposed_in_one_launch():
     a = random_bits(np.random.default_rng(4), (5000, 17, 18), np.float32)
     x = resident(a)
     with xp.profile() as p:
         y = xp.asarray(x.mT, copy=True)
-    assert p.launches > 2 >= p.programs
+    assert p.launches == 1
     assert_same_bits(y, a.mT)
 
 
@@ -96,5 +96,5 @@ def test_a_quarter_turn_is_a_transpose_and_a_reversal(dtype, turns):
     with xp.profile() as p:
         y[::-1, 1:, :-1] = xp.rot90(x[:, 1:, 1:], turns, (1, 2))
     b[:, 1:, :-1] = np.rot90(a[:, 1:, 1:], turns, (1, 2))
-    assert p.launches == 2
+    assert p.launches == 1
     assert_same_bits(y, b[::-1])

@@ -1,10 +1,6 @@
-"""How the host describes operands and tiles to the kernels."""
+"""How the host describes the operands and tiles of products to the kernels."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
-
-MAX_BUFFERS = 32  # The buffers that the elementwise kernel names. The spare ones are None.
-MAX_GAP = 4  # Reading gaps too is quicker than a descriptor for each element, up to this factor.
 
 
 def strips_per_transfer(row_bytes: int) -> int:
@@ -19,30 +15,6 @@ def plane_steps(block: int, planes: int) -> tuple[int, int]:
     long transfers of few rows. A shorter block is cut into strips regardless of planes.
     """
     return (planes, 1) if block == 128 else (1, block)
-
-
-class View(NamedTuple):
-    """An operand. Its parts fill the program's inputs from `slot` on; outputs have no slot."""
-
-    buffer: int
-    dtype: str
-    parts: int
-    slot: int | None
-
-
-class Box(NamedTuple):
-    """Tiles of one shape: partitions, rows in a partition, and elements in a row.
-
-    `strides` has those three for each view. Each core loops `trips` times over `group` tiles, and
-    then does its `rest`. `firsts` numbers each core's first tile among those of the launch.
-    """
-
-    shape: Sequence[int]
-    strides: Sequence[Sequence[int]]
-    trips: int
-    group: int
-    rest: Sequence[int]
-    firsts: Sequence[int]
 
 
 class ProductShape(NamedTuple):

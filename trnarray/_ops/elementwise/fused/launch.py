@@ -1,218 +1,199 @@
-"""Launch the elementwise kernel on views that it can reach, and estimate how long it takes."""
+"""Plan and launch a formula on views that its kernel can reach."""
 
+import enum
 import functools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...._array.array import Array
-from ...._array.dtypes import DType
-from ...._runtime import costs
+from ...._context.errors import Declined
+from ...._memory import tiling
+from ...._memory.tile_costs import PARTITIONS, Work
+from ...._memory.tiling import COPY, Table, Tiling
 from ...._schedule import routes
-from ...._tiles.launches import MAX_BUFFERS, MAX_GAP, Box, View
-from . import tiling
+from ...._tiles.views import TABLE, View
 from .formula import Recorded
+from .operands import Bound, Operand, Placed
 from .storage import tile_format
-from .tiling import PARTITIONS, Axis
 
-Operand = Array | np.generic
-
-_TRIP_INSTRUCTIONS = (
-    640  # A longer trip of the device loop hides more transfers, but compiles slower.
-)
-_TRIP_TILES = 16
-_MAX_INSTRUCTIONS = 12_000
-_ACCESS_CYCLES = 70
-_LATENCY_SECONDS = 4e-6
+_MAX_REGIONS = 125
+_MAX_SCRATCH_WORDS = 1 << 29
+_MAX_TILE_WORDS = 1 << 21
+_INSTRUCTION_SECONDS = 60e-9  # Its time to compile, spread over 10,000 launches.
 
 
-class _Launch(NamedTuple):
-    """The tiles of one launch, with their offsets from the first element of each view."""
+class Overlap(enum.Enum):
+    """What the inputs have in common with the results."""
 
-    boxes: list[Box]
-    offsets: NDArray[np.int64]
-
-
-def is_uniform(x: Any, size: int) -> bool:
-    """Return whether one element stands for all. A lone result is computed as a short array is."""
-    if not isinstance(x, Array):
-        return isinstance(x, np.generic)
-    return size > 1 and (x.size == 1 or not any(x.strides))
+    NONE = "no element"
+    SAME = "only the same views"
+    OTHER = "elements at other places"
 
 
-def is_whole(x: Array) -> bool:
-    """Return whether `x` has its buffer to itself, padding included."""
-    return x._storage.is_covered_by(x._view)
+class Plan(NamedTuple):
+    """A launch apart from its buffers, bases and scalars."""
+
+    tiling: str
+    table: Table
+    seconds: float
 
 
-def strides(x: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Return the strides in bytes that `x` has when it is broadcast to `shape`."""
-    if x.shape == shape:
-        return x.strides
-    own = (step if n > 1 else 0 for n, step in zip(x.shape, x.strides, strict=True))
-    return (*[0] * (len(shape) - x.ndim), *own)
+class Planner:
+    """Lays out a formula's loads, which come after `results` among the operands."""
 
-
-def _width(recorded: Recorded, axes: tuple[Axis, ...], sizes: Sequence[int]) -> int:
-    """Return the width of a tile, with room for the gaps that are read with its elements."""
-    total = 0.0
-    for at, size in enumerate(sizes):
-        spreads = [
-            axis.strides[at] / (size * math.prod(inner.length for inner in axes[:n]))
-            for n, axis in enumerate(axes[:2])
-        ]
-        total += size * max([1.0, *(spread for spread in spreads if spread <= MAX_GAP)])
-    return recorded.max_width(math.ceil(total))
-
-
-def _launches(recorded: Recorded, tiles: Sequence[tiling.Tiles]) -> list[_Launch]:
-    """Share tiles between the cores, and loop over them where unrolling would be long."""
-    each = recorded.steps + tiles[0].offsets.shape[1]
-    group = max(1, min(_TRIP_TILES, _TRIP_INSTRUCTIONS // each))
-    instructions, idler = _MAX_INSTRUCTIONS, 0
-    launches: list[_Launch] = []
-    for axes, offsets, shared in tiles:
-        counts = [len(offsets) // 2] * 2 if shared else [len(offsets), 0]
-        if shared and len(offsets) % 2:
-            counts[idler], idler = counts[idler] + 1, 1 - idler
-        trips = min(counts) // group if min(counts) >= 2 * group else 0
-        rest = [count - trips * group for count in counts]
-        needed = each * (max(rest) + group * (trips > 0))
-        if instructions + needed > _MAX_INSTRUCTIONS:
-            launches.append(_Launch([], offsets[:0]))
-            instructions = 0
-        boxes, earlier = launches.pop()
-        steps = list(zip(*(axis.strides for axis in axes), strict=True))
-        firsts = [len(earlier), len(earlier) + counts[0]]
-        box = Box([axis.length for axis in axes], steps, trips, group, rest, firsts)
-        launches.append(_Launch([*boxes, box], np.concatenate([earlier, offsets])))
-        instructions += needed
-    return launches
-
-
-def _transfer_seconds(box: Box, at: int, unit: int, itemsize: int, is_output: bool) -> float:
-    """Estimate one core's time to move one view's part of a tile."""
-    (height, rows, width), (_, across, step) = box.shape, (unit * n for n in box.strides[at])
-    gap = itemsize * (1 if is_output else MAX_GAP)
-    rows, width = rows if across else 1, width if step else 1
-    if step > gap:
-        runs, run = rows * width, itemsize
-    else:
-        runs, run = rows, max(step, itemsize) * width
-        if across <= gap * width:
-            runs, run = 1, max(run, across * rows)
-    # `dma_seconds` is for both cores, each with all its partitions at work.
-    descriptors = 2 * runs * min(8, height) * 16
-    return max(costs.DMA_ISSUE_SECONDS, costs.dma_seconds(descriptors, descriptors * run))
-
-
-def _seconds(
-    recorded: Recorded, boxes: Sequence[Box], units: Sequence[int], sizes: Sequence[int]
-) -> float:
-    """Estimate a launch, whose views have these bytes in a unit and in an element."""
-    cores = [costs.KERNEL_SECONDS + _LATENCY_SECONDS] * 2
-    for box in boxes:
-        cycles = recorded.cycles * math.prod(box.shape[1:]) + recorded.steps * _ACCESS_CYCLES
-        compute = cycles * 2 * PARTITIONS / costs.VECTOR_ELEMENTS_PER_SECOND
-        transfer = sum(
-            _transfer_seconds(box, at, unit, size, at < len(recorded.dtypes))
-            for at, (unit, size) in enumerate(zip(units, sizes, strict=True))
+    def __init__(
+        self,
+        recorded: Recorded,
+        shape: tuple[int, ...],
+        placed: Sequence[Sequence[Any]],
+        results: int,
+        first_word: int = 0,
+    ) -> None:
+        self.shape, self._first_word = shape, first_word
+        self.work = Work(
+            recorded.cycles,
+            recorded.steps,
+            4 * recorded.live_tiles,
+            4 * recorded.prologue,
+            None,
+            False,
         )
-        # Within one trip of a loop the slower of the two hides the other, but for one tile.
-        slow, fast = max(compute, transfer), min(compute, transfer)
-        looped = box.trips * (box.group * slow + fast + _LATENCY_SECONDS)
-        for core, rest in enumerate(box.rest):
-            cores[core] += looped + rest * slow + (rest > 0) * fast
-    return max(cores)
+        given, size = [Placed(*x) for x in placed], math.prod(shape)
+        self.written = 1 + max(x.buffer for x in given[:results]) + recorded.checked
+        self._report = self.written - 1 if recorded.checked else None
+        self._scalars = sum(-(-x.dtype.itemsize // 4) for x in given if x.buffer == TABLE)
+        self._uniform: list[tiling.Operand] = []
+        tiled, slot = [(x, None) for x in given[:results]], 0
+        for x in given[results:]:
+            if x.buffer == TABLE or (size > 1 and (math.prod(x.shape) == 1 or not any(x.strides))):
+                distance = x.distance + 4 * first_word * (x.buffer == TABLE)
+                self._uniform.append(self._operand(x._replace(distance=distance), slot, False))
+            else:
+                tiled.append((x, slot))  # type: ignore[arg-type]
+            slot += tile_format(x.dtype)[1]
+        is_sliced = not all(x.is_whole for x, _ in tiled)
+        operands = [self._operand(x, slot, is_sliced) for x, slot in tiled]
+        self.stores, self.loads = operands[:results], operands[results:]
+        self.ways = tiling.ways_for(operands, is_sliced)
+
+    def _strides(self, x: Placed) -> tuple[int, ...]:
+        own = (step if n > 1 else 0 for n, step in zip(x.shape, x.strides, strict=True))
+        return (*[0] * (len(self.shape) - len(x.shape)), *own)
+
+    def _operand(self, x: Placed, slot: int | None, is_sliced: bool) -> tiling.Operand:
+        unit = min(4, x.dtype.itemsize)
+        strides = tuple(step // unit for step in self._strides(x))
+        taps = () if slot is None else ((slot, x.distance // unit),)
+        shifts = (*[0] * (len(self.shape) - len(x.shifts)), *x.shifts)
+        view = View(x.buffer, *tile_format(x.dtype), strides, taps)
+        return tiling.Operand(view, x.base, shifts, is_sliced and x.is_whole)
+
+    def _started(self) -> tuple[Tiling, tuple[Any, ...]]:
+        """Return a tiling with the offsets of the uniform values, and what `Formula` takes."""
+        launch, uniform = Tiling(self._first_word + self._scalars), self._uniform
+        offsets = np.array([[x.view.taps[0][1] for x in uniform]], np.int64)
+        start = launch.place(offsets, [x.base for x in uniform])
+        views = [x.view._replace(strides=(), taps=((x.view.taps[0][0], 0),)) for x in uniform]
+        return launch, (self._report, start, views)
+
+    def _unrolled(self, launch: Tiling, x: tiling.Operand) -> tiling.Operand:
+        """Copy a rolled operand to scratch."""
+        if not any(x.shifts):
+            return x
+        shape = [n if step else 1 for n, step in zip(self.shape, x.view.strides, strict=True)]
+        buffer = launch.new_buffer(math.prod(shape) * x.view.parts * x.view.unit)
+        view = View(buffer, x.view.dtype, x.view.parts, tiling.dense_strides(shape, x.view.parts))
+        operands = [tiling.Operand(view), x._replace(is_loose=False)]
+        for tiles in tiling.tiles_of(shape, operands, COPY, self.ways):
+            launch.add(tiles, COPY)
+        return tiling.Operand(view._replace(taps=((x.view.taps[0][0], 0),)))
+
+    def plan(
+        self, add: Callable[[Tiling, list[tiling.Operand]], Sequence[Any]], may_cut: bool = True
+    ) -> Plan:
+        """Have `add` lay out tiles for the loads. What it returns joins the kernel's constants.
+
+        Rolled operands are read in place, in regions between the places where they wrap around.
+        Where that would trace a long formula too often, the launch starts by copying them.
+        """
+        cuts = [len({0, *shifts}) for shifts in zip(*(x.shifts for x in self.loads), strict=True)]
+        regions, found = math.prod(cuts), []
+        may_cut = may_cut and regions <= _MAX_REGIONS and tiling.is_worth_repeating(self.work)
+        for copies in [False] * (regions == 1 or may_cut) + [True] * (regions > 1):
+            (launch, head), loads = self._started(), self.loads
+            if copies:
+                loads = [self._unrolled(launch, x) for x in loads]
+                launch.wait(TABLE - 1)
+            found.append((launch, head, add(launch, loads)))
+        launch, head, more = min(
+            found, key=lambda x: x[0].seconds + _INSTRUCTION_SECONDS * x[0].instructions
+        )
+        table = launch.table()
+        if len(table.words) > _MAX_TILE_WORDS:
+            raise Declined("the views have too many short axes")
+        if max(launch.scratch, default=0) >= _MAX_SCRATCH_WORDS:
+            raise Declined("the result is too large to be stored twice")
+        constants = [self.written, head, launch.scratch, launch.boxes, *more]
+        return Plan(json.dumps(constants, separators=(",", ":")), table, launch.seconds)
 
 
 @functools.lru_cache(maxsize=2048)
-def _tilings(
-    recorded: Recorded, axes: tuple[Axis, ...], may_repeat: bool, header: tuple[Any, ...]
-) -> list[tuple[str, NDArray[np.int64], float]]:
-    """Return the tiling, the tiles' offsets and the time of each launch. Strides are in bytes."""
-    units = [np.dtype(view.dtype).itemsize for view in header[-1]]
-    sizes = [unit * view.parts for unit, view in zip(units, header[-1], strict=True)]
-    width = _width(recorded, axes, sizes)
-    axes = tuple(Axis(n, tuple(map(int.__floordiv__, steps, units))) for n, steps in axes)
-    tiles = tiling.overlapping(axes[0], width) if may_repeat else tiling.exact(axes, width)
-    launches = _launches(recorded, tiles)
-    return [
-        (json.dumps([*header, boxes]), offsets, _seconds(recorded, boxes, units, sizes))
-        for boxes, offsets in launches
-    ]
+def _plan(
+    recorded: Recorded, placed: tuple[tuple[Any, ...], ...], overlap: Overlap
+) -> tuple[Plan, bool]:
+    """Also return whether the launch reads a buffer that it writes."""
+    planner = Planner(recorded, placed[0][4], placed, len(recorded.dtypes))
+    inputs = [Placed(*x) for x in placed[len(recorded.dtypes) :]]
+    read = sorted({x.buffer for x in inputs if 0 <= x.buffer < planner.written})
 
-
-def _unit(dtype: DType) -> int:
-    return dtype.itemsize // tile_format(dtype)[1]
-
-
-def _table_head(uniform: Sequence[Operand]) -> bytes:
-    """Return the offset of each uniform operand, and then those that are scalars themselves."""
-    offsets, scalars = [], b""
-    for x in uniform:
-        in_table = 4 * len(uniform) + len(scalars)
-        offsets.append(
-            (routes.layout(x).offset if isinstance(x, Array) else in_table) // _unit(x.dtype)
+    def add(launch: Tiling, loads: list[tiling.Operand]) -> tuple[()]:
+        if overlap is not Overlap.OTHER:  # Other tiles may be writing the gaps.
+            loads = [
+                x._replace(view=x.view._replace(gaps=x.view.buffer not in read)) for x in loads
+            ]
+        operands, work = [*planner.stores, *loads], planner.work
+        parts = tiling.tiles_of(
+            planner.shape, operands, work, planner.ways, overlap is Overlap.SAME
         )
-        scalars += b"" if isinstance(x, Array) else np.asarray(x).tobytes().ljust(4, b"\0")
-    return np.array(offsets, np.int32).tobytes() + scalars
-
-
-def launch(recorded: Recorded, results: Sequence[Array], inputs: Sequence[Operand]) -> bool:
-    """Compute `results`, which are not empty. Return False if the formula reports that it failed.
-
-    No stride is negative, and an input overlaps a result only by being the same view.
-    """
-    shape, size = results[0].shape, results[0].size
-    report = [routes.empty((2, PARTITIONS), np.float32)] if recorded.checked else []
-    writes = [*{x._storage: x for x in results}.values(), *report]
-    written = {x._storage: at for at, x in enumerate(writes)}
-    reads: list[Array] = []
-    uniform: dict[View, Operand] = {}
-    tiled = [(View(written[x._storage], *tile_format(x.dtype), None), x) for x in results]
-    slot, in_place = 0, False
-    for x in inputs:
-        buffer = -1  # The table.
-        if isinstance(x, Array) and x._storage in written:
-            buffer, in_place = written[x._storage], True
-        elif isinstance(x, Array):
-            buffer = len(writes) + len(reads)
-            reads.append(x)
-        view = View(buffer, *tile_format(x.dtype), slot)
-        slot += view.parts
-        if isinstance(x, Array) and not is_uniform(x, size):
-            tiled.append((view, x))
+        if overlap is Overlap.NONE:
+            for tiles in parts:
+                launch.add(tiles, work)
         else:
-            uniform[view] = x
+            launch.add_in_place(parts, work, read, overlap is Overlap.SAME)
+        return ()
 
-    views, arrays = zip(*tiled, strict=True)
-    dense = tuple(x.itemsize for x in arrays)
-    axes = tiling.simplified(shape, [strides(x, shape) for x in arrays]) or (Axis(1, dense),)
-    padded = len(axes) == 1 and axes[0].strides == dense and all(map(is_whole, arrays))
-    if padded := padded and not recorded.checked:
-        # Computing the padding too lets every length of a size class share one program.
-        axes = (Axis(min(4 * x._storage.words // x.itemsize for x in arrays), dense),)
-    head = _table_head(list(uniform.values()))
-    bases = np.array([routes.layout(x).offset // _unit(x.dtype) for x in arrays])
-    header = (len(writes), recorded.checked, len(head) // 4, tuple(uniform), views)
-    tilings = _tilings(recorded, axes, len(axes) == 1 and not (padded or in_place), header)
-    for at, (text, offsets, seconds) in enumerate(tilings):
-        table = np.frombuffer(head + (offsets + bases).astype(np.int32).tobytes(), np.int32)
-        routes.launch(
-            "elementwise.evaluate",
-            writes,
-            [*reads, routes.constant(table)],
-            *[None] * (MAX_BUFFERS - len(writes) - len(reads) - 1),
-            recorded.text.digest,
-            text,
-            seconds=seconds,
-            overwrite=not (in_place or at),
-        )
-        if report and routes.wait_for(report[0], assume=0).any():
-            return False
-    return True
+    return planner.plan(add), bool(read)
+
+
+def new_report(recorded: Recorded) -> Array | None:
+    """Return the array in which a launch says whether its formula has failed, if it can."""
+    return routes.empty((2, PARTITIONS), np.float32) if recorded.checked else None
+
+
+def require_success(report: Array | None) -> None:
+    """Wait for a report, and decline if it has a failure."""
+    if report is not None and routes.wait_for(report, assume=0).any():
+        raise Declined("an argument is too large for the kernel's range reduction")
+
+
+def launch(
+    recorded: Recorded, results: Sequence[Array], inputs: Sequence[Operand], overlap: Overlap
+) -> None:
+    """Compute `results`, which are not empty. Only the first may run backwards."""
+    report = new_report(recorded)
+    bound = Bound(results, report, inputs)
+    plan, reads_results = _plan(recorded, bound.placed, overlap)
+    bound.launch(
+        "elementwise.evaluate",
+        b"",
+        plan.table,
+        recorded.text.digest,
+        plan.tiling,
+        seconds=plan.seconds,
+        overwrite=not reads_results,
+    )
+    require_success(report)
