@@ -45,7 +45,9 @@ def star(a):
 
 
 def unit_shifts(ndim):
-    return [tuple(by * (at == axis) for at in range(ndim)) for axis in range(ndim) for by in (1, -1)]
+    return [
+        tuple(by * (at == axis) for at in range(ndim)) for axis in range(ndim) for by in (1, -1)
+    ]
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])

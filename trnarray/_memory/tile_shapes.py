@@ -188,7 +188,9 @@ class _Search:
         self.bounds, self.streams, self.work, self.is_loose = bounds, streams, work, is_loose
         self.levels = 3 if work.is_copy else 2
         stores = [x.view.strides for x in streams if x.is_store]
-        self.is_contiguous = all(abs(x.view.strides[0]) <= x.view.parts for x in streams[bool(work.fold) :])
+        self.is_contiguous = all(
+            abs(x.view.strides[0]) <= x.view.parts for x in streams[bool(work.fold) :]
+        )
         self.folded = [bool(work.fold) and not step for step in stores[0]]
         loose = [x.view.strides for x in streams if x.is_loose and is_loose]
         self.free = [
@@ -237,7 +239,10 @@ class _Search:
         down, bounds = cut.axes[0], self.bounds
         if cut.shape[0] > _MOST_IDLE or self.work.fold or self.work.cycles < _STACKED_CYCLES:
             return
-        blocks = [(least // n, -(-most // n)) for (least, most), n in zip(bounds, _below(cut), strict=True)]
+        blocks = [
+            (least // n, -(-most // n))
+            for (least, most), n in zip(bounds, _below(cut), strict=True)
+        ]
         for other in set(range(len(bounds))) - {down}:
             pairs = []
             for room in {PARTITIONS // n for n in range(2, min(blocks[other][0], 64) + 1)}:

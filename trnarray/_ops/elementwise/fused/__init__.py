@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 # and `cpu` never needs them.
 _MODULES = {
     "evaluation": ("Applied", "evaluate"),
+    "formula": ("at_precision",),
     "functions": ("define",),
     "operands": ("Rolled",),
     "ufuncs": ("run_astype", "run_clip", "run_round", "run_ufunc", "run_where"),
@@ -25,6 +26,7 @@ _MODULES = {
 
 if TYPE_CHECKING:
     from .evaluation import Applied, evaluate
+    from .formula import at_precision
     from .functions import define
     from .operands import Rolled
     from .ufuncs import run_astype, run_clip, run_round, run_ufunc, run_where
@@ -40,6 +42,6 @@ else:
 
 
 __all__ = [
-    "Applied", "Rolled", "Value", "call", "define", "evaluate", "run_astype", "run_clip",
-    "run_round", "run_ufunc", "run_where", "where",
+    "Applied", "Rolled", "Value", "at_precision", "call", "define", "evaluate", "run_astype",
+    "run_clip", "run_round", "run_ufunc", "run_where", "where",
 ]  # fmt: skip

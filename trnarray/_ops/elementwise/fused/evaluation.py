@@ -138,6 +138,12 @@ def _copied_like(x: Array, lead: Shape) -> Array:
     return routes.restride(copy, lambda values: values.transpose(np.argsort(order)))
 
 
+def _is_awkward(out: Array, first: Array) -> bool:
+    """Return whether one of several results runs backwards, or across the first."""
+    is_reversed = min(out.strides, default=0) < 0
+    return is_reversed or strided.crossing_axis(first.strides, routes.layout(out)) is not None
+
+
 def _results(
     recorded: Recorded, shape: Shape, inputs: list[Operand], outs: list[Array]
 ) -> list[Array]:
@@ -156,7 +162,7 @@ def _results(
     ]
     results = [
         routes.empty(shape, x.dtype)
-        if is_new or recorded.checked or (len(outs) > 1 and min(x.strides, default=0) < 0)
+        if is_new or recorded.checked or (len(outs) > 1 and _is_awkward(x, outs[0]))
         else x
         for x, is_new in zip(outs, renewed, strict=True)
     ]
