@@ -149,7 +149,8 @@ def test_many_lengths_and_scalars_share_few_programs(strict, sliced):
         longest = xp.empty(lengths[-1] + 1, dtype=xp.float32)
         with xp.profile() as p:
             for n in lengths[:: 1 if sliced else -1]:
-                (longest[1 : n + 1] if sliced else xp.empty(n, dtype=xp.float32)) * (1 / n)
+                x = longest[1 : n + 1] if sliced else xp.empty(n, dtype=xp.float32)
+                xp.prefetch(x * (1 / n))
     assert p.launches == 200
     assert p.programs <= 40
 
@@ -176,7 +177,7 @@ def test_modelled_speed(strict, name, dtype, seconds):
         x, y = (xp.empty(2**23, dtype=dtype) for _ in range(2))
         xp.prefetch(x, y)
         with xp.profile() as p:
-            getattr(xp, name)(x, y)
+            xp.prefetch(getattr(xp, name)(x, y))
     assert (p.launches, p.bytes_to_host) == (1, 0)
     assert p.kernel_seconds <= seconds
 
@@ -226,7 +227,7 @@ def test_the_estimate_is_near_the_modelled_time(strict, shape, dtype):
         xp.prefetch(x)
         for a, b in ((x, x), (x[1:], x[:-1]), (x[..., 1:], x[0, ..., :-1])):
             with xp.profile() as p:
-                a + b
+                xp.prefetch(a + b)
             estimate = routes.seconds(elementwise.ADD.device, a, b) - p.launches * LAUNCH_SECONDS
             assert estimate == pytest.approx(p.kernel_seconds, rel=0.3)
 

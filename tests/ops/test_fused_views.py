@@ -74,7 +74,7 @@ def test_any_rolls_of_any_views_into_their_own_array(seed):
         order = order if rng.random() < 0.3 else range(ndim)
         lengths = [1 if thin and rng.random() < 0.2 else n for n in shape]
         starts = rng.integers(0, 3, ndim)
-        cut = tuple(slice(s, s + n * abs(k), abs(k)) for s, n, k in zip(starts, lengths, steps))
+        cut = tuple(map(slice, starts, starts + lengths * abs(steps), abs(steps)))
         flip = tuple(slice(None, None, np.sign(k)) for k in steps)
         return lambda ns, x: ns.permute_dims(x, tuple(map(int, order)))[cut][flip]
 
@@ -157,11 +157,13 @@ def test_shrinking_slices_share_programs():
 
 def test_new_shifts_share_programs():
     def route(x):
-        for by in range(330, 370):
+        for by in range(300, 400):
             fused.evaluate(total, x, fused.Rolled(x, (by, -by)))
 
     with xp.config(values=False):
-        assert on_device(route, resident(np.ones((1000, 1000), np.float32)))[1].programs == 1
+        _, p = on_device(route, resident(np.ones((1000, 1000), np.float32)))
+    assert p.launches == 100
+    assert p.programs <= 4
 
 
 def scaled_sum(factor, *terms):

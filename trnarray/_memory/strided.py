@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from .._tiles.views import View, is_turned
 from . import memory, tile_shapes, tiling
 from .layout import Layout
@@ -54,7 +56,7 @@ def crossing_axis(lead: Sequence[int], x: Layout) -> int | None:
     axes = [at for at in range(-len(lead), 0) if x.shape[at] > 1 and x.strides[at] and lead[at]]
     if math.prod(x.shape[at] for at in axes) < _MIN_STAGED:
         return None
-    inner, own = (min(axes, key=lambda at: abs(steps[at])) for steps in (lead, x.strides))  # noqa: B023
+    inner, own = (min(axes, key=lambda at: abs(steps[at])) for steps in (lead, x.strides))
     is_long = min(x.shape[inner], x.shape[own]) >= _MIN_CROSSING
     return own if inner != own and abs(x.strides[own]) == x.itemsize and is_long else None
 
@@ -78,7 +80,7 @@ def _add_in_stages(launch: Tiling, dst: Layout, src: Layout) -> None:
     buffer = launch.new_buffer(math.prod(shape) * dst.itemsize)
     staged = to.view._replace(buffer=buffer, strides=strides)
     for tiles in tiling.tiles_of(shape, [Operand(staged), at], COPY, tile_shapes.EXACT):
-        launch.add(tiles._replace(entries=tiles.entries + (0, first)), COPY)
+        launch.add(tiles._replace(entries=np.add(tiles.entries, (0, first))), COPY)
     launch.wait(buffer)
     operands = [to, Operand(staged._replace(taps=((0, first),)))]
     for tiles in tiling.tiles_of(shape, operands, COPY, tile_shapes.EXACT):

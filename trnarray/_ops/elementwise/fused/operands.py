@@ -113,7 +113,7 @@ class Bound:
         seconds: float,
         overwrite: bool,
     ) -> None:
-        """Start a kernel that names `MAX_BUFFERS`. Its table is these words, the scalars, the rest."""
+        """Start a kernel of `MAX_BUFFERS`. Its table has the scalars after `first_words`."""
         words = np.frombuffer(first_words + self.scalars + table.at(self.bases).tobytes(), np.int32)
         spare = [None] * (MAX_BUFFERS - len(self.writes) - len(self.reads) - 1)
         reads = [*self.reads, routes.constant(words)]
