@@ -323,7 +323,7 @@ class _Search:
         return (found[chosen], chosen) if chosen else (math.inf, None)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=1024)
 def _best(
     bounds: tuple[tuple[int, int], ...],
     streams: tuple[Stream, ...],

@@ -83,7 +83,7 @@ class Arrangement(NamedTuple):
     size: int
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=128)
 def arrangement(shape: tuple[int, ...], view: View) -> Arrangement:
     """Return how a load that is not turned reads its units."""
     levels = [(abs(step), n) for step, n in zip(view.strides[1:], shape[1:], strict=True)]
