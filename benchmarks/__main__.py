@@ -11,8 +11,8 @@ from . import matmul, report
 from .harness import accelerator
 
 TOPICS = [
-    *("programs", "core", "matmul", "wide_products", "elementwise", "reductions", "fft"),
-    *("linalg", "einsum", "random", "sparse", "jit"),
+    *("programs", "core", "fusion", "matmul", "wide_products", "elementwise", "reductions", "fft"),
+    *("linalg", "einsum", "random", "sparse", "sorting", "counting", "jit"),
 ]
 
 

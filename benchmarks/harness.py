@@ -45,12 +45,24 @@ def measure(
     torch: Callable[[], object] | None = None,
 ) -> Measured:
     """Time the calls in turn, so that all see the same machine, and keep the best of each."""
-    best, *theirs = _best_times([ours, *peers.values()])
+
+    def computed() -> None:
+        if isinstance(result := ours(), xp.Array) and result.size > 1 << 16:
+            xp.synchronize()  # A large result may be waiting.
+
+    best, *theirs = _best_times([computed, *peers.values()])
     apart = None
     if torch:  # Its threads spin after each call, which would slow whichever came next.
         (apart,) = _best_times([torch])
         time.sleep(0.5)
     return Measured(name, best, dict(zip(peers, theirs, strict=True)), target, apart)
+
+
+def _finished(function: Callable[..., object], *operands: object) -> object:
+    """Call `function`, and hold its result until that is computed."""
+    result = function(*operands)
+    xp.synchronize()
+    return result
 
 
 def _best_times(calls: Sequence[Callable[[], object]]) -> list[float]:
@@ -101,12 +113,11 @@ def model(
         arrays = [xp.array(x) if hasattr(x, "__array_interface__") else x for x in operands]
         xp.prefetch(*(x for x in arrays if isinstance(x, xp.Array)))
         if warm or accelerator() != "sim":
-            function(*arrays)
+            _finished(function, *arrays)
         xp.synchronize()
         with xp.profile() as p:
             start = time.perf_counter()
-            function(*arrays)
-            xp.synchronize()
+            _finished(function, *arrays)
             seconds = time.perf_counter() - start
     if accelerator() == "sim":
         seconds = p.modelled_seconds if whole else p.kernel_seconds

@@ -240,5 +240,7 @@ TILE = Op(
     "tile", np.tile, _tile, work=_tiled_elements, sample=squares(1, reps=(1, 2)), scalars=False
 )
 REPEAT = Op("repeat", np.repeat, _repeat, sample=lambda make: ((make(), 2), {"axis": 0}))
-TRIL = Op("tril", np.tril, functools.partial(_triangle, True), sample=squares(1, k=0))
-TRIU = Op("triu", np.triu, functools.partial(_triangle, False), sample=squares(1, k=0))
+TRIL = Op("tril", np.tril, functools.partial(_triangle, True), sample=squares(1, k=0), order="host")
+TRIU = Op(
+    "triu", np.triu, functools.partial(_triangle, False), sample=squares(1, k=0), order="host"
+)

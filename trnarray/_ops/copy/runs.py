@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._array.array import Array
 from ..._array.dtypes import Values
+from ..._context.errors import Declined
 from ..._runtime import costs
 from ..._schedule import routes
 
@@ -32,6 +33,8 @@ def stream_seconds(nbytes: float) -> float:
 
 def pattern(element: Values) -> Values:
     """Return four words that repeat the bits of a 0-d array."""
+    if element.itemsize > 16:
+        raise Declined("the fill kernel repeats at most 16 bytes")
     return np.full(16 // element.itemsize, element).view(np.int32)
 
 
