@@ -103,7 +103,7 @@ def _rolled_block(source: Values, shifts: tuple[int, ...], index: Index) -> Valu
     return block
 
 
-def overtakes(out: Values, x: Values, is_rolled: bool) -> bool:
+def _overtakes(out: Values, x: Values, is_rolled: bool) -> bool:
     """Return whether writing `out` in pieces could change an element of `x` before it is read."""
     if not np.may_share_memory(out, x):
         return False
@@ -168,7 +168,7 @@ def evaluate(
         return tuple(into)
     rolled = dict(shifts)
     arrays = [(at, x) for at, x in enumerate(inputs) if isinstance(x, np.ndarray)]
-    if any(overtakes(out, x, at in rolled) for at, x in arrays):
+    if any(_overtakes(out, x, at in rolled) for at, x in arrays):
         fresh = np.empty(out.shape, out.dtype)
         _run(chain, inputs, shifts, [*into, fresh], events)
         copy(fresh, out)

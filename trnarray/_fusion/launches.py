@@ -14,7 +14,6 @@ from .._context.errors import TooLong
 from .._context.settings import setting
 from .._ops.elementwise import fused
 from .._schedule import routes
-from .blocks import overtakes
 from .chain import Chain, Shifts
 
 _Term = tuple[Callable[..., Any], tuple[Any, ...], tuple[int, ...], DType]
@@ -39,12 +38,6 @@ class Formula:
             values[~at] = formula(*[values[ref] for ref in references], *constants)
         results = tuple(values[ref] for ref in self.gives)
         return results if len(results) > 1 else results[0]
-
-    def at_precision(self) -> Callable[..., Any]:
-        """Only users' chains take the cheaper float64 of `precision="fast"`."""
-        from .._ops.elementwise.fused.formula import at_precision
-
-        return at_precision(self, setting("precision"))
 
     @functools.cached_property
     def halves(self) -> list[Formula]:
@@ -71,8 +64,13 @@ class Formula:
             shape = targets[self.gives[-1]].shape
             out = [routes.empty(shape, self._terms[~ref][3]) for ref in self.gives[:-1]]
             out.append(targets[self.gives[-1]])
-        results = fused.evaluate(self.at_precision(), *[values[ref] for ref in self.reads], out=out)
+        results = fused.evaluate(_at_precision(self), *[values[ref] for ref in self.reads], out=out)
         values.update(zip(self.gives, results if len(self.gives) > 1 else [results], strict=True))
+
+
+def _at_precision(formula: Formula) -> Callable[..., Any]:
+    """Only users' chains take the cheaper float64 of `precision="fast"`."""
+    return fused.at_precision(formula, setting("precision"))
 
 
 class _Lowered:
@@ -106,17 +104,6 @@ class _Lowered:
 _lowered = functools.lru_cache(maxsize=1024)(_Lowered)
 
 
-def _needs_staging(out: Array, inputs: Sequence[Any], shifts: Shifts) -> bool:
-    """Return whether a part of an array is written while its neighbours are still to be read."""
-    storage, rolled = out._storage, dict(shifts)
-    return not storage.is_covered_by(out._view) and any(
-        isinstance(x, Array)
-        and x._storage is storage
-        and overtakes(out._view, x._view, at in rolled)
-        for at, x in enumerate(inputs)
-    )
-
-
 def evaluate(
     *inputs: Any,
     chain: Chain,
@@ -128,10 +115,7 @@ def evaluate(
     """Return the chain's results, apart from the last one if that goes to `out`."""
     lowered = _lowered(chain, len(inputs))
     values, last = lowered.values(inputs, shifts), ~chain.results[-1]
-    is_direct = out is not None and not _needs_staging(out, inputs, shifts)
-    lowered.formula.evaluate(values, {last: out} if is_direct else {})  # type: ignore[dict-item]
-    if out is not None and not is_direct:
-        routes.copy_into(out, values[last])
+    lowered.formula.evaluate(values, {} if out is None else {last: out})
     return tuple(values[~at] for at in chain.results[: len(into)])
 
 
@@ -143,7 +127,7 @@ def reduce(
     values, formula = lowered.values(inputs, shifts), lowered.formula
     try:
         return reduction(
-            fused.Applied(formula.at_precision(), [values[ref] for ref in formula.reads])
+            fused.Applied(_at_precision(formula), [values[ref] for ref in formula.reads])
         )
     except TooLong:
         formula.evaluate(values, {})

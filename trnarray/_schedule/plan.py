@@ -94,6 +94,16 @@ def _is_read_by_routes(x: Array) -> bool:
     return x.dtype.kind in "iu" and x._storage.host_is_current
 
 
+@functools.lru_cache(maxsize=256)
+def _kind_of(cls: type) -> type | None:
+    """Return how arguments of a class are described: `object` if they are data."""
+    for kind, classes in ((Constant, _BY_VALUE), (tuple, (tuple, list)), (dict, dict)):
+        if issubclass(cls, classes):
+            return kind
+    special = slice, functools.partial, types.FunctionType, types.MethodType, np.ndarray
+    return None if issubclass(cls, special) else object
+
+
 def _described(x: Any, storages: dict[Storage, tuple[int, int]]) -> Hashable:
     """Return all of an argument that can shape launches. What is not listed here is data."""
     if isinstance(x, Array):
@@ -102,19 +112,20 @@ def _described(x: Any, storages: dict[Storage, tuple[int, int]]) -> Hashable:
         number, first = storages.setdefault(storage, (len(storages), offset))
         place = number, offset == 0, offset == first, storage.words, view.nbytes == host.size
         return view.dtype, view.shape, view.strides, place, _is_read_by_routes(x)
-    if isinstance(x, _BY_VALUE):
+    kind = _kind_of(type(x))
+    if kind is Constant:
         return type(x), x
-    if isinstance(x, tuple | list):
-        return tuple([_described(part, storages) for part in x])
-    if isinstance(x, dict):
-        return _described(list(x.items()), storages)
+    if kind is tuple:
+        return tuple([_described(part, storages) for part in x]) if x else ()
+    if kind is dict:
+        return tuple(x), tuple([_described(part, storages) for part in x.values()])
+    if kind is object:
+        return (type(x),)
     if isinstance(x, slice):
         return _described((x.start, x.stop, x.step), storages)
     if isinstance(x, functools.partial):
         return _described((x.func, x.args, x.keywords), storages)
-    if isinstance(x, types.FunctionType | types.MethodType):
-        return x.__code__
-    return (type(x), x.dtype, x.shape) if isinstance(x, np.ndarray) else (type(x),)
+    return (type(x), x.dtype, x.shape) if isinstance(x, np.ndarray) else x.__code__
 
 
 def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
