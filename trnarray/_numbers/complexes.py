@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from . import circular64, elementary32, elementary64, float32, float64
+from . import elementary64, float32, float64
 from .graph import Flag, Float, Small, select
 
 
@@ -29,7 +29,7 @@ class Complex(NamedTuple):
         return Complex(a * c - b * d, a * d + b * c)
 
 
-def _reals(x: Any) -> Any:
+def reals_of(x: Any) -> Any:
     """Return the module with the functions of the real type of `x`."""
     return float32 if isinstance(x, Float) else float64
 
@@ -44,59 +44,82 @@ def square(z: Complex) -> Complex:
 
 
 def is_zero(z: Complex) -> Flag:
-    return _reals(z.real).is_zero(z.real) & _reals(z.real).is_zero(z.imag)
+    return reals_of(z.real).is_zero(z.real) & reals_of(z.real).is_zero(z.imag)
 
 
 def isnan(z: Complex) -> Flag:
-    return _reals(z.real).isnan(z.real) | _reals(z.real).isnan(z.imag)
+    return reals_of(z.real).isnan(z.real) | reals_of(z.real).isnan(z.imag)
 
 
 def isinf(z: Complex) -> Flag:
-    return _reals(z.real).isinf(z.real) | _reals(z.real).isinf(z.imag)
+    return reals_of(z.real).isinf(z.real) | reals_of(z.real).isinf(z.imag)
 
 
 def isfinite(z: Complex) -> Flag:
-    return _reals(z.real).isfinite(z.real) & _reals(z.real).isfinite(z.imag)
+    return reals_of(z.real).isfinite(z.real) & reals_of(z.real).isfinite(z.imag)
 
 
 def equal(z: Complex, w: Complex) -> Flag:
-    return _reals(z.real).equal(z.real, w.real) & _reals(z.real).equal(z.imag, w.imag)
+    return reals_of(z.real).equal(z.real, w.real) & reals_of(z.real).equal(z.imag, w.imag)
 
 
-def _exponent(z: Complex) -> Small:
+def _before(z: Complex, w: Complex, tie: Flag) -> Flag:
+    """NumPy orders by the real parts, and then by the imaginary ones."""
+    reals = reals_of(z.real)
+    leads = reals.less(z.real, w.real) > (reals.isnan(z.imag) | reals.isnan(w.imag))
+    return leads | (reals.equal(z.real, w.real) & tie)
+
+
+def less(z: Complex, w: Complex) -> Flag:
+    return _before(z, w, reals_of(z.real).less(z.imag, w.imag))
+
+
+def less_equal(z: Complex, w: Complex) -> Flag:
+    return _before(z, w, reals_of(z.real).less_equal(z.imag, w.imag))
+
+
+def maximum(z: Complex, w: Complex) -> Complex:
+    return select(less_equal(w, z) | isnan(z), z, w)
+
+
+def minimum(z: Complex, w: Complex) -> Complex:
+    return select(less_equal(z, w) | isnan(z), z, w)
+
+
+def exponent(z: Complex) -> Small:
     """Return the larger exponent of the two parts, kept to where 2**exponent can be inverted."""
-    reals = _reals(z.real)
+    reals = reals_of(z.real)
     most = reals.MAX_EXPONENT - 1
     return reals.exponent(z.real).at_least(reals.exponent(z.imag)).at_least(-most).at_most(most)
 
 
-def _scaled(z: Complex, power: Small) -> Complex:
-    return Complex(*(_reals(part).scaled(part, power) for part in z))
+def scaled(z: Complex, power: Small) -> Complex:
+    return Complex(*(reals_of(part).scaled(part, power) for part in z))
 
 
 def _margin(z: Complex) -> Small:
     """Return the power of two that takes `z` away from overflow or underflow: mostly 0."""
-    reals, power = _reals(z.real), _exponent(z)
+    reals, power = reals_of(z.real), exponent(z)
     tiny = power < reals.DIGITS - reals.MAX_EXPONENT
     return tiny * (2 * reals.DIGITS) + (power > reals.MAX_EXPONENT - 3) * -2
 
 
 def divide(z: Complex, w: Complex) -> Complex:
     """Smith's method, as in NumPy, on operands that are first moved off the ends of the range."""
-    reals, up, down = _reals(z.real), _margin(z), _margin(w)
-    (a, b), (c, d) = _scaled(z, up), _scaled(w, down)
+    reals, up, down = reals_of(z.real), _margin(z), _margin(w)
+    (a, b), (c, d) = scaled(z, up), scaled(w, down)
     turn = reals.less(abs(c), abs(d))  # Then both are multiplied by -i.
     a, b, c, d = (select(turn, *pair) for pair in ((b, a), (-a, b), (d, c), (-c, d)))
     zero = is_zero(w)
     ratio = reals.divide(d, c)
     size = select(zero, 0.0, c + d * ratio)
     parts = select(zero, z, Complex(a + b * ratio, b - a * ratio))
-    return _scaled(Complex(*(reals.divide(part, size) for part in parts)), down - up)
+    return scaled(Complex(*(reals.divide(part, size) for part in parts)), down - up)
 
 
 def _plus_zero_times(total: Any, x: Any) -> Any:
     """Return `total + 0 * x`: NaN unless `x` is finite, and -0 only from two negative terms."""
-    reals = _reals(x)
+    reals = reals_of(x)
     positive_zero = reals.is_zero(total) > reals.signbit(x)
     return select(reals.isfinite(x), select(positive_zero, 0.0, total), math.nan)
 
@@ -109,7 +132,7 @@ def multiply_by_real(z: Complex, factor: Any) -> Complex:
 
 def divide_by_real(z: Complex, divisor: Any) -> Complex:
     """Return the quotient by `divisor + 0j`."""
-    (x, y), reals = z, _reals(divisor)
+    (x, y), reals = z, reals_of(divisor)
     signed = (reals.negated_where(reals.signbit(divisor), part) for part in (y, -x))
     parts = Complex(*map(_plus_zero_times, z, signed))
     zero = reals.is_zero(divisor)
@@ -123,20 +146,20 @@ def divide_by_real(z: Complex, divisor: Any) -> Complex:
 
 
 def reciprocal(z: Complex) -> Complex:
-    reals = _reals(z.real)
+    reals = reals_of(z.real)
     return divide(Complex(reals.constant(1), reals.constant(0)), z)
 
 
 def absolute(z: Complex) -> Any:
     if not isinstance(z.real, Float):
         return elementary64.hypot(*z)
-    power = _exponent(z)
-    x, y = _scaled(z, -power)
+    power = exponent(z)
+    x, y = scaled(z, -power)
     return select(isinf(z), math.inf, float32.scaled(float32.sqrt(x * x + y * y), power))
 
 
 def sign(z: Complex) -> Complex:
-    reals, near_one = _reals(z.real), _scaled(z, -_exponent(z))
+    reals, near_one = reals_of(z.real), scaled(z, -exponent(z))
     size = reals.sqrt(near_one.real * near_one.real + near_one.imag * near_one.imag)
     parts = []
     for part, other in (near_one, near_one[::-1]):
@@ -147,26 +170,12 @@ def sign(z: Complex) -> Complex:
 
 
 def sqrt(z: Complex) -> Complex:
-    reals = _reals(z.real)
-    half = (_exponent(z) * 0.5).nearest()
-    x, y = _scaled(z, half * -2)
+    reals = reals_of(z.real)
+    half = (exponent(z) * 0.5).nearest()
+    x, y = scaled(z, half * -2)
     size = select(isinf(z), math.inf, reals.sqrt(x * x + y * y))
     large = reals.scaled(reals.sqrt((abs(x) + size) * 0.5), half)
     small = select(is_zero(z), 0.0, reals.divide(abs(z.imag), large + large))
     real, imag = select(reals.signbit(z.real), Complex(small, large), Complex(large, small))
     real, imag = (select(reals.isinf(z.imag), math.inf, part) for part in (real, imag))
     return Complex(real, reals.copysign(imag, z.imag))
-
-
-def exp(z: Complex) -> Complex:
-    (x, y), reals = z, _reals(z.real)
-    functions: Any = elementary32 if reals is float32 else elementary64
-    circular: Any = elementary32 if reals is float32 else circular64
-    # exp(x) may overflow where its product with a sine does not: then it is taken in two halves.
-    large = reals.less(reals.constant(reals.MAX_EXPONENT * math.log(2)), x)
-    size = functions.exp(select(large, x * 0.5, x))
-    again = select(large, size, 1.0)
-    real, imag = (size * part * again for part in (circular.cos(y), circular.sin(y)))
-    limit = select(reals.signbit(x), Complex(*[reals.constant(0)] * 2), Complex(x, imag))
-    real, imag = select(reals.isinf(x) > reals.isfinite(y), limit, Complex(real, imag))
-    return Complex(real, select(reals.is_zero(y), y, imag))

@@ -46,7 +46,7 @@ def unless_tiny(x: Double, result: Double) -> Double:
     return select(below(x, -56) & isfinite(x), x, result)
 
 
-def _argument(x: Double, normal: bool = False) -> Extended:
+def argument(x: Double, normal: bool = False) -> Extended:
     """Return `x`, or a huge number in place of an infinity."""
     form, infinite = x.normal if normal else x.parts, isinf(x)
     high = select(infinite, (unpacked.unit(x.sign_word) * 2.0**20).nearest(), form.high)
@@ -63,13 +63,16 @@ def _reduced(x: Fixed, error: float) -> tuple[Small, Fixed]:
 
 def exponential(x: Extended) -> Extended:
     """From 1024 on, every result is 0 or infinite, so larger arguments are cut."""
+    if x.value.limit > 2.1 * x.least:
+        with precision.within(precision.error() / fixed.DIGIT):
+            x = x.normal()
     error, highest = precision.error(), round(math.log2(2048 / x.value.limit))
     k, r = _reduced(x.to_fixed(highest), error)
     return Extended(series(r, _EXP, error, signed=True).within(1.416), k, 0.7)
 
 
 def exp(x: Double) -> Double:
-    return exponential(_argument(x)).to_double(only_nan(x), may_be_subnormal=True)
+    return exponential(argument(x)).to_double(only_nan(x), may_be_subnormal=True)
 
 
 def _relative(x: Extended) -> tuple[Small, Extended]:
@@ -90,12 +93,12 @@ def _expm1(x: Extended) -> Extended:
 
 
 def expm1(x: Double) -> Double:
-    return unless_tiny(x, _expm1(_argument(x)).to_double(only_nan(x)))
+    return unless_tiny(x, _expm1(argument(x)).to_double(only_nan(x)))
 
 
 def _hyperbolic(x: Double) -> tuple[Extended, Extended]:
     """Return sinh |x| and cosh |x|."""
-    (k, r), error = _relative(_argument(abs(x))), precision.error()
+    (k, r), error = _relative(argument(abs(x))), precision.error()
     plain = r.to_fixed()
     square = plain.times(plain, error / 8)
     even = series(square, _EXP[::2], error).compact()
@@ -117,7 +120,7 @@ def cosh(x: Double) -> Double:
 
 
 def tanh(x: Double) -> Double:
-    grown = _expm1(_argument(abs(x))._replace(power=_argument(abs(x)).power + 1)).normal()
+    grown = _expm1(argument(abs(x))._replace(power=argument(abs(x)).power + 1)).normal()
     ratio = grown.over(grown.plus(Extended(Fixed.of(1), 1, 1.0), 1.0))
     return unless_tiny(x, ratio.to_double(only_nan(x)).signed(x.sign_word))
 
@@ -158,18 +161,18 @@ def logarithm(x: Double) -> Extended:
     return _logarithm(n, lifted)
 
 
-def _log_special(kind: Float) -> Float:
+def log_special(kind: Float) -> Float:
     """Return what overrules the logarithm of a number of this kind."""
     usual = select(kind.bits.small < 0, math.nan, vanished(kind))
     return select(float32.is_zero(kind), -math.inf, usual)
 
 
 def log(x: Double) -> Double:
-    return logarithm(x).to_double(_log_special(x.kind))
+    return logarithm(x).to_double(log_special(x.kind))
 
 
 def _log_to_base(x: Double, base: Fraction) -> Double:
-    return logarithm(x).normal().times(Extended.of(1 / base)).to_double(_log_special(x.kind))
+    return logarithm(x).normal().times(Extended.of(1 / base)).to_double(log_special(x.kind))
 
 
 def log2(x: Double) -> Double:
@@ -188,7 +191,7 @@ def log_of_one_plus(x: Extended, least: float = 1.0) -> Extended:
 
 def log1p(x: Double) -> Double:
     with precision.within(precision.FULL):
-        special = _log_special((x + 1.0).kind)
+        special = log_special((x + 1.0).kind)
     return unless_tiny(x, log_of_one_plus(Extended.from_double(x), 2.0**-53).to_double(special))
 
 
@@ -225,14 +228,14 @@ def atanh(x: Double) -> Double:
     with precision.within(precision.FULL):
         gap = float64.constant(1) - abs(x)
     ratio = Extended.from_double(abs(x)).shifted(1).over(Extended.from_double(gap))
-    result = log_of_one_plus(ratio.normal()).shifted(-1).to_double(-_log_special(gap.kind) + 0.0)
+    result = log_of_one_plus(ratio.normal()).shifted(-1).to_double(-log_special(gap.kind) + 0.0)
     return unless_tiny(x, result.signed(x.sign_word))
 
 
 def pow(x: Double, y: Double) -> Double:
     """exp(y log |x|), with a longer logarithm because y multiplies its error."""
     with precision.within(precision.error() / fixed.DIGIT):
-        product = logarithm(x).normal().times(_argument(y, normal=True)).normal()
+        product = logarithm(x).normal().times(argument(y, normal=True))
     size = exponential(product)
     extreme = is_zero(x) | isinf(x)
     whole = float64.equal(float64.rint(y), y)

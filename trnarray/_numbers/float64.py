@@ -239,33 +239,31 @@ def scaled(x: Double, power: Small) -> Double:
     return Double.from_parts(unpacked.rounded(form.mantissa(), 1.0, form.power + power, special))
 
 
-def _order(a: Double, b: Double) -> tuple[Float, Flag]:
-    """Return a float with the sign of a - b, and whether either is NaN."""
-    gap = integers.order(Long(*abs(a)), Long(*abs(b)), signed=False)
-    apart = (signbit(a) ^ signbit(b)) > (is_zero(a) & is_zero(b))
-    return select(apart, 1.0, gap) * (signbit(a) * -2 + 1), isnan(a) | isnan(b)
-
-
 def less(a: Double, b: Double) -> Flag:
-    gap, unordered = _order(a, b)
-    return (gap < 0) > unordered
+    gap, undefined = unpacked.order(a.parts, b.parts)
+    return (gap < 0) > undefined
+
+
+def _same_infinity(a: Double, b: Double) -> Flag:
+    return (a.kind.bits ^ b.kind.bits).is_zero() & float32.isinf(b.kind)
 
 
 def less_equal(a: Double, b: Double) -> Flag:
-    gap, unordered = _order(a, b)
-    return (gap <= 0) > unordered
+    gap, undefined = unpacked.order(a.parts, b.parts)
+    return ((gap <= 0) > undefined) | _same_infinity(a, b)
 
 
 def equal(a: Double, b: Double) -> Flag:
-    return ((Long(*a) ^ Long(*b)).is_zero() > isnan(a)) | (is_zero(a) & is_zero(b))
+    gap, undefined = unpacked.order(a.parts, b.parts)
+    return ((gap == 0) > undefined) | _same_infinity(a, b)
 
 
 def maximum(a: Double, b: Double) -> Double:
-    return select(less(b, a) | isnan(a), a, b)
+    return select(less(b, a) | a.kind.bits.bit(22), a, b)
 
 
 def minimum(a: Double, b: Double) -> Double:
-    return select(less(a, b) | isnan(a), a, b)
+    return select(less(a, b) | a.kind.bits.bit(22), a, b)
 
 
 def sign(x: Double) -> Double:

@@ -8,7 +8,7 @@ from .graph import SIGN, Flag, Float, Small, Word, select
 
 
 class Long(NamedTuple):
-    """64 bits, in the order in which memory holds them. `+ - *` wrap."""
+    """64 bits, in the order in which memory holds them. `+` wraps, and `wholes.py` has the rest."""
 
     low: Word
     high: Word
@@ -35,16 +35,6 @@ class Long(NamedTuple):
         low = a + b
         carry = ((a & b) | ((a | b) & ~low)) >> 31
         return Long(low, self.high.word + other.high + carry)
-
-    def __sub__(self, other: Long) -> Long:
-        return ~(~self + other)
-
-    def __neg__(self) -> Long:
-        return (~self).plus(Flag.of(1))
-
-    def __mul__(self, other: Any) -> Long:
-        low, high = full_product(self.low, other.low)
-        return Long(low, high + self.low.word * other.high + self.high.word * other.low)
 
     def __lshift__(self, count: Small | int) -> Long:
         """Shift by 0 to 63."""
@@ -97,16 +87,6 @@ class Long(NamedTuple):
         # With the second bit cleared, rounding to a float cannot carry into the exponent.
         exponent = (top & ~(top >> 1)).to_float(signed=False).bits.field(23, 8)
         return (158 - exponent).at_most(31) + short * 32
-
-
-def full_product(a: Word, b: Word) -> Long:
-    """Return all 64 bits of an unsigned product."""
-    (a0, a1), (b0, b1) = ((x.field(0, 16), x.field(16, 16)) for x in (a, b))
-    lowest = a0.times(b0)
-    middle = a1.times(b0) + (lowest >> 16)
-    other = a0.times(b1) + (middle & 0xFFFF)
-    carries = middle.field(16, 16) + other.field(16, 16)
-    return Long(other << 16 | lowest & 0xFFFF, a1.times(b1) + carries)
 
 
 def sign_mask(x: Word) -> Word:

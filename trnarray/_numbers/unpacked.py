@@ -219,13 +219,22 @@ def add(x: Parts, y: Parts) -> Sum:
     return Sum(high, middle, large[2] + sticky(rest, GRIDS[2] / 4), power, x.kind + y.kind)
 
 
-def _factors(x: Parts) -> list[Limb]:
+def order(x: Parts, y: Parts) -> tuple[Float, Flag]:
+    """Return a float with the sign of x - y, and whether that difference is NaN."""
+    factor = _factor(with_field((x.power - y.power).at_least(-2).at_most(2), 1, 127), 4.0)
+    gap = total(a * factor - b for a, b in zip(x.limbs(), y.limbs(), strict=True))
+    special = x.kind - y.kind
+    return gap.read(abs(gap.scale)) + special, special.bits.bit(22)
+
+
+def factors(x: Parts) -> list[Limb]:
+    """Return the mantissa of a normal form as five digits."""
     return x.mantissa().cut(_FACTOR_GRIDS, slack=1.0)[0]
 
 
 def multiply(x: Parts, y: Parts) -> Parts:
     """Return the product of two normal forms."""
-    a, b = _factors(x), _factors(y)
+    a, b = factors(x), factors(y)
     pairs = sorted(((i, j) for i in range(5) for j in range(5)), key=sum)
     if x is y:
         products = ((a[i] * a[j]).shifted(1.0 if i == j else 2.0) for i, j in pairs if i <= j)
@@ -255,7 +264,7 @@ def divide(x: Parts, y: Parts) -> Parts:
     """Return the quotient of two normal forms."""
     inverse = fixed.inverse(y.mantissa(), 1.0)
     grids = [2.0 ** (-11 * n) for n in range(1, 6)]
-    digits, rest = fixed.long_division(x.mantissa(), _factors(y), inverse, 2.001, grids)
+    digits, rest = fixed.long_division(x.mantissa(), factors(y), inverse, 2.001, grids)
     power, special = quotient_kind(x.kind, y.kind, x.power + BIAS - y.power)
     return rounded(_with_side(digits, rest.rough() * inverse), 0.5, power, special)
 

@@ -1,4 +1,4 @@
-"""The special functions that have a float32 kernel."""
+"""The special functions that have kernels."""
 
 import functools
 import inspect
@@ -12,12 +12,14 @@ from .._functions.elementwise import Options
 from .._ops.elementwise import fused
 from .._schedule.dispatch import apply
 from .._schedule.op import Op, broadcast_elements, squares
-from . import _lanes
+from . import _doubles, _singles
 
 
 def _op(name: str) -> Op:
     ufunc = inspect.unwrap(getattr(scipy.special, name))  # SCIPY_ARRAY_API=1 wraps it.
-    fused.define(name, ufunc, float32=getattr(_lanes, name))
+    fused.define(name, ufunc, float32=getattr(_singles, name))
+    if name != "ndtri":
+        fused.define(name, float64=getattr(_doubles, name))
     device = functools.partial(fused.run_ufunc, name, ufunc)
     return Op(
         f"special.{name}",

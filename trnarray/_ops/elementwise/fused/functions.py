@@ -9,6 +9,7 @@ import numpy as np
 
 from ...._numbers import (
     circular64,
+    complex_functions,
     complexes,
     dots,
     elementary32,
@@ -18,6 +19,8 @@ from ...._numbers import (
     integers,
     narrow,
     precision,
+    remainders,
+    wholes,
 )
 from ...._numbers.complexes import Complex
 from ...._numbers.graph import Flag, Float, select
@@ -114,6 +117,13 @@ _for("bool", logical_not=operator.invert, add=operator.or_, multiply=operator.an
 _for("bool short", **_by_order(operator.sub))
 _for("short", multiply=lambda a, b: a.field(0, 16).times(b.field(0, 16)))
 _for("short", square=lambda x: x.field(0, 16).times(x.field(0, 16)))
+_for("int64 uint64", **_from(wholes, "add subtract multiply negative"))
+_for("int64 uint64", square=lambda x: wholes.multiply(x, x))
+_for(_INTEGERS, pow=wholes.pow)
+for _family, _bits in (("short", 16), ("int32", 32), ("uint32", 32), ("int64", 64), ("uint64", 64)):
+    for _name, _function in _from(wholes, "floor_divide remainder").items():
+        _divided = functools.partial(_function, signed="u" not in _family, bits=_bits)
+        _for(_family, **{_name: _divided})
 _for(_INTEGERS, bitwise_left_shift=integers.shift_left)
 _for("bool uint32 uint64", abs=_same)
 _for("short int32 int64", abs=lambda x: integers.negated_where(integers.is_negative(x), x))
@@ -129,6 +139,7 @@ for _family, _module in (("float32", float32), ("float64", float64)):
     _for(_family, **_comparisons(_module.less, _module.less_equal, _module.equal), abs=abs)
     _for(_family, **_from(_module, "divide reciprocal sqrt maximum minimum sign signbit copysign"))
     _for(_family, **_from(_module, "isnan isinf isfinite floor ceil trunc rint nextafter"))
+_for(_REALS, **_from(remainders, "floor_divide remainder"))
 _for("float32", hypot=lambda x, y: complexes.absolute(Complex(x, y)))
 _for("float64", **_from(elementary64, "exp expm1 log log1p log2 log10 logaddexp pow hypot"))
 _for("float64", **_from(elementary64, "sinh cosh tanh asinh acosh atanh"))
@@ -140,9 +151,11 @@ _for("float32", logaddexp=_logaddexp)
 for _family in ("float16", "bfloat16"):
     _for(_family, nextafter=functools.partial(narrow.nextafter, dtype=_family))
 
-_for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign equal exp"))
+_for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign maximum minimum"))
+_for(_COMPLEX, **_comparisons(complexes.less, complexes.less_equal, complexes.equal))
+_for(_COMPLEX, **_from(complex_functions, "exp expm1 log log1p log2 log10 pow sin cos tan"))
+_for(_COMPLEX, **_from(complex_functions, "asin acos atan sinh cosh tanh asinh acosh atanh"))
 _for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"), abs=complexes.absolute)
-_for(_COMPLEX, not_equal=lambda a, b: ~complexes.equal(a, b))
 # In float32 the whole product is quicker than mending its special cases.
 _for("complex128,float64", multiply=complexes.multiply_by_real)
 _for("float64,complex128", multiply=lambda x, z: complexes.multiply_by_real(z, x))
