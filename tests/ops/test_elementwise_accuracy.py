@@ -153,3 +153,53 @@ def test_complex_special_cases(dtype, name):
         for x in (got, want):
             np.abs(x.imag, out=x.imag, where=np.isnan(arrays[0].imag))
     assert_same_special_values(got, want, *arrays)
+
+
+COMPLEX_FUNCTIONS = (
+    "expm1 log log1p log2 log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh pow"
+)
+# One formula serves both dtypes, and in complex128 it is long.
+COMPLEX_CASES = [
+    pytest.param(dtype, name, marks=[pytest.mark.full] * (dtype == "D" and name != "log"))
+    for dtype in COMPLEXES
+    for name in COMPLEX_FUNCTIONS.split()
+]
+
+
+@pytest.mark.parametrize(("dtype", "name"), COMPLEX_CASES, ids=str)
+def test_complex_elementary_functions(dtype, name):
+    rng, eps = np.random.default_rng(0), np.finfo(dtype).eps
+    parts = rng.uniform(-2, 2, (4000, 2)) * 2.0 ** rng.integers(-12, 5, (4000, 2))
+    parts[:500] *= 2.0 ** rng.integers(-60, 0, (500, 2))
+    if name.startswith(("log", "a")):
+        parts[500:1000] *= 2.0 ** rng.integers(0, 50, (500, 2))
+    z = parts.view(complex)[:, 0]
+    z[1000:1500] += rng.choice([1, -1, 1j, -1j], 500)
+    z[1500:1700] = np.exp(1j * z[1500:1700].real)
+    arrays = [z.astype(dtype), rng.uniform(-1, 1, (4000, 2)).view(complex)[:, 0].astype(dtype)]
+    arrays = arrays[: getattr(np, name).nin]
+    got = np.asarray(getattr(xp, name)(*map(xp.asarray, arrays)))
+    z, *others = (x.astype(np.clongdouble) for x in arrays)
+    want = getattr(np, name)(z, *others)
+    if name == "log1p":  # NumPy's loses the real part near 0.
+        near = np.log1p(z.real * (2 + z.real) + z.imag**2) / 2
+        want.real = np.where(abs(z) < 0.5, near, want.real)
+    allowed = 3 * eps * (1 + abs(others[0] * np.log(z)) if others else 1)
+    assert np.all(abs(got - want) <= allowed * abs(want))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"), [case for case in COMPLEX_CASES if case.values[1] != "pow"], ids=str
+)
+def test_complex_zeros_branch_cuts_and_nan(dtype, name):
+    z = edges(dtype)
+    kept = ~np.isinf(z)
+    if name.startswith("a"):
+        kept &= ~(np.isnan(z) & ((z.real == 0) | (z.imag == 0)) | (abs(z) == 1) & ("tan" in name))
+    got, want = on_both(name, z[kept])
+    for x in (got, want):  # Beside a NaN, the standard leaves the sign of a zero open.
+        for part in (x.real, x.imag):
+            np.abs(part, out=part, where=np.isnan(z[kept]))
+    assert_same_special_values(got, want, z[kept])
+    with xp.config(placement="device"):
+        assert_same_special_values(*on_both(name, z[np.isinf(z)]), z[np.isinf(z)])

@@ -34,14 +34,14 @@ EXACT = [
     (
         INTEGERS,
         f"{CLASSES} {SIGNS} bitwise_invert",
-        f"{ORDERED} {BITS} subtract bitwise_left_shift bitwise_right_shift",
+        f"{ORDERED} {BITS} subtract bitwise_left_shift bitwise_right_shift floor_divide remainder",
     ),
     (
         FLOATS,
         f"{CLASSES} {SIGNS} signbit sqrt reciprocal",
         f"{ORDERED} subtract divide copysign nextafter",
     ),
-    (COMPLEXES, f"{CLASSES} negative positive conj round", "add subtract equal not_equal"),
+    (COMPLEXES, f"{CLASSES} negative positive conj round", f"add subtract {COMPARISONS}"),
 ]
 
 
@@ -100,6 +100,41 @@ def test_roots_and_quotients_next_to_a_tie(dtype):
     assert_identical(*on_both("sqrt", (middle * middle).astype(dtype)))
     steps = np.arange(-2000, 2000) * np.finfo(dtype).eps
     assert_identical(*on_both("sqrt", np.r_[1 + steps, 4 + 2 * steps].astype(dtype)))
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_integer_quotients_of_every_size_and_powers(dtype):
+    a, b = operands(dtype, 2, 2000)
+    shorter = b >> np.random.default_rng(0).integers(0, 8 * dtype.itemsize, b.size).astype(dtype)
+    for name, other in (("floor_divide", shorter), ("remainder", shorter), ("pow", b & 63)):
+        assert_identical(*on_both(name, a, other), a, other)
+
+
+def test_integer_powers_beyond_the_kernel_are_numpys():
+    x = xp.asarray([3, 5])
+    with xp.config(placement="device"):
+        assert (x ** xp.asarray([2, 64])).tolist() == (np.array([3, 5]) ** [2, 64]).tolist()
+        with pytest.raises(ValueError, match="negative"):
+            x ** xp.asarray([2, -1])
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("name", ["floor_divide", "remainder"])
+def test_float_quotients_and_remainders(dtype, name):
+    a, b = operands(dtype, 2, 2000)
+    with np.errstate(all="ignore"):
+        huge = (abs(a.astype(float) / b.astype(float)) >= 2.0**53) & (b != 0) & np.isfinite(a)
+    with _unknowns.assume("all"):
+        assert_identical(*on_both(name, a[~huge], b[~huge]), a[~huge], b[~huge])
+    with xp.config(placement="device"):
+        assert_identical(*on_both(name, a, b), a, b)
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+@pytest.mark.parametrize("name", ["maximum", "minimum"])
+def test_complex_extremes(dtype, name):
+    arrays = operands(dtype, 2, 500)
+    assert_identical(*on_both(name, *arrays), *arrays)
 
 
 @pytest.mark.parametrize("source", DTYPES, ids=str)

@@ -1,5 +1,6 @@
-"""Special functions: SciPy's answers everywhere, and seven float32 kernels."""
+"""Special functions: SciPy's answers everywhere, and seven with kernels."""
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.special
@@ -38,6 +39,40 @@ def test_kernels_are_accurate_over_the_whole_range(strict, name, count):
     assert_same(got[~finite], rounded[~finite])
     errors = abs(got[finite] - want[finite]) / np.spacing(abs(rounded[finite]))
     assert errors.max() <= ULPS[name], [x[finite][errors.argmax()] for x in operands]
+
+
+EXACT = {
+    "erf": mpmath.erf,
+    "erfc": mpmath.erfc,
+    "ndtr": mpmath.ncdf,
+    "expit": mpmath.sigmoid,
+    "logit": lambda p: mpmath.log(p / (1 - p)),
+    "xlogy": lambda x, y: x * mpmath.log(y),
+}
+
+
+@pytest.mark.parametrize("count", [100, pytest.param(5000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("name", EXACT)
+def test_float64_kernels_are_within_two_ulps(strict, name, count):
+    rng, function = np.random.default_rng(0), getattr(xp.special, name)
+    ranges = [(0, 1), (-1.5, 1.5), (-6, 6), (-39, 28), (0.49, 0.51), (-750, 40)]
+    parts = [1 - 2 ** rng.uniform(-53, 0, count), 2 ** rng.uniform(-1074, 0, count)]
+    x = np.concatenate([*parts, *(rng.uniform(*ends, count) for ends in ranges)])
+    x = x[(x > 0) & (x < 1)] if name in ("logit", "xlogy") else x
+    operands = [x, x[::-1]][: 1 + (name == "xlogy")]
+    with mpmath.workprec(120):
+        for got, *point in zip(
+            function(*map(xp.asarray, operands)).tolist(), *operands, strict=True
+        ):
+            want = EXACT[name](*map(mpmath.mpf, point))
+            assert abs(got - want) <= 2 * np.spacing(abs(float(want))), point
+    limits = np.array(
+        [0.0, -0.0, 1e300, -1e300, np.inf, -np.inf, np.nan, *[1.0, 0.5] * (name == "logit")]
+    )
+    operands = [grid.ravel() for grid in np.meshgrid(*[limits] * len(operands))]
+    with np.errstate(all="ignore"):
+        want = getattr(scipy.special, name)(*operands)
+    np.testing.assert_allclose(np.asarray(function(*map(xp.asarray, operands))), want, 1e-15)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int64, np.float16, np.float64, np.complex64])

@@ -50,8 +50,8 @@ class Double(Lazy):
 
     @classmethod
     def from_quick(cls, value: Quick) -> Double:
-        total = functools.cache(lambda: cls.from_sum(value.as_sum()))
-        return cls(parts=lambda: total().parts, normal=lambda: total().normal, quick=lambda: value)
+        parts, normal = (functools.partial(value.rounded, normal) for normal in (False, True))
+        return cls(parts=parts, normal=normal, quick=lambda: value)
 
     def _form(self, name: str, otherwise: Callable[[], Any]) -> Any:
         return self._makers.get(name, otherwise)()

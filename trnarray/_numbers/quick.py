@@ -5,17 +5,19 @@ The exponent is a lane of its own, so the whole range of float64 holds and nothi
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any, NamedTuple
 
 from . import unpacked
 from .graph import Flag, Float, Lazy, Word, select, unless
-from .limbs import SATURATED, ZERO, Limb, fast_two_sum
+from .limbs import SATURATED, Limb, fast_two_sum
 from .pairs import Pair, halves, two_product, two_sum
-from .unpacked import BIAS, FAR, REGULAR, Parts, Sum, with_field
+from .unpacked import BIAS, FAR, REGULAR, Parts, with_field
 
-_ONE = BIAS + FAR  # The power of 1. That of 0 is 0 or so, far below any other.
+_ONE = BIAS + FAR  # The power of 1. That of 0 is about 0, far below any other.
 _MAX_SIZE = 2.0**20
-_MAX_DRIFT = 8
+_MAX_DRIFT = 6
+_MAX_DEPTH = 2  # After a third cancellation, digits that matter could be below float32's range.
 
 
 class _Lanes(NamedTuple):
@@ -25,67 +27,72 @@ class _Lanes(NamedTuple):
     special: Float
 
 
+@dataclasses.dataclass(frozen=True, eq=False)
 class Quick(Lazy):
     """`(high + low) * 2**(power - _ONE)`, unless `special` is infinite or NaN.
 
-    `high` is at most `size`, and `low` at most `drift` times its ulp, had nothing cancelled.
-    `special` is a zero only for a zero. If `is_kind`, it is the kind of `unpacked.Parts` but for
-    its size, `SATURATED`.
+    `high` is at most `size`, and at least 1 but for `depth` cancellations that have multiplied.
+    Unless the number `is_sum`, `low` is at most `drift` units in the last place of `high`, and
+    `special` is the kind of `unpacked.Parts` with the size `SATURATED`.
     """
 
-    def __init__(
-        self, *lanes: Any, size: float = 2, drift: float = 1, is_kind: bool = True
-    ) -> None:
-        self.high, self.low, self.power, self.special = self.lanes = _Lanes(*lanes)
-        self.size, self.drift, self.is_kind = size, drift, is_kind
+    high: Float
+    low: Float
+    power: Float
+    special: Float
+    size: float = 2.0
+    drift: float = 1.0
+    depth: int = 0
+    is_sum: bool = False
 
-    def _like(self, *lanes: Any) -> Quick:
-        return Quick(*lanes, size=self.size, drift=self.drift, is_kind=self.is_kind)
+    def _lanes(self) -> _Lanes:
+        return _Lanes(self.high, self.low, self.power, self.special)
 
-    @property
-    def rough(self) -> Float:
-        return self.high if self.drift <= 1 else self.high + self.low
-
-    @property
-    def kind(self) -> Float:
-        if self.is_kind:
-            return self.special
-        return self.special * 2.0**-60 - (self.rough * -(2.0**100)).nearest().to_float()
+    def _with(self, lanes: _Lanes) -> Quick:
+        return dataclasses.replace(self, **lanes._asdict())
 
     def __neg__(self) -> Quick:
         high, low = ((lane * -1.0).loosely() for lane in (self.high, self.low))
-        return self._like(high, low, self.power, -self.special)
+        return self._with(_Lanes(high, low, self.power, -self.special))
 
     def signed(self, sign: Word) -> Quick:
         one = unpacked.unit(sign)
-        return self._like(self.high * one, self.low * one, self.power, self.special * one)
+        return self._with(_Lanes(self.high * one, self.low * one, self.power, self.special * one))
 
     def selected(self, flag: Flag, other: Quick) -> Quick:
-        lanes = select(flag, self.lanes, other.lanes)
-        size, drift = max(self.size, other.size), max(self.drift, other.drift)
-        return Quick(*lanes, size=size, drift=drift, is_kind=self.is_kind and other.is_kind)
+        pairs = ((x.size, x.drift, x.depth, x.is_sum) for x in (self, other))
+        return Quick(*select(flag, self._lanes(), other._lanes()), *map(max, *pairs))
 
     def guarded(self, outside: Flag) -> Quick:
-        return self._like(*unless(outside, self.lanes))
+        return self._with(unless(outside, self._lanes()))
 
-    def _folded(self) -> tuple[Limb, Limb]:
-        return fast_two_sum(*(Limb(lane, 1.0, 0.0, 2 * self.size) for lane in self.lanes[:2]))
+    def folded(self) -> Quick:
+        """Return the number with `low` below the last place of `high`."""
+        limbs = (Limb(lane, 1.0, 0.0, self.size) for lane in (self.high, self.low))
+        high, low = (limb.read(1.0) for limb in fast_two_sum(*limbs))
+        kind = self.special
+        if self.is_sum:
+            kind = kind * 2.0**-60 - (high * -(2.0**125)).nearest().to_float()
+        return Quick(high, low, self.power, kind, self.size, 0.5, self.depth)
 
     def settled(self) -> Quick:
-        """Return the number with `high` from 1 to 2, or 0, and `low` below its last place."""
-        high, low = (limb.read(1.0) for limb in self._folded())
-        field = high.bits.field(23, 8)
-        factor, power = with_field(field, -1, 254), (field != 0) * (field - 127.0 + self.power)
-        return Quick(high * factor, low * factor, power, self.kind)
+        """Return the number folded, with `high` from 1 to 2, or 0."""
+        x = self.folded()
+        field = x.high.bits.field(23, 8)
+        factor, power = with_field(field, -1, 254), (field != 0) * (field - 127.0 + x.power)
+        return Quick(x.high * factor, x.low * factor, power, x.special, drift=0.5)
 
-    def tidy(self) -> Quick:
-        """Return the number, settled if it has grown too far for another operation."""
-        return self.settled() if self.size > _MAX_SIZE or self.drift > _MAX_DRIFT else self
-
-    def as_sum(self) -> Sum:
-        high, low = self._folded()
-        special = self.special * (REGULAR / SATURATED / _MAX_DRIFT)
-        return Sum(high, ZERO, low, self.power - FAR, special, cancels=False)
+    def rounded(self, normal: bool) -> Parts:
+        x, power = self.folded(), self.power - (FAR + 127.0)
+        inward = (x.high.bits ^ x.low.bits).small < 0
+        field = ((inward * -(2.0**-24) + 1.0) * x.high).bits.field(23, 8)
+        field = field if normal else (power * -1.0).at_least(field)
+        factor = Limb(with_field(field, -1, 254), 1.0, 0.0, 1.0)
+        high, low = (Limb(lane, 1.0, 0.0, 2.0) for lane in (x.high, x.low))
+        first, second, third = unpacked.recut([high], low, high, factor)
+        rough = high * factor if normal else unpacked.roughly(first, second, third)
+        special = self.special * (REGULAR / SATURATED / _MAX_SIZE)
+        return Parts(first, second, third, *unpacked.finished(rough, field + power, special))
 
 
 def _power(power: Any, kind: Float) -> Float:
@@ -97,43 +104,45 @@ def unpack(low: Word, high: Word) -> Quick:
     top = (low.field(29, 3) * 0.125 + unpacked.leading(high).nearest()) * 2.0**-20
     rest = (low & (1 << 29) - 1).to_float() * 2.0**-52
     power = _power((high.field(20, 11) - 1.0).rectified(), kind)
-    return Quick(top * one, rest * one, power, kind, drift=1.01)
+    return Quick(top * one, rest * one, power, kind)
 
 
 def from_parts(x: Parts) -> Quick:
     first, second, third = x.limbs()
     high, low = fast_two_sum(first, second)
-    lanes = (limb.read(1.0).loosely() for limb in (high, third + low))
-    return Quick(*lanes, _power(x.power, x.kind), x.kind * (SATURATED / REGULAR), drift=1.01)
+    high, low = (limb.read(1.0).loosely() for limb in (high, third + low))
+    return Quick(high, low, _power(x.power, x.kind), x.kind * (SATURATED / REGULAR))
+
+
+def _tidy(x: Quick) -> Quick:
+    return x.settled() if x.size > _MAX_SIZE else x.folded() if x.drift > _MAX_DRIFT else x
 
 
 def add(x: Quick, y: Quick) -> Quick:
-    x, y = x.tidy(), y.tidy()
+    x, y = _tidy(x), _tidy(y)
     gap = x.power - y.power
     behind = (gap * -1.0).rectified()
     left, right = with_field(behind, -1, 127), with_field(gap.rectified(), -1, 127)
     high, error = two_sum(x.high * left, y.high * right)
     low = x.low * left + y.low * right + error
-    limits = {"size": x.size + y.size, "drift": max(x.drift, y.drift) + 0.5}
-    return Quick(
-        high, low, behind.to_float() + x.power, x.special + y.special, is_kind=False, **limits
-    )
+    limits = x.size + y.size, max(x.drift, y.drift) + 0.5, max(x.depth, y.depth, 1)
+    return Quick(high, low, x.power + behind, x.special + y.special, *limits, is_sum=True)
 
 
 def multiply(x: Quick, y: Quick) -> Quick:
-    same = x is y
-    x = x.tidy()
-    y = x if same else y.tidy()
-    if same:
+    is_square, is_deep = x is y, x.depth + y.depth > _MAX_DEPTH
+    x, y = (z.settled() if is_deep and z.depth else _tidy(z) for z in (x, y))
+    x, y = (z.folded() if z.is_sum else z for z in (x, y))
+    if is_square:
         (first, second), high = halves(x.high), x.high * x.high
         error = first * first - high + first * 2.0 * second + second * second
-        cross = (x.high * 2.0 + x.low) * x.low
+        cross = x.high * 2.0 * x.low
     else:
         high, error = two_product(x.high, y.high)
-        cross = x.high * y.low + x.low * (y.high + y.low)
-    kind = x.kind * (1 / SATURATED) * y.kind
-    limits = {"size": x.size * y.size, "drift": x.drift + y.drift + 0.5}
-    return Quick(high, cross + error, x.power - _ONE + y.power, kind, **limits)
+        cross = x.high * y.low + x.low * y.high
+    kind = x.special * (1 / SATURATED) * y.special
+    limits = x.size * y.size, x.drift + y.drift + 0.5, x.depth + y.depth
+    return Quick(high, cross + error, x.power - _ONE + y.power, kind, *limits)
 
 
 def divide(x: Quick, y: Quick) -> Quick:

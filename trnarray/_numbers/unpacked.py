@@ -107,7 +107,7 @@ def pack(x: Parts) -> tuple[Word, Word]:
     return middle << 10 | low & 1023, field | high & 0xFFFFF | bits & SIGN | bits >> 3 & 1 << 19
 
 
-def _recut(coarse: Sequence[Limb], fine: Limb, rough: Limb, factor: Limb) -> list[Small]:
+def recut(coarse: Sequence[Limb], fine: Limb, rough: Limb, factor: Limb) -> list[Small]:
     """Return the limbs of a sum times `factor`, which takes it to 2 or less and is at least 1/2.
 
     `fine` is on the scale of the last limb, and `rough` is near the sum.
@@ -129,7 +129,7 @@ def normalised(x: Parts) -> Parts:
     rough = total(limbs)
     field = rough.read(rough.scale).bits.field(23, 8)
     shift = (127.0 - math.log2(rough.scale) - field).at_most(60.0).rectified()
-    high, middle, low = _recut(coarse, fine, rough, _factor(with_field(shift, 1, 127)))
+    high, middle, low = recut(coarse, fine, rough, _factor(with_field(shift, 1, 127)))
     return Parts(high, middle, low, x.power - shift, x.kind)
 
 
@@ -144,6 +144,11 @@ def _binade(limbs: Sequence[Limb], rough: Limb) -> tuple[Small, int]:
     excess = power.shifted(2.0**-54) + total([-power, *limbs])
     below = excess.read(abs(excess.scale)) * near < 0
     return near.bits.field(23, 8) - below, 127 - round(math.log2(power.scale))
+
+
+def roughly(*counts: Small) -> Limb:
+    """Return about the sum of the three limbs of a number. It is 0 only for 0."""
+    return total(map(Limb.counting, counts, GRIDS, [2**22] * 3))
 
 
 def finished(rough: Limb, power: Any, special: Float) -> tuple[Small, Float]:
@@ -179,7 +184,7 @@ class Sum:
     def rounded(self, normal: bool) -> Parts:
         field = self.field if normal else (self.bias - self.power).at_least(self.field)
         factor = _factor(with_field(field, -1, 127 + self.bias))
-        high, middle, low = _recut(self.coarse, self.low, self.rough, factor)
+        high, middle, low = recut(self.coarse, self.low, self.rough, factor)
         power, kind = finished(self.rough, field - self.bias + self.power, self.special)
         return Parts(high, middle, low, power, kind)
 
@@ -203,7 +208,7 @@ def rounded(value: Fixed, least: float, power: Any, special: Float, exact: bool 
     coarse, rest = regroup(scaled, GRIDS[:2], slack=1.01, spill=0.6)
     fine = sticky(rest, GRIDS[2] / 2) if exact else total(reversed(rest))
     high, middle, low = (x.count(grid) for x, grid in zip((*coarse, fine), GRIDS, strict=True))
-    rough = total(Parts(high, middle, low, high, special).limbs())
+    rough = roughly(high, middle, low)
     return Parts(high, middle, low, *finished(rough, field - bias + power, special))
 
 

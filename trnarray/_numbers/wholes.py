@@ -22,7 +22,7 @@ _EXPONENT_BITS = 6
 
 
 class _Result(Long):
-    """The words of `value`, modulo 2**64. They are dropped from a program that does not use them."""
+    """The words of `value`, modulo 2**64. A program that does not use them drops them."""
 
     value: Fixed | None = None
 
@@ -107,7 +107,7 @@ def remainder(a: Any, b: Any, signed: bool, bits: int) -> Any:
 
 
 def pow(base: Any, exponent: Any) -> Any:
-    """Square and multiply. A negative exponent is an error, and one above 63 is left to the host."""
+    """Square and multiply. An exponent below 0 or above 63 is left to the host."""
     is_long = isinstance(base, Long)
     low = exponent.low if is_long else exponent.word
     excess = low >> _EXPONENT_BITS

@@ -59,7 +59,7 @@ def _erf_series() -> tuple[Fraction, ...]:
 
 def _tail(x: Double, scale: float) -> Extended:
     """Return erfc(|x| sqrt(scale)), where `scale` is 1 or 1/2."""
-    size, error = argument(abs(x)), precision.error()
+    size, error = argument(abs(x), normal=True), precision.error()
     # The exponential magnifies the error of the square.
     with precision.within(error / fixed.DIGIT):
         square = size.times(size).shifted(round(math.log2(scale)))

@@ -1,0 +1,205 @@
+"""Formulas of many operations, between which float64 and int64 stay unpacked."""
+
+import functools
+import operator
+
+import numpy as np
+import pytest
+import ulps
+from elementwise_support import assert_identical, edges, operands
+from support import random_bits, resident
+
+import trnarray as xp
+from trnarray._ops.elementwise import fused
+from trnarray._ops.elementwise.fused.formula import at_precision, record
+from trnarray._schedule.dispatch import apply
+from trnarray._schedule.op import TABLE, Op
+from trnarray.sim import _unknowns
+
+pytestmark = pytest.mark.usefixtures("strict")
+
+FLOAT64 = np.dtype(np.float64)
+ARITHMETIC = ["add", "subtract", "multiply"] * 2 + ["divide", "sqrt"]
+OTHERS = ["negative", "abs", "square", "floor", "where_less", "where_equal", "narrow"]
+INPUTS = 4
+
+
+@pytest.fixture(scope="module")
+def in_one_launch():
+    def route(*arrays, formula):
+        return fused.evaluate(formula, *arrays)
+
+    def run(formula, *arrays):
+        given = [xp.asarray(x, device="sim") if isinstance(x, np.ndarray) else x for x in arrays]
+        with xp.profile() as p:
+            results = apply(op, *given, formula=formula)
+        assert p.launches == 1
+        return [np.asarray(x) for x in (results if isinstance(results, tuple) else [results])]
+
+    op = Op("formula_under_test", None, route)
+    yield run
+    del TABLE[op.name]
+
+
+def random_steps(rng, names, length):
+    """Each step takes a recent value, so that results feed one another, and any two others."""
+    return tuple(
+        (rng.choice(names).item(), at - rng.integers(1, 3), *rng.integers(0, at, 2))
+        for at in range(INPUTS, INPUTS + length)
+    )
+
+
+def every_value(steps, call, where, *values):
+    values = list(values)
+    for name, *positions in steps:
+        a, b, c = (values[at] for at in positions)
+        if name.startswith("where_"):
+            values.append(where(call(name.removeprefix("where_"), a, b), c, a))
+        elif name == "narrow":
+            values.append(a.astype(np.float32).astype(np.float64))
+        else:
+            values.append(call(name, *(a, b)[: getattr(np, name).nin]))
+    return tuple(values[INPUTS:])
+
+
+def on_device(steps):
+    return functools.partial(every_value, steps, fused.call, fused.where)
+
+
+def in_numpy(steps, arrays):
+    with np.errstate(all="ignore"):
+        return every_value(steps, lambda name, *x: getattr(np, name)(*x), np.where, *arrays)
+
+
+def hard_numbers(rng, size):
+    """Few bits and runs of ones, which make ties, in lanes that share a range of exponents."""
+    shape = (INPUTS, size)
+    bits, shift = rng.integers(0, 2**52, shape), rng.integers(0, 53, shape)
+    patterns = [bits, bits >> shift << shift, bits >> shift, 2**52 - 1 - (bits >> shift)]
+    fraction = np.choose(rng.integers(0, 5, shape), [*patterns, (1 << shift) % 2**52])
+    centre = rng.choice([0, 0, 0, 0, -1060, -1022, -520, 510, 1023], size)
+    spread = rng.choice([1, 2, 30, 60, 1100], size, p=[0.3, 0.2, 0.2, 0.2, 0.1])
+    power = np.clip(centre + rng.integers(-spread, spread, shape), -1074, 1023)
+    x = np.ldexp(1 + fraction * 2.0**-52, power) * rng.choice([-1, 1], shape)
+    near = (x[0].view(np.int64) ^ rng.integers(0, 2**52, size) >> shift[0]).view(float)
+    x[1] = np.where(rng.random(size) < 0.2, near, x[1])
+    return list(np.where(rng.random(shape) < 0.03, rng.choice(edges(FLOAT64), shape), x))
+
+
+@pytest.mark.parametrize(
+    ("seed", "size"),
+    [
+        *((seed, 8192) for seed in range(8)),
+        *(pytest.param(seed, 1 << 17, marks=pytest.mark.full) for seed in range(100, 140)),
+    ],
+)
+def test_chains_give_numpys_bits(in_one_launch, seed, size):
+    rng = np.random.default_rng(seed)
+    steps = random_steps(rng, ARITHMETIC + OTHERS * (seed % 2), 12)
+    arrays = hard_numbers(rng, size)
+    if seed % 4 > 1:
+        arrays[2] = arrays[2][0]
+    with _unknowns.assume("all" if seed % 3 == 0 else ""):
+        results = in_one_launch(on_device(steps), *arrays)
+    for got, want in zip(results, in_numpy(steps, arrays), strict=True):
+        assert_identical(got, np.broadcast_to(want, size), *np.broadcast_arrays(*arrays))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_integer_chains_wrap_as_in_numpy(in_one_launch, dtype):
+    rng = np.random.default_rng(0)
+    names = ["add", "subtract"] * 3 + ["multiply", "negative", "bitwise_xor", "where_less"]
+    arrays = [*operands(np.dtype(dtype), 2, 2000), *operands(np.dtype(dtype), 2, 2000, seed=1)]
+    for steps in (random_steps(rng, names, 24), [("add", at, at, at) for at in range(3, 27)]):
+        results = in_one_launch(on_device(steps), *arrays)
+        for got, want in zip(results, in_numpy(steps, arrays), strict=True):
+            assert_identical(got, want)
+
+
+def stencil(centre, north, south, west, east, weight):
+    return weight * (centre + north + south + west + east)
+
+
+def test_a_chain_unpacks_and_packs_once():
+    def cycles(formula, arrays):
+        return record(formula, (), ((FLOAT64, False),) * arrays, None).cycles
+
+    assert cycles(lambda *x: functools.reduce(operator.add, x), 9) < 0.75 * 8 * cycles(
+        operator.add, 2
+    )
+    assert cycles(at_precision(stencil, "fast"), 6) < 0.55 * cycles(stencil, 6)
+
+
+def test_special_values_need_no_wait_and_no_second_launch():
+    a = random_bits(np.random.default_rng(0), (1 << 18,), FLOAT64)
+    a[::7], a[1::7], a[2::7] = np.nan, np.inf, 5e-324
+    x = resident(a)
+    with np.errstate(all="ignore"):
+        with xp.profile() as p:
+            y = xp.sqrt(x * x + x) / x
+        assert (p.launches, p.bytes_to_host) == (1, 0)
+        assert_identical(y, np.sqrt(a * a + a) / a)
+
+
+def with_bounds(steps, arrays, error):
+    """Every value in long double, and how far it moves if each is off by a relative `error`."""
+    values = [x.astype(np.longdouble) for x in arrays]
+    bounds = [abs(x) * error for x in values]
+    for name, i, j, _ in steps:
+        a, b, da, db = values[i], values[j], bounds[i], bounds[j]
+        value = getattr(np, name)(*(a, b)[: getattr(np, name).nin])
+        moved = {
+            "multiply": abs(a) * db + abs(b) * da + da * db,
+            "divide": (da + abs(value) * db) / np.maximum(abs(b) - db, 0),
+            "sqrt": np.where(a > da, da / value, np.inf),
+        }.get(name, da + db)
+        values.append(value)
+        bounds.append(moved + abs(value) * error)
+    return values[INPUTS:], bounds[INPUTS:]
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(100, 160))]
+)
+def test_fast_chains_keep_their_bound_over_the_whole_range(in_one_launch, seed):
+    rng = np.random.default_rng(seed)
+    steps = random_steps(rng, ARITHMETIC if seed % 4 else ["add", "subtract"], 24)
+    arrays = [np.where(np.isfinite(x) & (abs(x) > 1e-307), x, 0) for x in hard_numbers(rng, 4096)]
+    results = in_one_launch(at_precision(on_device(steps), "fast"), *arrays)
+    with np.errstate(all="ignore"):
+        values, bounds = with_bounds(steps, arrays, 2.0**-44)
+        known = np.logical_and.accumulate(
+            [abs(x) + d < 1e308 for x, d in zip(values, bounds, strict=True)]
+        )
+        errors = abs(np.array(results) - values)
+    assert known[3].sum() > 500
+    assert np.all((errors <= np.array(bounds) + 2.0**-1066)[known])
+
+
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "divide", "sqrt"])
+def test_fast_arithmetic_keeps_special_values(in_one_launch, name):
+    values = np.array([0, 1.5, 3, 2.0**1000, 2.0**-1000, np.inf, np.nan])
+    arrays = [x.ravel() for x in np.meshgrid(*[np.r_[values, -values]] * 2)] * 2
+    if name in ("divide", "sqrt"):  # Squares and their quotients are exact too.
+        arrays = [np.where(abs(x) == 1.5, x / 6, np.where(abs(x) == 3, x / 3, x)) for x in arrays]
+    steps = [(name, 0, 1, 0)]
+    with _unknowns.assume("all"):
+        (got,) = in_one_launch(at_precision(on_device(steps), "fast"), *arrays)
+    assert_identical(got, in_numpy(steps, arrays)[0], *arrays[:2])
+
+
+@pytest.mark.parametrize("name", sorted(ulps.REFERENCES.keys() - {"logaddexp"}))
+def test_fast_functions_keep_their_bound(in_one_launch, name):
+    arrays = ulps.arguments(name, FLOAT64, 500)
+    (got,) = in_one_launch(at_precision(functools.partial(fused.call, name), "fast"), *arrays)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(got, getattr(np, name)(*arrays), 2.0**-41, 2.0**-1066)
+
+
+def test_fast_is_opt_in_and_reaches_operators():
+    a = np.random.default_rng(0).uniform(1, 2, 1 << 18)
+    x = resident(a)
+    assert_identical(x * x + x, a * a + a)
+    with xp.config(precision="fast"):
+        got = np.asarray(x * x + x)
+    assert 0 < abs(got / (a * a + a) - 1).max() < 2.0**-44
