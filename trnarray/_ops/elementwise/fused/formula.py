@@ -14,8 +14,6 @@ from .storage import from_tiles, tile_format, to_tiles
 from .values import Value
 
 Formula = Callable[..., Any]
-_SBUF_BYTES = 200_000  # Per partition, leaving room for the uniform values.
-_MAX_WIDTH = 2048
 _MAX_STEPS = 12_000  # A program holds them twice: in its loop, and for the tiles that are left.
 
 
@@ -30,11 +28,6 @@ class Recorded(NamedTuple):
     steps: int
     cycles: float
     live_tiles: int
-
-    def max_width(self, element_bytes: int) -> int:
-        """Return the elements per partition with which three tiles' transfers fit in SBUF."""
-        room = (_SBUF_BYTES - 4 * self.prologue) // (4 * self.live_tiles + 3 * element_bytes)
-        return min(_MAX_WIDTH, 1 << max(1, room).bit_length() - 1)
 
 
 class _Fast(NamedTuple):
