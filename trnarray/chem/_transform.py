@@ -9,18 +9,34 @@ from numpy.typing import ArrayLike
 from .._array.array import Array
 from .._einsum.functions import EINSUM, result_dtype
 from .._functions.conversion import as_arrays
+from .._ops.reduce.operations import VECTOR_NORM
 from .._runtime import costs
 from .._schedule import routes
 from .._schedule.dispatch import apply
 from .._schedule.op import Op, Sample, Sampler
 
 _MAX_INSTRUCTIONS = 12_000
+_MAX_SPREAD = 2.0**10
 _HALF_FLOATS = 24 << 10  # Per partition of SBUF, for the half-transformed integrals.
 
 
 def _as_einsum(*operands: Any) -> dict[str, Any]:
     dtype = result_dtype([x.dtype for x in operands])
     return {"subscripts": "mnP,mi,na->iaP", "dtype": dtype, "optimize": "auto"}
+
+
+def _is_balanced(eri: Array, c_occ: Array, c_vir: Array) -> bool:
+    """Return whether every pair of orbitals meets integrals near the largest.
+
+    Then float64 products can go without their guard, which would ask for the digits of the mere
+    rounding errors that stand where symmetry makes an integral zero.
+    """
+    pairs = apply(VECTOR_NORM, eri, axis=2, keepdims=False, ord=math.inf)
+    sizes, left, right = (abs(routes.wait_for(x, 1)).astype(float) for x in (pairs, c_occ, c_vir))
+    with np.errstate(all="ignore"):
+        left, right = (x / np.where(x.any(0), x.max(0), 1) for x in (left, right))
+        met = (left.T @ sizes @ right)[np.ix_(left.any(0), right.any(0))]
+        return bool(np.isfinite(met).all() and (met >= sizes.max() / _MAX_SPREAD).all())
 
 
 def _on_device(eri: Array, c_occ: Array, c_vir: Array) -> Array:
@@ -37,8 +53,9 @@ def _on_device(eri: Array, c_occ: Array, c_vir: Array) -> Array:
         instructions = nu_tiles * (64 * mu_tiles + 220) + vir_tiles * (groups + 1) * (nu_tiles + 2)
     # Past about 1,500 basis functions one tile is too long a program, and plain products take over.
     if unfused or instructions > _MAX_INSTRUCTIONS:
-        # Symmetry leaves many entries as mere rounding errors, whose digits are not worth a guard.
-        return apply(EINSUM, *operands, **_as_einsum(*operands), normwise=True)
+        arguments = _as_einsum(*operands)
+        is_wide = arguments["dtype"].char in "dD" and all(x.size for x in operands)
+        return apply(EINSUM, *operands, **arguments, normwise=is_wide and _is_balanced(*operands))
     length = 2 * width * (_MAX_INSTRUCTIONS // instructions)
     starts = [(i, aux) for i in range(0, n_occ, count) for aux in range(0, n_aux, length)]
 

@@ -1,11 +1,11 @@
 """What the public functions share: result types, and the way that operations are declared."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._array.array import Array
 from .._schedule.op import Op, Sample, Sampler
+from ._device import careful
 
 
 class EigResult(NamedTuple):
@@ -34,14 +34,6 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-@functools.cache
-def scipy_linalg() -> Any:
-    """Return `scipy.linalg`, which is too slow to load before it is needed."""
-    import scipy.linalg
-
-    return scipy.linalg
-
-
 def cubic(a: Any, *others: Any, **params: Any) -> float:
     """The work of a factorisation: m n min(m, n) for each matrix."""
     shape = getattr(a, "shape", ())
@@ -67,4 +59,4 @@ def operation(
     work: Callable[..., float] = cubic,
 ) -> Op:
     """Enter `linalg.<name>` in the operation table."""
-    return Op(f"linalg.{name}", host, device, work, sample)
+    return Op(f"linalg.{name}", host, device and careful.route(device, host), work, sample)

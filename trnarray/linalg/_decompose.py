@@ -11,8 +11,9 @@ from .._array.array import Array
 from .._array.dtypes import Values
 from .._schedule.dispatch import apply
 from .._schedule.op import Sample, Sampler
-from ._common import EighResult, EigResult, QRResult, SVDResult, definite, operation, scipy_linalg
+from ._common import EighResult, EigResult, QRResult, SVDResult, definite, operation
 from ._device import routes
+from ._device.host import scipy_linalg
 
 _UNSET: Any = object()
 

@@ -13,8 +13,9 @@ from .._functions.conversion import as_array, asarray
 from .._functions.creation import eye
 from .._functions.manipulation import broadcast_to
 from .._schedule.dispatch import apply
-from ._common import definite, operation, scipy_linalg
+from ._common import definite, operation
 from ._device import routes
+from ._device.host import scipy_linalg
 from ._solve import inv
 
 

@@ -20,11 +20,14 @@ from .._runtime.device import CPU
 from .._schedule import host_costs
 from .._schedule.dispatch import apply
 from .._schedule.op import Op
+from ._norms import vector_norm
 
 Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
 Operator = Callable[[Vector], Vector]
 
 _LIKELY_ITERATIONS = 50
+_MAX_COLUMN_SPREAD = 2.0**10
+_SAFE_NORM = 2.0**-24
 _PASSES = 6  # Over a vector, in one iteration.
 
 
@@ -64,8 +67,40 @@ def _is_dense(operator: Any) -> bool:
     return isinstance(operator, Array | np.ndarray | list | tuple)
 
 
+def _is_balanced(matrix: Array) -> bool:
+    """Return whether no column is so small that a product in norm would lose its terms."""
+    if not matrix.size or matrix.dtype.char not in "dD":
+        return True
+    sizes = np.asarray(vector_norm(matrix, axis=0, ord=math.inf))
+    return not sizes.max() > _MAX_COLUMN_SPREAD * sizes.min()
+
+
+def _norm(xp: Any, v: Vector) -> float:
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        return math.sqrt(abs(complex(xp.vecdot(v, v))))
+
+
+def safe_factor(v: Vector) -> float:
+    """Return 1, or if the squares of `v` might leave its range, a power of two that prevents it."""
+    largest, limit = float(abs(v).max()) if v.size else 0.0, np.finfo(v.dtype).maxexp
+    exponent = math.frexp(largest)[1]
+    return 1.0 if abs(exponent) < limit // 8 else 2.0 ** -min(max(exponent, 2 - limit), limit - 2)
+
+
+class Rescaled:
+    """An operator times a `factor`, which its first product sets so that squares stay in range."""
+
+    def __init__(self, operator: Operator) -> None:
+        self.operator, self.factor = operator, 0.0
+
+    def __call__(self, v: Vector) -> Vector:
+        w = self.operator(v)
+        self.factor = self.factor or safe_factor(w)
+        return w if self.factor == 1 else w * self.factor
+
+
 class _System:
-    """The checked arguments of a solver."""
+    """The checked arguments of a solver. `b`, `x` and the tolerance are `scale` times the user's."""
 
     def __init__(self, name: str, A: Any, b: Any, x0: Any, M: Any, rtol: float, atol: float):
         self.name = name
@@ -93,15 +128,19 @@ class _System:
         self.b = self._vector("b", b)
         if self.device is not CPU:
             self._expect_loop(A, M)
-        self.b_norm = math.sqrt(abs(complex(self.xp.vecdot(self.b, self.b))))
-        self.tolerance = max(float(atol), float(rtol) * self.b_norm)
+        self.scale, self.b_norm = 1.0, _norm(self.xp, self.b)
+        if not _SAFE_NORM < self.b_norm < 1 / _SAFE_NORM:
+            self.scale = safe_factor(self.b)
+            self.b = self.b * self.scale
+            self.b_norm = _norm(self.xp, self.b)
+        self.tolerance = max(float(atol) * self.scale, float(rtol) * self.b_norm)
         self.is_started = x0 is not None and self.b_norm != 0
         if not self.is_started:
             self.x = self.xp.zeros_like(self.b)
         elif isinstance(x0, str) and x0 == "Mb":
             self.x = self.xp.asarray(self.preconditioned(self.b), copy=True)
         else:
-            self.x = self.xp.asarray(self._vector("x0", x0), copy=True)
+            self.x = self._vector("x0", x0) * self.scale
 
     def _expect_loop(self, *operators: Any) -> None:
         """Let `auto` count the iterations to come, so that it moves before the first or never."""
@@ -125,7 +164,8 @@ class _System:
             matrix = asarray(operator, self.dtype)
             if self.device is CPU:
                 return np.asarray(matrix).dot
-            return lambda v: apply(MATMUL, matrix, v, normwise=True)
+            normwise = _is_balanced(matrix)
+            return lambda v: apply(MATMUL, matrix, v, normwise=normwise)
         product = getattr(operator, "matvec", None) or getattr(operator, "__matmul__", None)
         if product is None:
             raise TypeError(
@@ -139,6 +179,10 @@ class _System:
     def array(self, v: Vector) -> Array:
         """Return a vector as the user sees it."""
         return adopt(v, CPU) if isinstance(v, np.ndarray) else as_array(v)
+
+    def solution(self, x: Vector) -> Array:
+        """Return an iterate in the user's scale."""
+        return self.array(x if self.scale == 1 else x * (1 / self.scale))
 
     def preconditioned(self, v: Vector) -> Vector:
         return self.precondition(v) if self.precondition else v
@@ -180,7 +224,7 @@ def cg(
         if not math.isfinite(squared):
             break
         if math.sqrt(squared) <= system.tolerance:
-            return system.array(x), 0
+            return system.solution(x), 0
         if iteration == maxiter:
             break
         if system.precondition:
@@ -202,8 +246,8 @@ def cg(
             x, r = apply(_ADVANCE, x, r, p, q, rho, xp.vecdot(p, q))
         previous = current
         if callback:
-            callback(system.array(x))
-    return system.array(x), max(1, maxiter)
+            callback(system.solution(x))
+    return system.solution(x), max(1, maxiter)
 
 
 class _Arnoldi:
@@ -215,6 +259,7 @@ class _Arnoldi:
         self.triangle = np.zeros((restart, restart), np.result_type(system.dtype, np.float64))
         self.rotations: list[tuple[complex, complex]] = []
         self.target: list[complex] = []
+        self.multiply = Rescaled(lambda v: system.preconditioned(system.multiply(v)))
 
     def start(self, residual: Vector, norm: float) -> None:
         if self.system.device is not CPU and self.target:
@@ -236,7 +281,7 @@ class _Arnoldi:
     def extend(self) -> bool:
         """Add one vector. Return False if the Krylov space has no more."""
         system, xp, k = self.system, self.system.xp, len(self.rotations)
-        w = system.preconditioned(system.multiply(self.basis[k]))
+        w = self.multiply(self.basis[k])
         # Classical Gram-Schmidt, twice, is as accurate as the modified kind, in whole products.
         rows = self._rows(k + 1)
         first = xp.vecdot(rows, w)
@@ -267,18 +312,20 @@ class _Arnoldi:
             if pivot := self.triangle[k, k]:
                 known = slice(k + 1, len(self.rotations))
                 weights[k] = (self.target[k] - self.triangle[k, known] @ weights[known]) / pivot
-        system = self.system
+        system, weights = self.system, weights * self.multiply.factor
         return self._combination(
             system.xp.asarray(weights.astype(system.dtype), device=system.device), rows
         )
 
 
 def _norms(system: _System, r: Vector) -> tuple[Vector, float, float]:
-    """Return `r` preconditioned, and its norms before and after, for one wait."""
+    """Return `r` preconditioned, and its norms before and after."""
     z = system.preconditioned(r)
-    before = system.xp.vecdot(r, r)
-    after = before if z is r else system.xp.vecdot(z, z)
-    return z, math.sqrt(abs(complex(before))), math.sqrt(abs(complex(after)))
+    before = _norm(system.xp, r)
+    if z is r:
+        return z, before, before
+    factor = safe_factor(z)
+    return z, before, _norm(system.xp, z * factor) / factor
 
 
 def gmres(
@@ -330,5 +377,5 @@ def gmres(
         z, norm, z_norm = _norms(system, system.b - system.multiply(x))
         grows = grows or norm < previous / 2
         if callback and callback_type == "x":
-            callback(system.array(x))
-    return system.array(x), 0 if norm <= system.tolerance < math.inf else max(1, maxiter)
+            callback(system.solution(x))
+    return system.solution(x), 0 if norm <= system.tolerance < math.inf else max(1, maxiter)

@@ -14,8 +14,9 @@ from .._functions.conversion import as_array, as_arrays
 from .._functions.manipulation import moveaxis, reshape
 from .._schedule.dispatch import apply
 from .._schedule.op import Sample, Sampler
-from ._common import SlogdetResult, cubic, definite, operation, scipy_linalg, substitution
+from ._common import SlogdetResult, cubic, definite, operation, substitution
 from ._device import routes
+from ._device.host import scipy_linalg
 
 _TRANS: dict[int | str, int] = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 

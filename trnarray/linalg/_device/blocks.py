@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,13 +24,15 @@ from ..._ops.reduce import operations as reduce
 from ..._runtime import costs
 from ..._schedule import routes
 from ..._schedule.dispatch import apply
-from .._common import scipy_linalg
 from . import host
 
 _SAFE_EXPONENT = 16  # Sizes within 2^-16 to 2^16 can be squared twice in float32,
 _SAFE_SPREAD = 6  # and a float64 product loses little to rows that differ by 2^6.
 # The host looks at such vectors itself, which is quicker than a reduction.
 _FEW_COLUMNS, _FEW_ELEMENTS = 4, 1 << 16
+
+ENTRYWISE = ContextVar("entrywise", default=False)
+"""Whether double-precision products keep each entry's own digits, at up to four times the cost."""
 
 
 def working_dtype(*operands: Any) -> DType:
@@ -54,6 +57,16 @@ def real_dtype(dtype: DType) -> DType:
     return np.dtype(dtype.char.lower())
 
 
+def widened(dtype: DType) -> DType:
+    """Return the dtype of the same kind in double precision."""
+    return np.result_type(dtype, np.float64)
+
+
+def narrowed(dtype: DType) -> DType:
+    """Return the dtype of the same kind in single precision."""
+    return np.dtype(np.complex64 if dtype.kind == "c" else np.float32)
+
+
 def epsilon(dtype: DType) -> float:
     """Return the distance from 1 to the next number."""
     return float(np.finfo(dtype).eps)
@@ -75,11 +88,8 @@ def stacked(x: Array, dtype: DType, batch: tuple[int, ...] | None = None) -> Arr
 
 
 def result(x: Array | Values, shape: tuple[int, ...]) -> Array:
-    """Return a workspace, or values that the host has, as a row-major result."""
-    if isinstance(x, np.ndarray):
-        return upload(x.reshape(shape))
-    whole = x._storage.is_covered_by(x._view) and routes.is_dense(x)
-    return manipulation.reshape(x if whole else routes.copied(x), shape)
+    """Return a workspace, or values that the host has, in the shape of a result."""
+    return upload(x.reshape(shape)) if isinstance(x, np.ndarray) else manipulation.reshape(x, shape)
 
 
 def upload(values: Values) -> Array:
@@ -103,7 +113,7 @@ def fetch(x: Array, assume: Any = 1) -> Values:
 
 def lapack(name: str, dtype: DType) -> Any:
     """Return the LAPACK routine for `dtype`."""
-    return scipy_linalg().get_lapack_funcs(name, dtype=dtype)
+    return host.scipy_linalg().get_lapack_funcs(name, dtype=dtype)
 
 
 def zeros(shape: tuple[int, ...], dtype: DType) -> Array:
@@ -204,7 +214,8 @@ def shift_diagonal(x: Array, amounts: float | Values) -> Array:
 def product(a: Array, b: Array, adjoint: bool = False) -> Array:
     """Return `a @ b`. `adjoint` takes the conjugate transpose of `a`."""
     if is_wide(a.dtype):
-        return wide_product.product(conjugated(a).mT if adjoint else a, b, normwise=True)
+        normwise = routes.is_rehearsal() or not ENTRYWISE.get()
+        return wide_product.product(conjugated(a).mT if adjoint else a, b, normwise=normwise)
     out = routes.empty((len(a), a.shape[-1 if adjoint else -2], b.shape[-1]), a.dtype)
     multiply_into(out, a.mT if adjoint else a, b, conjugate_a=adjoint and a.dtype.kind == "c")
     return out
@@ -263,6 +274,12 @@ def balancing(found: Values, dtype: DType) -> Values:
     ):
         return powers
     return np.ones_like(powers)
+
+
+def lifting(b: Array) -> Values:
+    """Return `balancing` for right-hand sides, but not so that single precision underflows."""
+    factors = balancing(largest(b, -2), b.dtype)
+    return factors if is_wide(b.dtype) else np.maximum(factors, 1)
 
 
 def scaled(x: Array, factors: Values) -> Array:

@@ -8,7 +8,7 @@ from ..._context.errors import Invalid
 from ..._functions import creation
 from ..._runtime import costs
 from ..._schedule import routes
-from . import blocks, host, triangular
+from . import blocks, guards, host, triangular
 from .blocks import Grid
 
 _TILE = 128
@@ -100,6 +100,8 @@ def factor(a: Array) -> Array:
         raise Invalid("the matrix is not positive definite")
     factors = blocks.balancing(np.sqrt(pivots), dtype)
     work = blocks.scaled(blocks.scaled(work, factors), factors.mT)
+    if blocks.is_wide(dtype):
+        guards.require_level(work, "upper")
     if grid.rows > n:
         work = blocks.padded(work, grid.rows, grid.columns)
     upper = blocks.zeros(work.shape, dtype)

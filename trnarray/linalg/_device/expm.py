@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from ..._array.array import Array
-from ..._array.dtypes import DType
+from ..._array.dtypes import DType, Values
 from ..._context.errors import Declined
 from ..._functions import searching
 from ..._ops.elementwise import fused
 from ..._ops.elementwise.fused import Value
-from . import blocks
+from . import blocks, guards
 from .blocks import is_wide
 
-_RADIUS = (
-    2.0  # To which the matrix is scaled. A larger one means fewer squarings, which lose digits.
-)
+_RADIUS = 2.0  # To which the matrix is scaled. A larger one needs fewer squarings.
 _MAX_SQUARINGS = 40
+# Each squaring doubles the error of a slow rate. SciPy's does too, but it spares a triangle.
+_HARMLESS_SQUARINGS = 3
 
 
 def _groups(dtype: DType) -> int:
@@ -26,6 +26,19 @@ def _groups(dtype: DType) -> int:
 
 def _add_terms(total: Value, a: Value, square: Value, first: Value, second: Value) -> Value:
     return total + square * second + a * first
+
+
+def _require_level(x: Array, members: Values) -> None:
+    """The series is cut off, and the products round, by the size of the largest entries."""
+    if members.any() and (guards.faint(x, "nonzero") & members).any():
+        raise Declined("the exponential's entries differ too much in size")
+
+
+def _require_coupled(a: Array) -> None:
+    """Decline a stiff matrix whose slow rates are known to their own digits."""
+    guards.require_balanced(a)
+    if guards.faint(a).any():
+        raise Declined("the matrix is stiff, and many of its entries are small or zero")
 
 
 def exponential(a: Array) -> Array:
@@ -42,6 +55,10 @@ def exponential(a: Array) -> Array:
         scales = 2.0**-squarings / factors
     if squarings.max() > _MAX_SQUARINGS or scales.max() > 2.0**_MAX_SQUARINGS:
         raise Declined("the matrix is too large to scale")
+    if squarings.max() > _HARMLESS_SQUARINGS:
+        _require_coupled(a)
+    elif is_wide(dtype):
+        _require_level(a, np.array(True))
     powers = [blocks.scaled(power, scales**k) for k, power in enumerate(powers, 1)]
     total = blocks.zeros(a.shape, dtype)
     for group in reversed(range(_groups(dtype))):
@@ -49,6 +66,8 @@ def exponential(a: Array) -> Array:
         if group < _groups(dtype) - 1:
             total = blocks.product(powers[2], total)
         total = fused.evaluate(_add_terms, total, *powers[:2], *weights)
+        if not group:
+            _require_level(total, squarings.ravel() == 0)
         blocks.shift_diagonal(total, 1 / math.factorial(3 * group))
     for done in range(int(squarings.max())):
         squared = blocks.product(total, total)
@@ -57,4 +76,5 @@ def exponential(a: Array) -> Array:
         total = squared
         if blocks.largest(total, -1).max() > math.sqrt(np.finfo(dtype).max) / n:
             raise Declined("the exponential may overflow")
+    _require_level(total, squarings.ravel() > 0)
     return total

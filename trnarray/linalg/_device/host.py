@@ -1,7 +1,8 @@
 """The small steps of a factorisation that LAPACK does on the host, and what they take."""
 
+import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,14 @@ _RATES = {
     "noise": (1.0, 2e-9),
 }
 _CALL_SECONDS = 20e-6
+
+
+@functools.cache
+def scipy_linalg() -> Any:
+    """Return `scipy.linalg`, which is too slow to load before it is needed."""
+    import scipy.linalg
+
+    return scipy.linalg
 
 
 def seconds(routine: str, count: int, flops: float, elements: float, dtype: DType) -> float:

@@ -16,7 +16,7 @@ from ..._array.dtypes import DType
 from ..._context.errors import Declined, Invalid
 from ..._ops.elementwise import fused
 from ..._ops.elementwise.fused import Value
-from . import blocks
+from . import blocks, guards
 from .blocks import is_wide
 
 _STABLE_RATIO = 0.05
@@ -130,6 +130,7 @@ def polar(a: Array) -> Array:
 def inverse_root(a: Array) -> Array:
     """Return the inverse square root of Hermitian `a`, by the stable coupled iteration."""
     n = a.shape[-1]
+    guards.require_balanced(a)
     a, factors = blocks.normalised(a)
     norms = np.sqrt(blocks.row_squares(a).sum(1))[:, None, None]
     if not norms.all():
@@ -140,4 +141,7 @@ def inverse_root(a: Array) -> Array:
         lambda s: blocks.product(s[1], s[0]),
         lambda s, t: (blocks.product(s[0], t), blocks.product(t, s[1])),
     )
-    return blocks.scaled(blocks.symmetrised(inverse, scale), np.sqrt(factors) / np.sqrt(norms))
+    root = blocks.symmetrised(inverse, scale)
+    if not is_wide(a.dtype):  # The eigenvalues' harmonic mean, over their root mean square.
+        guards.require_pivots(math.sqrt(n) / blocks.row_squares(root).mean(1), a.dtype)
+    return blocks.scaled(root, np.sqrt(factors) / np.sqrt(norms))

@@ -8,7 +8,7 @@ from ..._array.array import Array
 from ..._array.dtypes import DType, Values
 from ..._functions import creation, manipulation
 from ..._schedule import routes
-from . import blocks, cholesky, host, triangular
+from . import blocks, cholesky, guards, host, triangular
 from .blocks import Grid
 
 _TALL = 16  # From this ratio of rows to columns on, the Gram matrix is small enough for the host.
@@ -110,11 +110,24 @@ def _by_reflectors(a: Array, q_columns: int) -> tuple[Array | None, Array]:
     return q[:, :m, :q_columns], r
 
 
-def factor(a: Array, q_columns: int) -> tuple[Array | None, Array]:
-    """Return the first `q_columns` columns of Q, which are none, min(m, n) or all, and R."""
+def factor(a: Array, q_columns: int, is_guarded: bool = False) -> tuple[Array | None, Array]:
+    """Return the first `q_columns` columns of Q, which are none, min(m, n) or all, and R.
+
+    Unless it `is_guarded`, they are accurate only beside the norms of their columns.
+    """
     _, m, n = a.shape
     by_columns = blocks.balancing(blocks.largest(a, -2), a.dtype)
     a = blocks.scaled(a, by_columns)
-    found = _by_cholesky(a) if m >= _TALL * n and q_columns <= n else None
-    q, r = found or _by_reflectors(a, q_columns)
+    if is_guarded:
+        guards.require_level(a)
+    is_tall = m >= _TALL * n and q_columns <= n and not blocks.ENTRYWISE.get()
+    q, r = (_by_cholesky(a) if is_tall else None) or _by_reflectors(a, q_columns)
+    if is_guarded and not blocks.is_wide(a.dtype):
+        k = min(m, n)
+        # Of a random column, so much is left once those before it are taken out.
+        usual = np.sqrt(blocks.row_squares(r.mT)[:, :k] * (1 - np.arange(k) / m))
+        pivots = abs(blocks.fetch(blocks.diagonal(r)))
+        guards.require_pivots(
+            np.divide(pivots, usual, np.ones_like(usual), where=usual > 0), a.dtype
+        )
     return q, blocks.scaled(r, 1 / by_columns)

@@ -10,10 +10,22 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..._array.array import Array
 from ..._array.dtypes import DType, Values
 from ..._context.errors import Declined, Invalid
-from ..._functions import creation, manipulation
+from ..._functions import joining, manipulation
 from ..._ops.reduce import operations as reduce
-from ..._schedule.dispatch import apply
-from . import blocks, cholesky, eigh, expm, lu, newton, qr, svd, triangular
+from . import (
+    blocks,
+    careful,
+    cholesky,
+    expm,
+    guards,
+    lu,
+    newton,
+    qr,
+    spectrum,
+    svd,
+    systems,
+    triangular,
+)
 from .blocks import result, sizes, stacked, working_dtype
 
 
@@ -59,7 +71,12 @@ def cho_factor(a: Any, *, lower: bool, check_finite: bool) -> Any:
 
 
 def cholesky_of(a: Any, *, upper: bool) -> Any:
-    return cho_factor(a, lower=not upper, check_finite=False)
+    factor = cho_factor(a, lower=not upper, check_finite=False)
+    if not blocks.is_wide(factor.dtype):
+        pair = joining.concat([blocks.diagonal(stacked(x, factor.dtype)) for x in (factor, a)])
+        roots, given = np.split(blocks.fetch(pair).real.astype(float), 2)
+        guards.require_pivots(roots**2 / given, factor.dtype)
+    return factor
 
 
 def cho_solve(c: Any, b: Any, *, lower: bool, check_finite: bool) -> Any:
@@ -112,15 +129,11 @@ def lu_solve(factors: Any, piv: Any, b: Any, *, trans: int, check_finite: bool) 
 
 
 def solve(a: Any, b: Any) -> Any:
-    return _on_system(a, b, lu.solve)
+    return _on_system(a, b, systems.solve)
 
 
 def inv(a: Any) -> Any:
-    def invert(x: Array) -> Array:
-        unit = blocks.identity(x.shape[-1], x.dtype)
-        return lu.solve(x, manipulation.broadcast_to(unit, x.shape))
-
-    return _on_squares(a, invert)
+    return _on_squares(a, systems.inverse)
 
 
 def _on_determinants(a: Any, finish: Callable[[Values, Values, DType], Any]) -> Any:
@@ -160,7 +173,7 @@ def qr_of(a: Any, *, mode: str) -> Any:
         raise (Declined if mode == "raw" else Invalid)(f"no kernel for the mode {mode!r}")
     columns = {"reduced": min(m, n), "complete": m, "r": 0}[mode]
 
-    q, r = qr.factor(stacked(a, dtype), columns)
+    q, r = qr.factor(stacked(a, dtype), columns, is_guarded=True)
     return (_matrices(q, a), _matrices(r, a)) if columns and q is not None else _matrices(r, a)
 
 
@@ -198,7 +211,7 @@ def generalized_eigh(
             blocks.largest(x, -1)
             x = blocks.product(upper, blocks.product(x, adjoint))
         x = blocks.symmetrised(x)
-    values, vectors = eigh.decompose(x)
+    values, vectors = spectrum.eigenpairs(x, needs_vectors=not eigvals_only)
     kept = slice(first, last + 1)
     if subset_by_value:
         kept = slice(*np.searchsorted(values[0], [low, high], side="right"))
@@ -219,96 +232,78 @@ def eigvalsh(a: Any, *, UPLO: str) -> Any:
     return generalized_eigh(a, None, lower=UPLO == "L", eigvals_only=True, check_finite=False)
 
 
-def _on_svd(
-    a: Any,
-    hermitian: bool,
-    vectors: Callable[[int, int], int] | None,
-    finish: Callable[[Array, Values, Array], Any],
-    dtype: DType | None = None,
-) -> Any:
-    """Run a function of the SVD. `vectors` says how many the larger factor needs, of m and n."""
-    dtype = working_dtype(a) if dtype is None else dtype
-    _, m, n = sizes(a, square=hermitian)
-    columns = vectors(m, n) if vectors else 0
-
-    x = stacked(a, dtype)
-    return finish(*svd.decompose(blocks.hermitian(x, lower=True) if hermitian else x, columns))
+def _stack_of(a: Any, hermitian: bool = False) -> Array:
+    dtype = working_dtype(a)
+    sizes(a, square=hermitian)
+    return blocks.hermitian(stacked(a, dtype), lower=True) if hermitian else stacked(a, dtype)
 
 
 def svd_of(a: Any, *, full_matrices: bool, hermitian: bool) -> Any:
-    def finish(u: Array, s: Values, vh: Array) -> tuple[Array, ...]:
-        return _matrices(u, a), _vectors(s, a), _matrices(vh, a)
-
-    return _on_svd(a, hermitian, max if full_matrices else min, finish)
+    x = _stack_of(a, hermitian)
+    u, s, vh = spectrum.singular_triplets(x, (max if full_matrices else min)(x.shape[1:]))
+    return _matrices(u, a), _vectors(s, a), _matrices(vh, a)
 
 
 def svdvals(a: Any, *, hermitian: bool) -> Any:
-    return _on_svd(a, hermitian, None, lambda u, s, vh: _vectors(s, a))
+    return _vectors(spectrum.singular_triplets(_stack_of(a, hermitian), 0)[1], a)
 
 
-def _above(s: Values, a: Array, tol: Any, rtol: Any) -> Values:
-    """Return which singular values count, with the leading axes of `a`."""
-    s = s.reshape(*a.shape[:-2], -1)
+def _cutoffs(s: Values, a: Array, tol: Any, rtol: Any) -> Values:
+    """Return the singular value up to which none counts, for the leading axes of `a`."""
     tol, rtol = (blocks.fetch(x) if isinstance(x, Array) else x for x in (tol, rtol))
     if tol is None:
-        tol = s[..., 0] * (max(a.shape[-2:]) * blocks.epsilon(s.dtype) if rtol is None else rtol)
-    return np.asarray(s > np.asarray(tol)[..., None])
-
-
-def _reciprocals(s: Values, kept: Values) -> Values:
-    return np.divide(1, s, out=np.zeros_like(s), where=kept.reshape(s.shape))[:, :, None]
+        rtol = (
+            max(a.shape[-2:]) * blocks.epsilon(careful.GIVEN.get() or s.dtype)
+            if rtol is None
+            else rtol
+        )
+        tol = s[:, 0].reshape(a.shape[:-2]) * rtol
+    return np.asarray(tol)[..., None]
 
 
 def matrix_rank(a: Any, tol: Any, rtol: Any, *, hermitian: bool) -> Any:
     if tol is not None and rtol is not None:
         raise Invalid("both tolerances are given")
-    return _on_svd(
-        a, hermitian, None, lambda u, s, vh: blocks.upload(_above(s, a, tol, rtol).sum(-1))
-    )
+    x = _stack_of(a, hermitian)
+    s = svd.decompose(x, 0)[1]
+    cutoffs, shape = _cutoffs(s, a, tol, rtol), (*a.shape[:-2], -1)
+    if spectrum.is_near(s.reshape(shape), cutoffs):
+        spectrum.require_double(x.dtype)
+        s = spectrum.singular_triplets(x, 0)[1]
+    return blocks.upload((s.reshape(shape) > cutoffs).sum(-1))
 
 
 def pinv(a: Any, rtol: Any, *, hermitian: bool) -> Any:
-    def finish(u: Array, s: Values, vh: Array) -> Array:
-        right = blocks.scaled(_transposed(u, 2), _reciprocals(s, _above(s, a, None, rtol)))
-        return _matrices(blocks.product(vh, right, adjoint=True), a)
-
     if isinstance(rtol, Array) and rtol.ndim and rtol.shape != getattr(a, "shape", ())[:-2]:
         raise Declined("the tolerances broadcast")
-    return _on_svd(a, hermitian, min, finish)
+    x = _stack_of(a, hermitian)
+    u, s, vh = svd.decompose(x, min(x.shape[1:]))
+    cutoffs = np.broadcast_to(_cutoffs(s, a, None, rtol), (*a.shape[:-2], 1)).reshape(-1, 1)
+    right = blocks.scaled(_transposed(u, 2), spectrum.reciprocals(x, u, s, vh, cutoffs))
+    inverse = blocks.product(vh, right, adjoint=True)
+    return _matrices(inverse, a)
 
 
 def lstsq(a: Any, b: Any, *, rcond: float | None) -> Any:
     dtype = working_dtype(a, b)
     if a.ndim != 2 or b.ndim > 2 or len(a) != len(b):
         raise Invalid("the shapes do not match")
-    m, n = a.shape
-    if rcond is not None and not 0 < rcond < 1:  # LAPACK's rule, and NumPy computes in float64.
+    if rcond is None:  # NumPy takes the epsilon of float64, whatever the dtype.
+        rcond = max(a.shape) * 2.0**-52
+    elif not 0 < rcond < 1:  # LAPACK's rule.
         rcond = 2.0**-53
-
-    def finish(u: Array, s: Values, vh: Array) -> tuple[Array, ...]:
-        sides = stacked(b[:, None] if b.ndim == 1 else b, dtype)
-        blocks.largest(sides, -2)
-        kept = _above(s, a, None, rcond)
-        along = blocks.product(u, sides, adjoint=True)
-        x = blocks.product(vh, blocks.scaled(along, _reciprocals(s, kept)), adjoint=True)
-        squares = creation.empty(0, s.dtype)
-        if m > n and kept.all():
-            residual = blocks.subtract_product(blocks.padded(sides), u, along)[0]
-            squares = apply(reduce.VECTOR_NORM, residual, axis=0, keepdims=False, ord=2) ** 2
-        rank = blocks.upload(np.asarray(kept.sum(), np.int32))
-        return result(x, (n, *b.shape[1:])), squares, rank, _vectors(s, a)
-
-    return _on_svd(a, False, min, finish, dtype)
+    sides = stacked(b[:, None] if b.ndim == 1 else b, dtype)
+    x, squares, rank, s = systems.least_squares(stacked(a, dtype), sides, rcond)
+    found = result(x, (a.shape[1], *b.shape[1:]))
+    return found, blocks.upload(squares), blocks.upload(np.int32(rank)), _vectors(s, a)
 
 
 def cond(a: Any, *, p: Any) -> Any:
-    def finish(u: Array, s: Values, vh: Array) -> Array:
+    if p in (None, 2, -2):
+        s = spectrum.singular_triplets(_stack_of(a), 0)[1]
         with np.errstate(all="ignore"):
             ratios = s[:, -1] / s[:, 0] if p == -2 else s[:, 0] / s[:, -1]
         return result(np.where(np.isnan(ratios), np.inf, ratios), a.shape[:-2])
-
-    if p in (None, 2, -2):
-        return _on_svd(a, False, None, finish)
     first, second = (norm(x, ord=p, axis=(-2, -1), keepdims=False) for x in (a, inv(a)))
     return first * second
 
@@ -324,8 +319,9 @@ def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Any:
     except (TypeError, ValueError):
         raise Invalid("the axes are not those of the array") from None
     shape = tuple(1 if i in axes else n for i, n in enumerate(x.shape) if keepdims or i not in axes)
-    matrices = manipulation.moveaxis(x, axes, (-2, -1))
-    return _on_svd(matrices, False, None, lambda u, s, vh: result(pick(s, axis=1), shape))
+    decompose = spectrum.singular_triplets if ord == -2 else svd.decompose
+    s = decompose(_stack_of(manipulation.moveaxis(x, axes, (-2, -1))), 0)[1]
+    return result(pick(s, axis=1), shape)
 
 
 def polar(a: Any, *, side: str) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from ..._array.array import Array
 from ..._array.dtypes import Values
 from ..._functions import joining
-from . import blocks, eigh, newton, qr
+from . import blocks, eigh, guards, newton, qr
 
 
 def _times(left: Array | None, right: Array) -> Array:
@@ -18,6 +18,7 @@ def polar(a: Array, right: bool) -> tuple[Array, Array]:
     if m < n:
         u, p = polar(a.mT, not right)
         return u.mT, p.mT
+    guards.require_balanced(a)
     a, factors = blocks.normalised(a)
     q, r = qr.factor(a, n) if m > n else (None, a)
     u = _times(q, newton.polar(r))

@@ -10,8 +10,7 @@ from ..._array.dtypes import DType, Values
 from ..._context.errors import Invalid
 from ..._functions import creation
 from ..._schedule import routes
-from .._common import scipy_linalg
-from . import blocks, host
+from . import blocks, guards, host
 
 _THIN = 8  # With this many times fewer columns than rows, substituting is cheaper than inverting.
 _HARMLESS_GROWTH = 16
@@ -28,7 +27,7 @@ def _substitution(shape: tuple[int, ...], dtype: DType) -> float:
 
 def _solved(block: Values, rhs: Values, lower: bool) -> Values:
     """Overwrite row-major `rhs` with the solutions."""
-    trsm = scipy_linalg().get_blas_funcs("trsm", dtype=rhs.dtype)
+    trsm = host.scipy_linalg().get_blas_funcs("trsm", dtype=rhs.dtype)
     for t, b in zip(block, rhs, strict=True):
         turned = t.flags.f_contiguous
         matrix = t if turned else t.T
@@ -148,7 +147,11 @@ def solve(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
         diagonal *= by_rows.reshape(-1, steps, side, 1).swapaxes(0, 1)
         diagonal *= by_columns.reshape(-1, steps, 1, side).swapaxes(0, 1)
     b = blocks.scaled(b, by_rows[:, :n])
-    by_sides = blocks.balancing(blocks.largest(b, -2), dtype)
+    by_sides = blocks.lifting(b)
     x = substitute(t, list(diagonal), blocks.scaled(b, by_sides), lower)
     blocks.largest(x, -2)
+    if blocks.is_wide(dtype):
+        if unit:
+            blocks.shift_diagonal(t, 1.0)
+        guards.require_resolved(t[:, :n, :n], x)
     return blocks.scaled(blocks.scaled(x, by_columns[:, :n]), 1 / by_sides)

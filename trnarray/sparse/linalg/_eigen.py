@@ -17,7 +17,7 @@ from ..._ops.matmul.operations import MATMUL
 from ..._runtime.device import CPU
 from ..._schedule.dispatch import apply
 from ..._schedule.op import Op
-from ...linalg._iterative import _System
+from ...linalg._iterative import Rescaled, _System
 from .._array import device_of, for_scipy
 from .._formats import csr_array
 
@@ -54,6 +54,7 @@ class _Lanczos:
         self.basis[0] = system.b * (1 / system.b_norm)
         self.projection = np.zeros((size, size))
         self.filled = 0
+        self.multiply = Rescaled(system.multiply)
 
     def _orthogonal(self, w: Array) -> tuple[Array, list[complex], float]:
         """Return `w` without its parts along the basis, those parts, and the norm that is left."""
@@ -70,7 +71,7 @@ class _Lanczos:
         """Extend the basis to its full size, and return the norm of the last residual."""
         system, residual = self.system, 0.0
         for j in range(self.filled, self.size):
-            w, along, norm = self._orthogonal(system.multiply(self.basis[j]))
+            w, along, norm = self._orthogonal(self.multiply(self.basis[j]))
             # The other parts are known, and measuring them would add noise that stalls convergence.
             self.projection[j, j] = along[j].real
             grows = norm > np.finfo(system.dtype).eps * math.hypot(*map(abs, along))
@@ -117,7 +118,7 @@ def _by_lanczos(
             break
         kept = order[: (k + space.size) // 2]
         space.restart(values[kept], vectors[:, kept], residual)
-    eigenvalues = asarray(values[found], real.dtype, device=system.device)
+    eigenvalues = asarray(values[found] / space.multiply.factor, real.dtype, device=system.device)
     eigenvectors = space.combined(vectors[:, found].T).T
     if len(found) < k:
         raise scipy.sparse.linalg.ArpackNoConvergence(

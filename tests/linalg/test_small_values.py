@@ -1,0 +1,106 @@
+"""Graded, stiff and tiny-valued matrices: each entry is about as accurate as the host's."""
+
+import numpy as np
+import pytest
+import scipy.ndimage
+from linalg_support import general, hermitian, normal
+from support import wide
+
+import trnarray as xp
+
+la = xp.linalg
+
+
+def matrix(kind, n, dtype):
+    """Return a matrix of `kind`, and a positive definite one."""
+    steps = np.arange(n)
+    is_single = np.finfo(dtype).bits == 32
+    x, spd = wide(normal((n, n), dtype)) / 7 + 2 * np.eye(n), wide(hermitian("plain", n, dtype))
+    grades = np.logspace(0, -6 if is_single else -12, n)
+    chain = 2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)
+    decay = (0.3 if is_single else 0.1) ** abs(steps[:, None] - steps)
+    linked = np.where((steps[:, None] < n - 6) == (steps < n - 6), 1, grades[-1] ** 2)
+    mild = wide(hermitian("graded", n, dtype)) + np.eye(n) / 300
+    both = grades[:, None] * spd * grades
+    pair = {
+        "rows": (grades[:, None] * x, both),
+        "columns": (x * grades, both[::-1, ::-1]),
+        "similar": (grades[:, None] * x / grades, both / grades[-1]),
+        "decaying": (x * decay, spd * decay),
+        "weakly linked": (x * linked, spd * linked),
+        "wall": (chain + np.diag((steps < 4) / grades[-1]),) * 2,
+        "diagonal": (np.diag(grades**2),) * 2,
+        "stiff": (np.diag(1 / grades[:-1], -1) - np.diag(1 / grades), chain / grades[-1]),
+        "conditioned": (general("graded", n, n, dtype), hermitian("graded", n, dtype)),
+        "mild": (x @ mild, mild),
+        "tiny": tuple(y * float(np.finfo(dtype).tiny) * 2.0**30 for y in (x, spd)),
+    }[kind]
+    return [y.astype(dtype) for y in pair]
+
+
+def sides(a):
+    n = len(a)
+    return (normal((n, 2), a.dtype, 1) * np.c_[np.ones(n), np.logspace(0, -20, n)]).astype(a.dtype)
+
+
+# Name: whether it takes the definite matrix, whether the host works in double precision, the call.
+CALLS = {
+    "solve": (False, True, lambda a: la.solve(a, sides(a))),
+    "inv": (False, True, la.inv),
+    "slogdet": (False, True, lambda a: xp.exp(la.slogdet(a)[1].astype(float) / len(a))[None]),
+    "cholesky": (True, True, la.cholesky),
+    "cho_solve": (True, False, lambda a: la.cho_solve(la.cho_factor(a), sides(a))),
+    "lu_factor": (False, False, lambda a: la.lu_factor(a)[0]),
+    "lu_solve": (False, False, lambda a: la.lu_solve(la.lu_factor(a), sides(a))),
+    "solve_triangular": (True, False, lambda a: la.solve_triangular(a, sides(a)[::-1])),
+    "qr": (False, True, lambda a: xp.concat([abs(x) for x in la.qr(a)])),
+    "eigvalsh": (True, True, la.eigvalsh),
+    "eigh": (True, True, lambda a: la.eigh(a).eigenvalues),
+    "svdvals": (False, True, la.svdvals),
+    "svd": (False, True, lambda a: la.svd(a[:, :-4]).S),
+    "cond": (False, True, lambda a: la.cond(a)[None]),
+    "matrix_rank": (False, True, lambda a: la.matrix_rank(a, rtol=1e-11)[None] * 1.0),
+    "lstsq": (False, True, lambda a: la.lstsq(a[:, :-4], sides(a)[:, 0])[0]),
+    "pinv": (False, False, lambda a: abs(la.pinv(a, rtol=1e-15)).max(1)),
+    "polar": (False, False, lambda a: la.polar(a)[1].diagonal()),
+    "inv_sqrt_spd": (True, False, lambda a: la.inv_sqrt_spd(a).diagonal()),
+    "expm": (False, False, lambda a: la.expm(a if a.real.max() < 50 or a[0, 0].real < 0 else -a)),
+}
+SPECTRAL = list(CALLS)[9:]
+KINDS = [
+    "rows", "columns", "similar", "decaying", "weakly linked", "wall", "diagonal", "stiff",
+    "conditioned", "mild", "tiny",
+]  # fmt: skip
+
+
+def cases():
+    """Every call meets one kind in each real dtype, and in the long sweep all of them."""
+    for at, name in enumerate(CALLS):
+        for number, kind in enumerate(KINDS):
+            for dtype in "fdFD":
+                is_quick = dtype in "fd" and (at + 5 * (dtype == "d")) % len(KINDS) == number
+                yield pytest.param(name, kind, dtype, marks=[] if is_quick else [pytest.mark.full])
+
+
+def on_host(call, a):
+    return wide(call(xp.asarray(a, device="cpu")))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("name", "kind", "dtype"), cases())
+def test_each_entry_is_about_as_accurate_as_the_hosts(name, kind, dtype):
+    """The host's error is taken to be what rounding its operand once more would change."""
+    is_definite, is_double, call = CALLS[name]
+    n = 18 if name in SPECTRAL else 40  # Enough to be split, or for a second panel.
+    a = matrix(kind, n, dtype)[is_definite]
+    want, start = on_host(call, a), wide(a) if is_double else a
+    noises = [np.finfo(start.dtype).eps * normal((n, n), "f", seed) for seed in range(4)]
+    moved = [on_host(call, start + start * (noise + noise.T)) for noise in noises]
+    own = np.max([abs(x - on_host(call, start)) for x in moved], axis=0)
+    with xp.config(device="sim", placement="device"):
+        got = wide(call(xp.asarray(a)))
+    # Chance makes single entries small, so each is judged with its neighbours in a column.
+    allowed = own + np.finfo(dtype).eps * abs(want) + np.finfo(dtype).tiny
+    allowed = scipy.ndimage.maximum_filter1d(allowed, 3, axis=0)
+    is_finite = np.isfinite(want) & np.isfinite(allowed)
+    assert (abs(got - want) / allowed)[is_finite].max(initial=0) <= 100

@@ -1,0 +1,118 @@
+"""Tell when a method would lose small values that the host keeps.
+
+There are two causes. NumPy factors float32 matrices in float64, so it loses nothing to a condition
+number. And the quick float64 product is accurate only beside the norms of a row and a column, while
+the host rounds each term by its own size. A guard raises `Imprecise` for either.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from ..._array.array import Array
+from ..._array.dtypes import DType, Values
+from ..._context.errors import Declined
+from ..._functions import reductions
+from ..._ops.elementwise import fused
+from ..._ops.elementwise.fused import Value
+from . import blocks
+from .blocks import is_wide
+
+SINGLE_LOSS = 2.0**5
+"""By how much errors may be magnified in single precision, where NumPy would use double."""
+
+SPREAD = 2.0**9
+"""How far below its neighbours a value may lie, if its error is as large as theirs."""
+
+# An entry counts for more the further below its column's mean it is: (that ratio, the weight).
+# Random entries score an eighth of the allowance. In single precision they cancel to zero too
+# often for the last level.
+_LEVELS = (1 / SPREAD, 1.0), (2.0**-15, 2.0**6), (2.0**-22, 2.0**13), (2.0**-38, 2.0**40)
+_ALLOWANCE, _SPARE = 1 / 20, 3
+
+Part = Literal["all", "upper", "nonzero"]
+
+
+class Imprecise(Declined):
+    """The quick method would lose digits in `dtype`, which a slower one may keep."""
+
+    def __init__(self, reason: str, dtype: DType) -> None:
+        super().__init__(reason)
+        self.dtype = dtype
+
+
+def _magnitude(x: Value) -> Value:
+    if x.dtype.kind == "c":
+        return abs(x.real.astype(np.float32)) + abs(x.imag.astype(np.float32))
+    return abs(x.astype(np.float32))
+
+
+def magnitudes(x: Array) -> Array:
+    """Return the rough sizes, in float32, of entries that are in a safe range."""
+    return fused.evaluate(_magnitude, x)
+
+
+def _score(size: Value, total: Value, per_row: Value, levels: int) -> Value:
+    mean = total * per_row
+    first, *others = (
+        (size < mean * ratio).astype(np.float32) * weight for ratio, weight in _LEVELS[:levels]
+    )
+    return sum(others, first)
+
+
+def _masked_score(
+    size: Value, total: Value, per_row: Value, first: Value, second: Value, part: Part, levels: int
+) -> Value:
+    counts = first != second if part == "nonzero" else first <= second
+    return fused.where(counts, _score(size, total, per_row, levels), 0)
+
+
+def faint(x: Array, part: Part = "all") -> Values:
+    """Return which matrices have more small entries, beside their columns, than chance explains.
+
+    Only `part` of the entries count. They are in a safe range.
+    """
+    count, rows, columns = x.shape
+    sizes = magnitudes(x)
+    operands = sizes, reductions.sum(sizes, axis=1, keepdims=True), np.float32(1 / rows)
+    levels = len(_LEVELS) - (not is_wide(x.dtype))
+    if part == "all":
+        scores = fused.evaluate(_score, *operands, constants=(levels,))
+    elif part == "upper":
+        index = blocks.upload(np.arange(rows, dtype=np.float32))
+        scores = fused.evaluate(
+            _masked_score, *operands, index[:, None], index, constants=(part, levels)
+        )
+    else:
+        scores = fused.evaluate(_masked_score, *operands, x, 0, constants=(part, levels))
+    totals = blocks.fetch(reductions.sum(scores.reshape(count, -1), axis=1), 0)
+    return totals > _SPARE + _ALLOWANCE * rows * columns / (1 + (part == "upper"))
+
+
+def require_level(a: Array, part: Part = "all") -> None:
+    """Let a factorisation go on if an error beside each column is small beside its entries too."""
+    if not blocks.ENTRYWISE.get() and faint(a, part).any():
+        raise Imprecise("many entries are far smaller than their neighbours", a.dtype)
+
+
+def require_resolved(a: Array, x: Array) -> None:
+    """Let a double-precision solution stand if no equation's terms are lost beside the others'.
+
+    Then a small residual in norm is one in each row (Oettli and Prager, Numer. Math. 6, 1964).
+    """
+    if not blocks.ENTRYWISE.get() and faint(blocks.product(magnitudes(a), magnitudes(x))).any():
+        raise Imprecise("the solution's entries differ too much in size", a.dtype)
+
+
+def require_pivots(kept: Values, dtype: DType) -> None:
+    """`kept` is the share of each pivot that cancellation has left."""
+    if not is_wide(dtype) and not (kept >= 1 / SINGLE_LOSS).all():
+        raise Imprecise("the matrix is too ill conditioned for single precision", dtype)
+
+
+def require_balanced(a: Array) -> None:
+    """Decline matrices whose rows or columns differ in size, for a method that cannot scale."""
+    for axis in (-1, -2):
+        found = np.ma.masked_equal(blocks.largest(a, axis).reshape(len(a), -1), 0)
+        if (found.max(1) / SPREAD > found.min(1)).any():
+            raise Declined("the rows or the columns differ too much in size")
