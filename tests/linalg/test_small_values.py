@@ -43,6 +43,11 @@ def sides(a):
     return (normal((n, 2), a.dtype, 1) * np.c_[np.ones(n), np.logspace(0, -20, n)]).astype(a.dtype)
 
 
+def inverse_root(a):
+    """With a floor under the eigenvalues, so that the host finds them all positive."""
+    return la.inv_sqrt_spd(a + 1e-13 * abs(a).max() * np.eye(len(a), dtype=a.dtype)).diagonal()
+
+
 # Name: whether it takes the definite matrix, whether the host works in double precision, the call.
 CALLS = {
     "solve": (False, True, lambda a: la.solve(a, sides(a))),
@@ -63,7 +68,7 @@ CALLS = {
     "lstsq": (False, True, lambda a: la.lstsq(a[:, :-4], sides(a)[:, 0])[0]),
     "pinv": (False, False, lambda a: abs(la.pinv(a, rtol=1e-15)).max(1)),
     "polar": (False, False, lambda a: la.polar(a)[1].diagonal()),
-    "inv_sqrt_spd": (True, False, lambda a: la.inv_sqrt_spd(a).diagonal()),
+    "inv_sqrt_spd": (True, False, inverse_root),
     "expm": (False, False, lambda a: la.expm(a if a.real.max() < 50 or a[0, 0].real < 0 else -a)),
 }
 SPECTRAL = list(CALLS)[9:]

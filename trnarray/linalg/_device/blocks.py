@@ -28,7 +28,6 @@ from . import host
 
 _SAFE_EXPONENT = 16  # Sizes within 2^-16 to 2^16 can be squared twice in float32,
 _SAFE_SPREAD = 6  # and a float64 product loses little to rows that differ by 2^6.
-# The host looks at such vectors itself, which is quicker than a reduction.
 _FEW_COLUMNS, _FEW_ELEMENTS = 4, 1 << 16
 
 ENTRYWISE = ContextVar("entrywise", default=False)
@@ -211,12 +210,16 @@ def shift_diagonal(x: Array, amounts: float | Values) -> Array:
     return x
 
 
-def product(a: Array, b: Array, adjoint: bool = False) -> Array:
+def product(a: Array, b: Array, adjoint: bool = False, out: Array | None = None) -> Array:
     """Return `a @ b`. `adjoint` takes the conjugate transpose of `a`."""
     if is_wide(a.dtype):
         normwise = routes.is_rehearsal() or not ENTRYWISE.get()
-        return wide_product.product(conjugated(a).mT if adjoint else a, b, normwise=normwise)
-    out = routes.empty((len(a), a.shape[-1 if adjoint else -2], b.shape[-1]), a.dtype)
+        found = wide_product.product(conjugated(a).mT if adjoint else a, b, normwise=normwise)
+        if out is not None:
+            routes.copy_into(out, found)
+        return found
+    if out is None:
+        out = routes.empty((len(a), a.shape[-1 if adjoint else -2], b.shape[-1]), a.dtype)
     multiply_into(out, a.mT if adjoint else a, b, conjugate_a=adjoint and a.dtype.kind == "c")
     return out
 
@@ -237,6 +240,11 @@ def update_seconds(count: int, m: int, k: int, n: int, dtype: DType) -> float:
     return routes.seconds(subtract_product, *(routes.placeholder(s, dtype) for s in shapes))
 
 
+def is_thin(x: Array) -> bool:
+    """Return whether `x` is a few vectors, which the host measures sooner than a kernel would."""
+    return x.shape[-1] <= _FEW_COLUMNS and x.size <= _FEW_ELEMENTS
+
+
 def _norms(x: Array, axis: int, order: float, assume: Any) -> Values:
     norms = apply(reduce.VECTOR_NORM, x, axis=axis, keepdims=True, ord=order)
     return fetch(norms, assume).astype(np.float64)
@@ -244,7 +252,7 @@ def _norms(x: Array, axis: int, order: float, assume: Any) -> Values:
 
 def largest(x: Array, axis: int, assume: Any = 1) -> Values:
     """Return the largest magnitudes along `axis`, which is kept. Decline NaN and Inf."""
-    if x.shape[-1] <= _FEW_COLUMNS and x.size <= _FEW_ELEMENTS:
+    if is_thin(x):
         with np.errstate(over="ignore"):
             found = abs(fetch(x, assume)).max(axis, keepdims=True).astype(np.float64)
     else:

@@ -1,4 +1,10 @@
-"""Blocked Cholesky factorisation, A = U^H U, one strip of rows at a time."""
+"""Blocked Cholesky factorisation, A = U^H U, one strip of rows at a time.
+
+Each strip takes the updates of all those above it in one product, so an entry is subtracted from
+only once. In float64 that subtraction costs more than hundreds of terms of the product.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,10 +15,12 @@ from ..._functions import creation
 from ..._runtime import costs
 from ..._schedule import routes
 from . import blocks, guards, host, triangular
-from .blocks import Grid
+from .blocks import is_wide
 
 _TILE = 128
-_TILE_SECONDS = 150e-6  # For the kernel to factor one diagonal tile.
+_TILES_PER_STRIP = 8
+_TILE_SECONDS = 125e-6  # For the kernel to factor one diagonal tile.
+_LEAST_PIVOT = 2.0**-80  # Of the kernel.
 _ROWS_PER_MATRIX = 16  # The kernel takes a launch for each matrix, so many small ones go without.
 
 
@@ -30,80 +38,86 @@ def factor_block(block: Values) -> Values | None:
     return host.step("factor a diagonal block", factor, estimate, lambda: block)
 
 
-def _method(count: int, n: int, dtype: DType) -> tuple[Grid, bool]:
-    """Return the grid, and whether the strip kernel factors its diagonal blocks."""
+def _method(count: int, n: int, dtype: DType) -> tuple[int, bool]:
+    """Return the rows of a strip, and whether the kernel factors it."""
     side = blocks.panel_width(n, 8, dtype)
     if dtype != np.float32 or n <= side or n < _ROWS_PER_MATRIX * count:
-        return Grid.of(count, n, n, n, side, dtype), False
+        return min(side, n), False
     tiles = -(-n // _TILE)
-    side = _TILE * -(-tiles // -(-tiles // 4))
-    return Grid.of(count, n, n, blocks.round_up(n, side), side, dtype), True
+    return _TILE * -(-tiles // -(-tiles // _TILES_PER_STRIP)), True
 
 
-def _kernel_strips(work: Array, upper: Array, grid: Grid, n: int) -> None:
-    count, tiles = len(work), grid.rows // _TILE
-    routes.copy_into(blocks.diagonal(work)[:, n:], blocks.upload(np.ones((), work.dtype)))
-    diagonal = routes.empty((count, tiles, _TILE, _TILE), work.dtype)
-    flops = 2 * grid.side * (grid.side / 2 + 3 * _TILE) * grid.rows
-    seconds = costs.KERNEL_SECONDS + flops / costs.FLOAT32_FLOPS + grid.side / _TILE * _TILE_SECONDS
-    for strip in grid.strips():
-        for row in range(strip.start, count * grid.rows, grid.rows):
-            offsets = np.array([row * grid.columns, row * grid.columns + strip.start, row * _TILE])
-            bases = routes.constant(offsets.astype(np.int32))
-            routes.launch(
-                "cholesky.strip",
-                [upper, diagonal],
-                [work, bases],
-                grid.side,
-                grid.rows,
-                seconds=seconds,
-            )
-        if strip.stop < n:
-            _update(work, upper, grid, strip)
-    target = blocks.diagonal_blocks(upper, tiles, _TILE)
-    routes.copy_into(target, routes.restride(diagonal, lambda values: values.swapaxes(0, 1)))
-    pivots = blocks.fetch(blocks.diagonal(upper)[:, :n])
-    if not ((pivots > 0) & (pivots < np.inf)).all():
+def _shapes(steps: int, dtype: DType) -> int:
+    """Return how many shapes the updates take. Each is one program, or in double precision four."""
+    return min(steps - 1, 2 if is_wide(dtype) else 3)
+
+
+def _updated_strips(work: Array, upper: Array, side: int) -> Iterator[slice]:
+    """Yield each strip of `work` once it has had the updates of the strips of `upper` before it.
+
+    Neighbours share a shape, so they also multiply rows of `upper` that must still be zero.
+    """
+    steps = work.shape[-1] // side
+    yield slice(0, side)
+    for group in np.array_split(range(1, steps), _shapes(steps, work.dtype)) if steps > 1 else ():
+        rows, columns = slice(side * int(group[-1])), slice(side * int(group[0]), None)
+        for step in group.tolist():
+            strip = slice(step * side, (step + 1) * side)
+            left, right = upper[:, rows, strip], upper[:, rows, columns]
+            blocks.subtract_product(work[:, strip, columns], left, right, adjoint=True)
+            yield strip
+
+
+def _by_kernel(work: Array, side: int, n: int) -> tuple[Array, Values]:
+    count, size, _ = work.shape
+    if size > n:
+        routes.copy_into(blocks.diagonal(work)[:, n:], blocks.upload(np.ones((), work.dtype)))
+    is_exact = _shapes(size // side, work.dtype) == size // side - 1
+    upper = (routes.empty if is_exact else blocks.zeros)(work.shape, work.dtype)
+    pivots = routes.empty((count, size), work.dtype)
+    flops = 2 * side * (side / 2 + 3 * _TILE) * size
+    seconds = costs.KERNEL_SECONDS + flops / costs.FLOAT32_FLOPS + side / _TILE * _TILE_SECONDS
+    for strip in _updated_strips(work, upper, side):
+        for row in range(strip.start, count * size, size):
+            end = np.float32(strip.stop).view(np.int32)
+            bases = np.array([row * size, row * size + strip.start, row, end], np.int32)
+            reads = work, routes.constant(bases)
+            routes.launch("cholesky.strip", [upper, pivots], reads, side, size, seconds=seconds)
+    found = blocks.fetch(pivots)[:, :n]
+    if not ((found > _LEAST_PIVOT) & (found < np.inf)).all():
         raise Invalid("the matrix is not positive definite")
+    return upper[:, :n, :n], found
 
 
-def _host_strips(work: Array, upper: Array, grid: Grid, n: int) -> None:
-    diagonal = []
-    for strip in grid.strips():
-        block = blocks.fetch(work[:, strip, strip], np.eye(grid.side))
+def _by_host(work: Array, side: int, n: int) -> tuple[Array, Values]:
+    upper, diagonal = blocks.zeros(work.shape, work.dtype), []
+    for strip in _updated_strips(work, upper, side):
+        block = blocks.fetch(work[:, strip, strip], np.eye(side))
         np.einsum("bii->bi", block)[:, n - strip.start :] = 1
         if (factors := factor_block(block)) is None:
             raise Invalid("the matrix is not positive definite")
         diagonal.append(factors)
         if strip.stop < n:
             triangular.divide(upper[:, strip], factors.mT.conj(), work[:, strip], lower=True)
-            _update(work, upper, grid, strip)
-    target = blocks.diagonal_blocks(upper, grid.steps, grid.side)
+    target = blocks.diagonal_blocks(upper, len(diagonal), side)
     routes.copy_into(target, blocks.upload(np.stack(diagonal)))
+    roots = np.concatenate([block.diagonal(0, 1, 2).real for block in diagonal], axis=1)
+    return creation.triu(upper[:, :n, :n]), roots[:, :n] ** 2
 
 
-def _update(work: Array, upper: Array, grid: Grid, strip: slice) -> None:
-    for rows, columns in grid.tiles(strip.stop):
-        if rows.start < columns.stop:
-            left, right = upper[:, strip, rows], upper[:, strip, columns]
-            blocks.subtract_product(work[:, rows, columns], left, right, adjoint=True)
-
-
-def factor(a: Array) -> Array:
-    """Return U from the upper triangle of `a`."""
+def factor(a: Array) -> tuple[Array, Values]:
+    """Return U from the upper triangle of `a`, and the share of each pivot that was left."""
     (count, n, _), dtype = a.shape, a.dtype
-    grid, in_kernel = _method(count, n, dtype)
-    work = creation.triu(a)
-    bounds = blocks.largest(work, -1)
-    pivots = blocks.fetch(blocks.diagonal(work)[:, :n]).real.astype(float)[..., None]
-    if not (pivots > 0).all() or (bounds > 2 * pivots.max(1, keepdims=True)).any():
+    side, in_kernel = _method(count, n, dtype)
+    given = blocks.fetch(routes.copied(blocks.diagonal(a))).real.astype(float)
+    if not ((given > 0) & (given < np.inf)).all():
         raise Invalid("the matrix is not positive definite")
-    factors = blocks.balancing(np.sqrt(pivots), dtype)
-    work = blocks.scaled(blocks.scaled(work, factors), factors.mT)
-    if blocks.is_wide(dtype):
+    factors = blocks.balancing(np.sqrt(given), dtype)[:, None]
+    work = blocks.scaled(blocks.scaled(a if in_kernel else creation.triu(a), factors), factors.mT)
+    if is_wide(dtype):
         guards.require_level(work, "upper")
-    if grid.rows > n:
-        work = blocks.padded(work, grid.rows, grid.columns)
-    upper = blocks.zeros(work.shape, dtype)
-    (_kernel_strips if in_kernel else _host_strips)(work, upper, grid, n)
-    return blocks.scaled(creation.triu(upper[:, :n, :n]), 1 / factors.mT)
+    size = blocks.round_up(n, side)
+    if size > n or in_kernel:
+        work = blocks.padded(work, size, size)
+    upper, pivots = (_by_kernel if in_kernel else _by_host)(work, side, n)
+    return blocks.scaled(upper, 1 / factors), pivots / (np.sqrt(given) * factors[:, 0]) ** 2

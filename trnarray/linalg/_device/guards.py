@@ -5,7 +5,7 @@ number. And the quick float64 product is accurate only beside the norms of a row
 the host rounds each term by its own size. A guard raises `Imprecise` for either.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -49,10 +49,13 @@ def _magnitude(x: Value) -> Value:
 
 def magnitudes(x: Array) -> Array:
     """Return the rough sizes, in float32, of entries that are in a safe range."""
+    if blocks.is_thin(x):
+        with np.errstate(over="ignore", under="ignore"):
+            return blocks.upload(abs(blocks.fetch(x)).astype(np.float32))
     return fused.evaluate(_magnitude, x)
 
 
-def _score(size: Value, total: Value, per_row: Value, levels: int) -> Value:
+def _score(size: Any, total: Any, per_row: Any, levels: int) -> Any:
     mean = total * per_row
     first, *others = (
         (size < mean * ratio).astype(np.float32) * weight for ratio, weight in _LEVELS[:levels]
@@ -67,26 +70,30 @@ def _masked_score(
     return fused.where(counts, _score(size, total, per_row, levels), 0)
 
 
+def _scores(x: Array, part: Part) -> Values:
+    count, rows, _ = x.shape
+    levels = len(_LEVELS) - (not is_wide(x.dtype))
+    if part == "all" and blocks.is_thin(x):
+        found = abs(blocks.fetch(x).astype(blocks.widened(x.dtype)))
+        return np.sum(_score(found, found.sum(1, keepdims=True), 1 / rows, levels), axis=(1, 2))
+    sizes = magnitudes(x)
+    operands = sizes, reductions.sum(sizes, axis=1, keepdims=True), np.float32(1 / rows)
+    if part == "all":
+        scores = fused.evaluate(_score, *operands, constants=(levels,))
+    else:
+        index = blocks.upload(np.arange(rows, dtype=np.float32))
+        pair = (index[:, None], index) if part == "upper" else (x, 0)
+        scores = fused.evaluate(_masked_score, *operands, *pair, constants=(part, levels))
+    return blocks.fetch(reductions.sum(scores.reshape(count, -1), axis=1), 0)
+
+
 def faint(x: Array, part: Part = "all") -> Values:
     """Return which matrices have more small entries, beside their columns, than chance explains.
 
     Only `part` of the entries count. They are in a safe range.
     """
-    count, rows, columns = x.shape
-    sizes = magnitudes(x)
-    operands = sizes, reductions.sum(sizes, axis=1, keepdims=True), np.float32(1 / rows)
-    levels = len(_LEVELS) - (not is_wide(x.dtype))
-    if part == "all":
-        scores = fused.evaluate(_score, *operands, constants=(levels,))
-    elif part == "upper":
-        index = blocks.upload(np.arange(rows, dtype=np.float32))
-        scores = fused.evaluate(
-            _masked_score, *operands, index[:, None], index, constants=(part, levels)
-        )
-    else:
-        scores = fused.evaluate(_masked_score, *operands, x, 0, constants=(part, levels))
-    totals = blocks.fetch(reductions.sum(scores.reshape(count, -1), axis=1), 0)
-    return totals > _SPARE + _ALLOWANCE * rows * columns / (1 + (part == "upper"))
+    _, rows, columns = x.shape
+    return _scores(x, part) > _SPARE + _ALLOWANCE * rows * columns / (1 + (part == "upper"))
 
 
 def require_level(a: Array, part: Part = "all") -> None:
@@ -104,9 +111,9 @@ def require_resolved(a: Array, x: Array) -> None:
         raise Imprecise("the solution's entries differ too much in size", a.dtype)
 
 
-def require_pivots(kept: Values, dtype: DType) -> None:
+def require_pivots(kept: Values, dtype: DType, loss: float = SINGLE_LOSS) -> None:
     """`kept` is the share of each pivot that cancellation has left."""
-    if not is_wide(dtype) and not (kept >= 1 / SINGLE_LOSS).all():
+    if not is_wide(dtype) and not (kept >= 1 / loss).all():
         raise Imprecise("the matrix is too ill conditioned for single precision", dtype)
 
 

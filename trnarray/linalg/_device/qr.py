@@ -43,7 +43,7 @@ def _by_cholesky(a: Array) -> tuple[Array, Array] | None:
             squares *= 1 + 8 * n * eps
             if (upper := cholesky.factor_block(gram)) is None:
                 return None
-        divided = blocks.zeros(q.shape, q.dtype)
+        divided = routes.empty(q.shape, q.dtype)
         triangular.divide(divided.mT, upper.mT, q.mT, lower=True)
         q, factor = divided, blocks.upload(upper)
         r = factor if r is None else blocks.product(factor, r)

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from ..._array.array import Array
 from ..._array.dtypes import DType, Values
 from ..._context.errors import Declined, Invalid
-from ..._functions import joining, manipulation
+from ..._functions import manipulation
 from ..._ops.reduce import operations as reduce
 from . import (
     blocks,
@@ -62,21 +62,22 @@ def _transposed(a: Array, trans: int) -> Array:
     return (blocks.conjugated(a) if trans == 2 else a).mT if trans else a
 
 
-def cho_factor(a: Any, *, lower: bool, check_finite: bool) -> Any:
-    def factor(x: Array) -> Array:
-        x = _checked(x, check_finite)
-        return cholesky.factor(x.mT).mT if lower else cholesky.factor(x)
+def _cholesky(x: Array, lower: bool) -> tuple[Array, Values]:
+    upper, kept = cholesky.factor(x.mT if lower else x)
+    return upper.mT if lower else upper, kept
 
-    return _on_squares(a, factor)
+
+def cho_factor(a: Any, *, lower: bool, check_finite: bool) -> Any:
+    return _on_squares(a, lambda x: _cholesky(_checked(x, check_finite), lower)[0])
 
 
 def cholesky_of(a: Any, *, upper: bool) -> Any:
-    factor = cho_factor(a, lower=not upper, check_finite=False)
-    if not blocks.is_wide(factor.dtype):
-        pair = joining.concat([blocks.diagonal(stacked(x, factor.dtype)) for x in (factor, a)])
-        roots, given = np.split(blocks.fetch(pair).real.astype(float), 2)
-        guards.require_pivots(roots**2 / given, factor.dtype)
-    return factor
+    def factor(x: Array) -> Array:
+        triangle, kept = _cholesky(x, not upper)
+        guards.require_pivots(kept, x.dtype, guards.SINGLE_LOSS / 2)  # Its errors also add up.
+        return triangle
+
+    return _on_squares(a, factor)
 
 
 def cho_solve(c: Any, b: Any, *, lower: bool, check_finite: bool) -> Any:
@@ -202,7 +203,7 @@ def generalized_eigh(
     x = blocks.hermitian(_checked(stacked(a, dtype), check_finite), lower)
     if b is not None:
         metric = _checked(stacked(b, dtype), check_finite)
-        upper = cholesky.factor(_transposed(metric, 2 * lower))
+        upper, _ = cholesky.factor(_transposed(metric, 2 * lower))
         adjoint = _transposed(upper, 2)
         if type == 1:
             half = _transposed(triangular.solve(adjoint, x, lower=True), 2)

@@ -17,7 +17,6 @@ from ..._context.errors import Declined
 from ..._functions import data_types, manipulation
 from ..._ops.elementwise import fused
 from ..._ops.elementwise.fused import Value
-from ..._ops.matmul.product import multiply_into
 from ..._schedule import routes
 from . import blocks, guards, host, lu, spectrum, svd
 from .blocks import is_wide
@@ -49,8 +48,7 @@ def _gauss_jordan(a: Array, in_columns: Values, nearby: bool) -> Array:
     size = blocks.round_up(n, side)
     searched = min(2 * side, size) if nearby else size
     work = blocks.padded(a, size, size)
-    units = blocks.zeros((1, 2 * size, side), dtype)
-    blocks.shift_diagonal(units[:, size:], 1.0)
+    units = routes.table("units", (2 * size, side), dtype, lambda: np.eye(2 * size, side, -size))
     estimate = host.seconds("invert", 2 * count, side**3 / 3, side * side, dtype)
     pivots, swaps = [], []
     for start in range(0, size, side):
@@ -69,10 +67,10 @@ def _gauss_jordan(a: Array, in_columns: Values, nearby: bool) -> Array:
         lower, upper = blocks.upload(inverses)
         work = blocks.permuted(work, lu.row_order(found, size, start))
         multipliers = blocks.product(work[:, :, strip], upper)
-        routes.copy_into(work[:, :, strip], units[:, size - start : 2 * size - start])
+        routes.copy_into(work[:, :, strip], units[size - start : 2 * size - start])
         rows = blocks.product(lower, work[:, strip])
         blocks.subtract_product(work, multipliers, rows)
-        multiply_into(work[:, strip], upper, rows)
+        blocks.product(upper, rows, out=work[:, strip])
     lu.require_regular(np.concatenate(pivots, axis=1), in_columns)
     order = np.argsort(lu.row_order(np.concatenate(swaps, axis=1), size)).astype(np.int32)
     return blocks.permuted(work.mT, order).mT[:, :n, :n]
@@ -145,37 +143,37 @@ def _refined_single(a: Array, b: Array, x: Array, inverse: Array) -> Array:
     raise guards.Imprecise("the matrix is too ill conditioned for single precision", a.dtype)
 
 
-def _by_inverse(a: Array, b: Array, in_columns: Values, nearby: bool) -> Array:
+def _by_inverse(a: Array, b: Array, in_columns: Values, is_scaled: bool, nearby: bool) -> Array:
     narrow = data_types.astype(a, blocks.narrowed(a.dtype), copy=False)
     inverse = _gauss_jordan(narrow, in_columns, nearby)
     if is_wide(a.dtype):
         return _refined_double(a, b, inverse, in_columns)
     x = blocks.product(inverse, b)
-    if _THIN * b.shape[-1] > a.shape[-1] and _is_accurate(a, inverse):
+    if _THIN * b.shape[-1] > a.shape[-1] and not is_scaled and _is_accurate(a, inverse):
         return x
     return _refined_single(a, b, x, inverse)
 
 
-def _solved(a: Array, b: Array, in_columns: Values) -> Array:
+def _solved(a: Array, b: Array, in_columns: Values, is_scaled: bool) -> Array:
     if blocks.ENTRYWISE.get():
         return lu.solve(a, b, in_columns)
     if _pivots_nearby(len(a), a.shape[-1], blocks.narrowed(a.dtype)):
         with contextlib.suppress(Declined):
-            return _by_inverse(a, b, in_columns, nearby=True)
+            return _by_inverse(a, b, in_columns, is_scaled, nearby=True)
     try:
-        return _by_inverse(a, b, in_columns, nearby=False)
+        return _by_inverse(a, b, in_columns, is_scaled, nearby=False)
     except Declined:
         if not is_wide(a.dtype):
             raise
     return lu.solve(a, b, in_columns)
 
 
-def solve(a: Array, b: Array) -> Array:
-    """Solve `a @ x = b`."""
-    a, by_rows, by_columns, in_columns = lu.equilibrated(a)
+def solve(given: Array, b: Array) -> Array:
+    """Solve `given @ x = b`."""
+    a, by_rows, by_columns, in_columns = lu.equilibrated(given)
     b = blocks.scaled(b, by_rows)
     by_sides = blocks.balancing(blocks.largest(b, -2), b.dtype)
-    x = _solved(a, blocks.scaled(b, by_sides), in_columns)
+    x = _solved(a, blocks.scaled(b, by_sides), in_columns, is_scaled=a is not given)
     if is_wide(a.dtype):
         guards.require_resolved(a, x)
     else:

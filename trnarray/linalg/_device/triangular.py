@@ -45,10 +45,10 @@ def _divide_on_host(block: Values, rhs: Array, lower: bool) -> Values:
     )
 
 
-def _negated_inverse(block: Values, lower: bool) -> tuple[Values, float]:
-    """Return minus the inverses, and by how much a product with one typically magnifies errors."""
+def _inverse(block: Values, lower: bool) -> tuple[Values, float]:
+    """Return the inverses, and by how much a product with one typically magnifies errors."""
     unit = np.zeros_like(block, order="C")
-    np.einsum("bii->bi", unit)[...] = -1
+    np.einsum("bii->bi", unit)[...] = 1
     inverse = _solved(block, unit, lower)
     flat = [(x if x.flags.c_contiguous else x.mT).reshape(len(x), -1) for x in (block, inverse)]
     squares = math.prod(np.vecdot(x, x).real.astype(float) for x in flat)
@@ -56,7 +56,7 @@ def _negated_inverse(block: Values, lower: bool) -> tuple[Values, float]:
 
 
 def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
-    """Solve `block @ out = rhs` for triangles that the host has. `out` is zero, `rhs` is spoilt.
+    """Solve `block @ out = rhs` for triangles that the host has. `rhs` is spoilt.
 
     A product with the inverse leaves a residual that grows with the condition number. One step of
     refinement squares that residual; where even that is too large, the host substitutes.
@@ -64,7 +64,7 @@ def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
     (count, side, _), dtype = rhs.shape, rhs.dtype
     inverse, growth = host.step(
         "invert a triangular block",
-        lambda: _negated_inverse(block, lower),
+        lambda: _inverse(block, lower),
         _inversion(count, side, dtype),
         lambda: (block, 1.0),
     )
@@ -72,11 +72,10 @@ def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:
     if not growth <= math.sqrt(harmless / (side * blocks.epsilon(dtype))):
         routes.copy_into(out, blocks.upload(_divide_on_host(block, rhs, lower)))
         return
-    negated = blocks.upload(inverse)
-    blocks.subtract_product(out, negated, rhs)
+    blocks.product(blocks.upload(inverse), rhs, out=out)
     if growth > harmless:
         blocks.subtract_product(rhs, blocks.upload(block), out)
-        blocks.subtract_product(out, negated, rhs)
+        blocks.subtract_product(out, blocks.upload(-inverse), rhs)
 
 
 def _row_parts(count: int, side: int, steps: int, columns: int, dtype: DType) -> int:

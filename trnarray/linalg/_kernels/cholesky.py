@@ -1,8 +1,8 @@
 """One strip of rows of the float32 Cholesky factorisation A = U^T U.
 
 The strip has had the updates of all earlier ones. Both cores factor its diagonal block, 128 x 128
-at a time, and then share the substitution of its columns. A pivot that is not positive leaves a
-diagonal entry that is not positive, or NaN.
+at a time, and then share the substitution of its columns. The caller checks the pivots: any
+NaN or infinity of the matrix reaches one.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from ..._tiles.basics import (
     PARTITIONS,
     Tensor,
     load_word,
+    psum,
     sbuf,
     spans,
     this_cores_share,
@@ -29,12 +30,14 @@ _LEAST_PIVOT = 2.0**-80  # The Scalar Engine's rsqrt is valid from 2^-87.
 
 
 class _Factor(NamedTuple):
-    """A diagonal tile of U, its inverse as `inverse @ diag(scales)`, and the tiles above it."""
+    """A diagonal tile of U, its inverse as `inverse @ diag(scales)`, the tiles above it, and
+    the squares of its diagonal."""
 
     upper: Tensor
     inverse: Tensor
     scales: Tensor
     above: list[Tensor]
+    pivots: Tensor
 
 
 def _inverse_root(x_sb: Tensor) -> Tensor:
@@ -48,26 +51,43 @@ def _inverse_root(x_sb: Tensor) -> Tensor:
     return y_sb
 
 
+def _repeated(column_sb: Tensor) -> Tensor:
+    """Lanes cannot talk, so a transpose of the repeated column gives each of them all of it."""
+    return transposed(column_sb.broadcast(1, PARTITIONS))
+
+
 def _factor(tile_sb: Tensor, masks: tuple[Tensor, ...], above: list[Tensor]) -> _Factor:
     """Factor the upper triangle of a tile, by column operations on its transpose and on I."""
     n, (_, unit_sb, strict_sb) = PARTITIONS, masks
     triangle_sb = paired(unit_sb, nl.add, strict_sb)
-    both_sb = sbuf((n, 2, n), nl.float32)
-    lower_ps = transposed(paired(tile_sb, nl.multiply, triangle_sb))
-    for half, source in enumerate((lower_ps, unit_sb)):
+    both_sb, given_sb = sbuf((n, 2, n), nl.float32), sbuf((n, n), nl.float32)
+    nisa.affine_select(
+        dst=given_sb,
+        pattern=[[1, n]],
+        channel_multiplier=-1,
+        on_true_tile=tile_sb,
+        on_false_value=0.0,
+        cmp_op=nl.greater_equal,
+    )
+    for half, source in enumerate((transposed(given_sb), unit_sb)):
         nisa.tensor_copy(dst=both_sb[:, half, :], src=source, engine=nisa.engine.vector)
+    column_sb = shifted(_repeated(both_sb[:, 0, :1]), nl.multiply, 1.0)  # From its pivot down.
     for j in range(n - 1):
-        # Lanes cannot talk, so a transpose of the repeated column gives each of them all of it.
-        column_ps = transposed(both_sb[:, 0, j : j + 1].broadcast(1, n))
-        pivot_sb = sbuf((n, 1), nl.float32)
-        nisa.reciprocal(dst=pivot_sb, data=column_ps[:, j : j + 1])
-        multipliers_sb = shifted(both_sb[:, :, j], nl.multiply, pivot_sb, nl.multiply, -1.0)
+        # The next column is repeated before this step changes it, and then changed in both forms
+        # with the same roundings. So no step waits for a transpose.
+        next_ps = _repeated(both_sb[:, 0, j + 1 : j + 2])
+        reciprocal_sb = sbuf((n, 1), nl.float32)
+        nisa.reciprocal(dst=reciprocal_sb, data=column_sb[:, :1])
+        multipliers_sb = shifted(column_sb[:, 1:], nl.multiply, reciprocal_sb, nl.multiply, -1.0)
+        column_sb = chained(
+            column_sb[:, 1:], nl.multiply, multipliers_sb[:, :1], nl.add, next_ps[:, j + 1 :]
+        )
         for half in range(2):
             nisa.scalar_tensor_tensor(
                 dst=both_sb[:, half, j + 1 :],
-                data=column_ps[:, j + 1 :],
+                data=multipliers_sb,
                 op0=nl.multiply,
-                operand0=multipliers_sb[:, half : half + 1],
+                operand0=both_sb[:, half, j : j + 1],
                 op1=nl.add,
                 operand1=both_sb[:, half, j + 1 :],
             )
@@ -78,13 +98,17 @@ def _factor(tile_sb: Tensor, masks: tuple[Tensor, ...], above: list[Tensor]) -> 
     upper_sb = chained(
         transposed(both_sb[:, 0, :]), nl.multiply, scales_sb, nl.multiply, triangle_sb
     )
-    return _Factor(upper_sb, both_sb[:, 1, :], scales_sb, above)
+    return _Factor(upper_sb, both_sb[:, 1, :], scales_sb, above, pivots_sb)
 
 
 def _reduced(tile_sb: Tensor, left: list[Tensor], right: list[Tensor]) -> Tensor:
-    for left_sb, right_sb in zip(left, right, strict=True):
-        tile_sb = paired(tile_sb, nl.subtract, product(left_sb, right_sb))
-    return tile_sb
+    pairs = list(zip(left, right, strict=True))
+    if not pairs:
+        return tile_sb
+    sum_ps = psum(tile_sb.shape)
+    for at, (left_sb, right_sb) in enumerate(pairs):
+        nisa.nc_matmul(dst=sum_ps, stationary=left_sb, moving=right_sb, accumulate=at > 0)
+    return paired(tile_sb, nl.subtract, sum_ps)
 
 
 def _substitute(factors: list[_Factor], tiles: list[Tensor]) -> list[Tensor]:
@@ -100,16 +124,17 @@ def _substitute(factors: list[_Factor], tiles: list[Tensor]) -> list[Tensor]:
 
 @nki.jit
 def strip(
-    upper: Tensor, diagonal: Tensor, work: Tensor, bases: Tensor, side: int, columns: int
+    upper: Tensor, pivots: Tensor, work: Tensor, bases: Tensor, side: int, columns: int
 ) -> tuple[Tensor, Tensor]:
-    """Turn `side` rows of `work` into those of `upper`, which are good right of the diagonal.
+    """Turn `side` rows of `work` into those of `upper`, and put their diagonal's squares in `pivots`.
 
-    `side` is a multiple of 128. The diagonal tiles go into `diagonal`, one after another. `bases`
-    has the offsets of the strip, of its diagonal block, and into `diagonal`.
+    `side` is a multiple of 128. Nothing left of the diagonal is used. `bases` has the offsets of the
+    strip, of its diagonal block and into `pivots`, and as a float the column where that block ends.
     """
-    source, target, tiles = (x.view(nl.float32) for x in (work, upper, diagonal))
-    strip_sb, block_sb, tiles_sb = (load_word(bases, i) for i in range(3))
+    source, target, squares = (x.view(nl.float32) for x in (work, upper, pivots))
+    strip_sb, block_sb, pivots_sb = (load_word(bases, i) for i in range(3))
     masks, n = triangle_masks(PARTITIONS), PARTITIONS
+    end_sb = load_word(bases.view(nl.float32), 3, n)
 
     def at(flat: Tensor, base_sb: Tensor, row: int, column: int, width: int) -> Tensor:
         return window(flat, base_sb, row * columns + column, [[columns, n], [1, width]])
@@ -125,10 +150,20 @@ def strip(
         *others, tile_sb = load(block_sb, start + n, start, n)
         above = _substitute(factors, others)
         factors.append(_factor(_reduced(tile_sb, above, above), masks, above))
-        if nl.program_id(0) == 0:
-            place = window(tiles, tiles_sb, start * n, [[n, n], [1, n]])
-            nisa.dma_copy(dst=place, src=factors[-1].upper)
     for column, width in this_cores_share(list(spans(columns, BANK))):
-        for i, tile_sb in enumerate(_substitute(factors, load(strip_sb, side, column, width))):
+        index_sb, is_left_sb = sbuf((n, width), nl.float32), sbuf((n, width), nl.uint8)
+        nisa.iota(dst=index_sb, pattern=[[1, width]], offset=column, channel_multiplier=0)
+        nisa.tensor_scalar(
+            dst=is_left_sb, data=index_sb, op0=nl.less, operand0=end_sb, engine=nisa.engine.vector
+        )
+        tiles = load(strip_sb, side, column, width)
+        for tile_sb in tiles:
+            nisa.tensor_copy_predicated(dst=tile_sb, src=0.0, predicate=is_left_sb)
+        for i, tile_sb in enumerate(_substitute(factors, tiles)):
             nisa.dma_copy(dst=at(target, strip_sb, i * n, column, width), src=tile_sb)
-    return upper, diagonal
+    nisa.core_barrier(upper, cores=(0, 1))  # The diagonal block goes over those zeros.
+    for j, factor in list(enumerate(factors))[nl.program_id(0) :: nl.num_programs(0)]:
+        nisa.dma_copy(dst=window(squares, pivots_sb, j * n, [[1, n], [1, 1]]), src=factor.pivots)
+        for i, tile_sb in enumerate([*factor.above, factor.upper]):
+            nisa.dma_copy(dst=at(target, block_sb, i * n, j * n, n), src=tile_sb)
+    return upper, pivots
