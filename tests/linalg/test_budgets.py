@@ -27,7 +27,7 @@ def solve(a):
 @pytest.mark.parametrize(
     ("function", "shape", "dtype", "seconds"),
     [
-        (la.cholesky, (4096, 4096), np.float32, 0.025),
+        (la.cholesky, (4096, 4096), np.float32, 0.009),
         (solve, (4096, 4096), np.float32, 0.1),
         (la.eigh, (2048, 2048), np.float32, 0.4),
         (la.eigh, (1024, 128, 128), np.float32, 0.25),
@@ -93,7 +93,7 @@ def host_flops(monkeypatch):
     ],
 )
 @pytest.mark.parametrize("kind", ["graded", pytest.param("one small", marks=full)])
-def test_the_host_does_a_tenth_at_most(strict, host_flops, name, lapack_flops, kind):
+def test_the_host_does_a_tenth_at_most(unguarded, host_flops, name, lapack_flops, kind):
     n = 1024
     is_hermitian = name in ("cholesky", "eigh")
     a = hermitian(kind, n, np.float32) if is_hermitian else general(kind, n, n, np.float32)
@@ -113,7 +113,7 @@ def test_the_host_does_a_tenth_at_most(strict, host_flops, name, lapack_flops, k
 
 @pytest.mark.parametrize("trap", [None, "zero", "small"])
 def test_pivots_are_sought_further_away_when_the_near_ones_are_bad(strict, monkeypatch, trap):
-    monkeypatch.setattr("trnarray.linalg._device.lu._pivots_nearby", lambda *_: True)
+    monkeypatch.setattr("trnarray.linalg._device.systems._pivots_nearby", lambda *_: True)
     a, b = normal((150, 150), np.float32), normal((150,), np.float32, 1)
     if trap:
         a[:100, 0] *= {"zero": 0, "small": 1e-5}[trap]
@@ -142,7 +142,7 @@ def test_krylov_vectors_stay_and_each_iteration_waits_once(strict, name, dtype):
 @pytest.mark.parametrize(
     "dtype", [np.float32, *(pytest.param(d, marks=full) for d in (np.complex64, np.float64))]
 )
-def test_the_tiles_of_large_matrices_give_the_same_answers(strict, monkeypatch, dtype):
+def test_the_tiles_of_large_matrices_give_the_same_answers(unguarded, monkeypatch, dtype):
     """With only the area to pay for, even a small matrix is cut into 4 x 4 ragged tiles."""
     monkeypatch.setattr(blocks, "update_seconds", lambda count, m, k, n, dtype: m * n)
     n = 171
@@ -159,7 +159,7 @@ def test_the_tiles_of_large_matrices_give_the_same_answers(strict, monkeypatch, 
     assert_product(definite, factor, factor.conj().T)
 
 
-def test_the_cholesky_kernel_takes_stacks_and_finds_a_bad_pivot(strict):
+def test_the_cholesky_kernel_takes_stacks_and_finds_a_bad_pivot(unguarded):
     a = np.stack([hermitian(kind, 520, np.float32) for kind in ("plain", "graded")])
     with xp.profile() as p:
         factor = np.asarray(la.cholesky(xp.asarray(a)))

@@ -64,7 +64,7 @@ def check_svd(a, full_matrices=False):
 @pytest.mark.parametrize(
     "shape", [(70, 70), (400, 24), *(pytest.param(s, marks=full) for s in [(90, 40), (40, 90)])]
 )
-def test_qr(strict, kind, dtype, shape):
+def test_qr(unguarded, kind, dtype, shape):
     a = general(kind, *shape, dtype)
     q, r = map(np.asarray, la.qr(xp.asarray(a)))
     assert_same(r, np.triu(r))
@@ -87,7 +87,7 @@ def test_qr_modes_with_a_column_of_zeros(strict, shape):
 
 
 @pytest.mark.parametrize("n", [2, 33, pytest.param(128, marks=full)])
-def test_small_float32_eigh_is_all_in_kernels(strict, n):
+def test_small_float32_eigh_is_all_in_kernels(unguarded, n):
     members = [hermitian(kind, n, np.float32, signs) for kind in KINDS for signs in (False, True)]
     members += [np.zeros((n, n)), np.eye(n), np.ones((n, n)), np.eye(n)[::-1]]
     members += [2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)]
@@ -100,11 +100,11 @@ def test_small_float32_eigh_is_all_in_kernels(strict, n):
     ("kind", "dtype"),
     cases(("graded", np.float32), ("repeated", np.complex64), ("plain", np.float64)),
 )
-def test_eigh_by_divide_and_conquer(strict, kind, dtype):
+def test_eigh_by_divide_and_conquer(unguarded, kind, dtype):
     check_eigh(hermitian(kind, 130 if dtype is np.float32 else 30, dtype, signs=True))
 
 
-def test_divide_and_conquer_with_structure_in_a_stack(strict):
+def test_divide_and_conquer_with_structure_in_a_stack(unguarded):
     n = 25
     members = [np.zeros((n, n)), np.eye(n), np.diag(np.arange(n)), np.ones((n, n)), np.eye(n)[::-1]]
     check_eigh(np.stack(members).astype(np.complex64))
@@ -138,7 +138,7 @@ def test_generalised_eigh(anywhere, type):
 @pytest.mark.parametrize(
     ("kind", "dtype"), cases(*((k, np.float32) for k in KINDS), ("deficient", np.complex64))
 )
-def test_svd(strict, kind, dtype):
+def test_svd(unguarded, kind, dtype):
     check_svd(general(kind, 40, 24, dtype))
 
 
@@ -165,7 +165,7 @@ def test_what_follows_from_the_svd(strict, kind, shape):
     assert_same(la.matrix_rank(x), np.linalg.matrix_rank(a))
     assert_same(la.matrix_rank(x, 0.7), np.linalg.matrix_rank(a, 0.7))
     assert_normwise(la.pinv(x), np.linalg.pinv(a, rtol=None), 1e-5, np.complex64)
-    for got, want in zip(la.lstsq(x, b), np.linalg.lstsq(a, b, 1e-5), strict=True):
+    for got, want in zip(la.lstsq(x, b, 1e-5), np.linalg.lstsq(a, b, 1e-5), strict=True):
         np.testing.assert_allclose(np.asarray(got), want, rtol=1e-5, atol=1e-5, strict=True)
     if kind == "plain":
         assert_normwise(la.cond(x), np.linalg.cond(a), 1e-5, np.float32)

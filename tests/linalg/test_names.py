@@ -139,7 +139,7 @@ def test_results_share_nothing_with_their_operands(strict):
         for name in ("cholesky", "inv", "qr", "eigh", "svd", "polar", "expm", "lu_factor"):
             result = getattr(la, name)(x)
             for part in result if isinstance(result, tuple) else [result]:
-                assert np.asarray(part).flags.c_contiguous
+                assert np.asarray(part).flags.forc
                 part[...] = 7
             assert_same(x, np.eye(n, dtype=np.float32))
 

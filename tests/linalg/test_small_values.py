@@ -93,7 +93,8 @@ def on_host(call, a):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(("name", "kind", "dtype"), cases())
-def test_each_entry_is_about_as_accurate_as_the_hosts(name, kind, dtype):
+@pytest.mark.parametrize("placement", ["device", pytest.param("strict", marks=pytest.mark.full)])
+def test_each_entry_is_about_as_accurate_as_the_hosts(placement, name, kind, dtype):
     """The host's error is taken to be what rounding its operand once more would change."""
     is_definite, is_double, call = CALLS[name]
     n = 18 if name in SPECTRAL else 40  # Enough to be split, or for a second panel.
@@ -102,10 +103,113 @@ def test_each_entry_is_about_as_accurate_as_the_hosts(name, kind, dtype):
     noises = [np.finfo(start.dtype).eps * normal((n, n), "f", seed) for seed in range(4)]
     moved = [on_host(call, start + start * (noise + noise.T)) for noise in noises]
     own = np.max([abs(x - on_host(call, start)) for x in moved], axis=0)
-    with xp.config(device="sim", placement="device"):
-        got = wide(call(xp.asarray(a)))
+    try:
+        with xp.config(device="sim", placement=placement):
+            got = wide(call(xp.asarray(a)))
+    except xp.PlacementError:  # To decline is to leave it to the host, as "device" does.
+        assert kind not in ("conditioned", "mild", "tiny") or name in ("expm", "polar")
+        return
     # Chance makes single entries small, so each is judged with its neighbours in a column.
     allowed = own + np.finfo(dtype).eps * abs(want) + np.finfo(dtype).tiny
     allowed = scipy.ndimage.maximum_filter1d(allowed, 3, axis=0)
     is_finite = np.isfinite(want) & np.isfinite(allowed)
     assert (abs(got - want) / allowed)[is_finite].max(initial=0) <= 100
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_strict_keeps_a_decaying_inverse_on_the_chip(strict, dtype):
+    a = (4 * np.eye(36) - np.eye(36, k=1) - np.eye(36, k=-1)).astype(dtype)
+    got, want = np.asarray(la.inv(xp.asarray(a))), np.linalg.inv(a)
+    np.testing.assert_allclose(got, want, rtol=20 * np.finfo(dtype).eps, strict=True)
+
+
+def test_float32_lstsq_keeps_numpys_rank_and_a_tiny_residual(strict):
+    a, weights = normal((300, 6), np.float32), np.float32([1, 1, 1, 1e-4, 1, 1])
+    for column in (1, 1000):
+        a[:, -1] += column
+        found = la.lstsq(xp.asarray(a), a @ weights)
+        for got, want in zip(found, np.linalg.lstsq(a, a @ weights), strict=True):
+            np.testing.assert_allclose(np.asarray(got), want, rtol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize("dtype", "fF")
+def test_small_values_of_a_random_matrix_are_corrected_in_single_precision(
+    strict, monkeypatch, dtype
+):
+    monkeypatch.setattr("trnarray.linalg._device.spectrum.require_double", pytest.fail)
+    q = np.linalg.qr(wide(normal((12, 12), dtype)))[0]
+    a = ((q * np.r_[3e-4, 1e-3, np.linspace(0.1, 1, 10)]) @ q.conj().T).astype(dtype)
+    a = (a + a.conj().T) / 2
+    w, v = la.eigh(xp.asarray(a))
+    u, s, vh = la.svd(xp.asarray(a))
+    values, vectors = np.linalg.eigh(a)
+    for got in (w, s[::-1]):
+        np.testing.assert_allclose(np.asarray(got), values, rtol=1e-6)
+    for got in (v, u[:, ::-1], vh[::-1].T):
+        np.testing.assert_allclose(abs(np.asarray(got)), abs(vectors), atol=1e-6)
+
+
+def test_float32_solve_has_numpys_digits(strict):
+    a, b = general("graded", 40, 40, np.float32) + np.eye(40, dtype="f") / 300, normal((40,), "f")
+    np.testing.assert_allclose(np.asarray(la.solve(xp.asarray(a), b)), np.linalg.solve(a, b), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["cg", "gmres"])
+@pytest.mark.parametrize(("of_a", "of_b"), [(1, 1e-25), (1e-24, 1e-24), (1e22, 1e22)])
+def test_krylov_solvers_take_any_scale(anywhere, name, of_a, of_b):
+    a, x = hermitian("repeated", 8, np.float32), normal((8,), np.float32)
+    got, info = getattr(la, name)(xp.asarray(a * of_a), a @ x * of_b)
+    assert info == 0
+    np.testing.assert_allclose(np.asarray(got), x * (of_b / of_a), rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-24, 1e24])
+def test_eigsh_takes_any_scale(strict, scale):
+    a = xp.sparse.diags_array(np.arange(1, 13, dtype=np.float32) * scale)
+    values = xp.sparse.linalg.eigsh(a, k=2, return_eigenvectors=False)
+    np.testing.assert_allclose(np.asarray(values) / scale, [11, 12], rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["scaled", "weakly linked"])
+def test_the_integral_transform_keeps_small_entries(kind):
+    eri, left, right = (normal(shape, "d", 1) for shape in [(12, 12, 4), (12, 4), (12, 6)])
+    if kind == "scaled":
+        d = np.logspace(-8, 8, 12)[:, None]
+        eri, left, right = eri * d[:, None] * d, left / d, right / d
+    else:
+        eri[:6, 6:] *= 1e-14
+        left[6:] *= 1e-14
+        right[:6] *= 1e-14
+    with xp.config(device="sim", placement="device"):
+        got = np.asarray(xp.chem.ao_to_mo_transform(eri, left, right))
+    want, terms = (
+        np.einsum("mnP,mi,na->iaP", *map(f, (eri, left, right))) for f in (np.array, abs)
+    )
+    assert (abs(got - want) <= 4e-15 * terms).all()
+
+
+ORDERS = {
+    "cholesky": la.cholesky,
+    "cho_factor": lambda a: la.cho_factor(a)[0],
+    "lu_factor": la.lu_factor,
+    "solve_triangular": lambda a: la.solve_triangular(a, a),
+    "inv": la.inv,
+    "slogdet": la.slogdet,
+    "qr": la.qr,
+    "eigh": la.eigh,
+    "generalised": lambda a: la.eigh(a, a, subset_by_index=[1, 3]),
+    "svd": lambda a: la.svd(a, hermitian=True),
+    "pinv": la.pinv,
+}
+
+
+@pytest.mark.parametrize("name", ORDERS)
+@pytest.mark.parametrize("batch", [(), (2, 3)])
+def test_results_have_the_hosts_memory_order(name, batch):
+    a = np.asfortranarray(np.broadcast_to(hermitian("plain", 5, np.float32), (*batch, 5, 5)))
+    strides = []
+    for device in ("cpu", "sim"):
+        with xp.config(device=device, placement="strict", values=False):
+            found = ORDERS[name](xp.asarray(a))
+        strides.append([x.strides for x in ([found] if isinstance(found, xp.Array) else found)])
+    assert strides[0] == strides[1]

@@ -28,7 +28,7 @@ N = 70  # Two whole blocks and a ragged one.
 
 
 @pytest.mark.parametrize(("kind", "dtype"), CASES)
-def test_cholesky(strict, kind, dtype):
+def test_cholesky(unguarded, kind, dtype):
     a = hermitian(kind, N, dtype)
     if kind == "one large":
         a += (100 * eps(dtype) * np.eye(N)).astype(dtype)
@@ -50,7 +50,7 @@ def test_cho_factor_and_cho_solve_of_a_stack(strict, lower, dtype):
 
 
 @pytest.mark.parametrize("n", [129, 300, pytest.param(700, marks=full)])
-def test_float32_cholesky_over_several_tiles(strict, n):
+def test_float32_cholesky_over_several_tiles(unguarded, n):
     a = hermitian("graded", n, np.float32)
     factor = np.asarray(la.cholesky(xp.asarray(a), upper=True))
     assert_product(a, factor.T, factor)
@@ -132,7 +132,7 @@ def test_a_zero_pivot_is_refused(strict, column):
 
 
 def test_the_host_judges_a_matrix_that_is_singular_but_for_rounding():
-    a = np.array([[1, 1], [1, 1 + 2**-23]], np.float32)
+    a = np.array([[1, 1], [1, 1 + 2**-52]])
     with (
         xp.config(device="sim", placement="strict"),
         pytest.raises(xp.PlacementError, match="working precision"),

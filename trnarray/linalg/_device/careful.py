@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._array.array import Array
 from ..._array.dtypes import DType
-from ..._context.settings import setting
+from ..._context.settings import config, setting
 from ..._functions import data_types
 from ..._schedule import order, routes
 from . import blocks
@@ -37,17 +37,18 @@ def _cast(x: Any, precision: Callable[[DType], DType]) -> Any:
 def _precisely(quick: Route, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Go from single precision to double, and from there to products that keep every entry.
 
-    `auto` has weighed only the quick method against the host, so there the host is next.
+    Those are often slower than the host, and need new programs, so only `strict` tries them.
     """
     try:
         return quick(*operands, **params)
     except Imprecise as error:
-        if setting("placement") == "auto" or blocks.ENTRYWISE.get():
+        if setting("placement") != "strict" or blocks.ENTRYWISE.get():
             raise
         dtype = error.dtype
     if blocks.is_wide(dtype):
         blocks.ENTRYWISE.set(True)
-        return quick(*operands, **params)
+        with config(precision="full"):
+            return quick(*operands, **params)
     GIVEN.set(dtype)
     result = _precisely(quick, [_cast(x, blocks.widened) for x in operands], params)
     return _like(result, [_cast(x, blocks.narrowed) for x in _parts(result)])

@@ -19,7 +19,7 @@ from .blocks import is_wide
 
 _TILE = 128
 _TILES_PER_STRIP = 8
-_TILE_SECONDS = 125e-6  # For the kernel to factor one diagonal tile.
+_TILE_SECONDS = 140e-6  # For the kernel to factor one diagonal tile.
 _LEAST_PIVOT = 2.0**-80  # Of the kernel.
 _ROWS_PER_MATRIX = 16  # The kernel takes a launch for each matrix, so many small ones go without.
 

@@ -16,7 +16,7 @@ from .blocks import is_wide
 _RADIUS = 2.0  # To which the matrix is scaled. A larger one needs fewer squarings.
 _MAX_SQUARINGS = 40
 # Each squaring doubles the error of a slow rate. SciPy's does too, but it spares a triangle.
-_HARMLESS_SQUARINGS = 3
+_HARMLESS_SQUARINGS = 4
 
 
 def _groups(dtype: DType) -> int:

@@ -26,6 +26,7 @@ _USUAL_GAIN = 2.0**-11  # Of one refinement, for a random matrix of a few thousa
 _SINGLE_ERROR = 2.0**-30  # Beside the largest entry, so that smaller ones are rounded rightly too.
 _UNREFINED_ERROR = 2.0**-20
 _THIN = 16  # With this many times fewer columns than rows, a residual costs little.
+_CLOSE_FIT = 2.0**-8  # The share of the squares that a fit leaves.
 _NEARBY_SIDE, _NEARBY_BYTES = 1024, 16 << 20
 
 
@@ -193,20 +194,24 @@ def least_squares(a: Array, b: Array, rcond: float) -> tuple[Array, Values, int,
     b = blocks.scaled(b, by_sides)
     u, s, vh = svd.decompose(a, min(m, n))
     weights = spectrum.reciprocals(a, u, s, vh, rcond * s[:, :1].astype(float))
-    rank, squares = int(np.count_nonzero(weights)), np.empty(0)
+    rank = int(np.count_nonzero(weights))
 
     def fit(sides: Array) -> tuple[Array, Array]:
         along = blocks.product(u, sides, adjoint=True)
         return blocks.product(vh, blocks.scaled(along, weights), adjoint=True), along
 
+    def squares_left(sides: Array, along: Array) -> Values:
+        return blocks.row_squares(blocks.subtract_product(blocks.padded(sides), u, along).mT)[0]
+
     x, along = fit(b)
-    if not is_wide(dtype):  # What is fitted next is only what that solution leaves.
+    squares = squares_left(b, along)
+    # Noise in `b` moves the solution far more than rounding does. Without it, both `x` and the
+    # residual may have small entries, which take a second fit to what the first one leaves.
+    if not is_wide(dtype) and (squares < _CLOSE_FIT * blocks.row_squares(along.mT)).any():
         wide = (data_types.astype(y, blocks.widened(dtype)) for y in (a, x))
         b = fused.evaluate(_shortfall, b, blocks.product(*wide))
         correction, along = fit(b)
-        x = x + correction
-    if m > n == rank:
-        residual = blocks.subtract_product(blocks.padded(b), u, along)
-        squares = blocks.row_squares(residual.mT)[0] / by_sides[0, 0] / by_sides[0, 0]
+        x, squares = x + correction, squares_left(b, along)
+    squares = squares / by_sides[0, 0] / by_sides[0, 0] if m > n == rank else squares[:0]
     with np.errstate(over="ignore"):
         return blocks.scaled(x, 1 / by_sides), squares.astype(s.dtype), rank, s

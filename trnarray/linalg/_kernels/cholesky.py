@@ -72,25 +72,32 @@ def _factor(tile_sb: Tensor, masks: tuple[Tensor, ...], above: list[Tensor]) -> 
     for half, source in enumerate((transposed(given_sb), unit_sb)):
         nisa.tensor_copy(dst=both_sb[:, half, :], src=source, engine=nisa.engine.vector)
     column_sb = shifted(_repeated(both_sb[:, 0, :1]), nl.multiply, 1.0)  # From its pivot down.
+
+    def update(half: int, j: int, multipliers_sb: Tensor) -> None:
+        nisa.scalar_tensor_tensor(
+            dst=both_sb[:, half, j + 1 :],
+            data=multipliers_sb,
+            op0=nl.multiply,
+            operand0=both_sb[:, half, j : j + 1],
+            op1=nl.add,
+            operand1=both_sb[:, half, j + 1 :],
+        )
+
+    multipliers_sb = None
     for j in range(n - 1):
         # The next column is repeated before this step changes it, and then changed in both forms
         # with the same roundings. So no step waits for a transpose.
         next_ps = _repeated(both_sb[:, 0, j + 1 : j + 2])
         reciprocal_sb = sbuf((n, 1), nl.float32)
         nisa.reciprocal(dst=reciprocal_sb, data=column_sb[:, :1])
+        if j:  # The inverse runs a step behind, while the engine would wait for the reciprocal.
+            update(1, j - 1, multipliers_sb)
         multipliers_sb = shifted(column_sb[:, 1:], nl.multiply, reciprocal_sb, nl.multiply, -1.0)
         column_sb = chained(
             column_sb[:, 1:], nl.multiply, multipliers_sb[:, :1], nl.add, next_ps[:, j + 1 :]
         )
-        for half in range(2):
-            nisa.scalar_tensor_tensor(
-                dst=both_sb[:, half, j + 1 :],
-                data=multipliers_sb,
-                op0=nl.multiply,
-                operand0=both_sb[:, half, j : j + 1],
-                op1=nl.add,
-                operand1=both_sb[:, half, j + 1 :],
-            )
+        update(0, j, multipliers_sb)
+    update(1, n - 2, multipliers_sb)
     pivots_sb = sbuf((n, 1), nl.float32)
     alone_sb = paired(both_sb[:, 0, :], nl.multiply, unit_sb)
     nisa.tensor_reduce(dst=pivots_sb, op=nl.add, data=alone_sb, axis=(1,))
