@@ -44,7 +44,7 @@ def test_time_and_programs_with_the_usual_iteration_counts(strict, function, sha
         a = resident(np.zeros(shape, dtype))
         with xp.profile() as p:
             function(a)
-    assert p.modelled_seconds <= seconds
+    assert p.device_seconds <= seconds
     assert p.programs <= 24 and p.compile_seconds <= 90
 
 
@@ -116,7 +116,7 @@ def test_pivots_are_sought_further_away_when_the_near_ones_are_bad(strict, monke
     monkeypatch.setattr("trnarray.linalg._device.systems._pivots_nearby", lambda *_: True)
     a, b = normal((150, 150), np.float32), normal((150,), np.float32, 1)
     if trap:
-        a[:100, 0] *= {"zero": 0, "small": 1e-5}[trap]
+        a[:100, 0] *= {"zero": 0, "small": 1e-9}[trap]
     with xp.profile() as p:
         assert_solves(a, la.solve(xp.asarray(a), b), b)
     panels = sum("panel" in record.op for record in p.records)

@@ -100,7 +100,7 @@ class Rescaled:
 
 
 class _System:
-    """The checked arguments of a solver. `b`, `x` and the tolerance are `scale` times the user's."""
+    """The checked arguments of a solver. `b`, `x` and the tolerance have a factor `scale`."""
 
     def __init__(self, name: str, A: Any, b: Any, x0: Any, M: Any, rtol: float, atol: float):
         self.name = name

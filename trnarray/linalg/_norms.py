@@ -1,5 +1,7 @@
 """Norms and condition numbers."""
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,18 +9,19 @@ from .._array.array import Array
 from .._functions.reductions import Axis
 from .._ops.reduce import operations as reduce
 from .._schedule.dispatch import apply
-from .._schedule.op import elements, squares
+from .._schedule.op import Op, elements, squares
 from ._common import definite, operation
-from ._device import routes
+from ._device import careful, routes
 
 Order = float | str | None
 
-NORM = operation(
-    "norm",
+NORM = Op(
+    "linalg.norm",
     np.linalg.norm,
-    routes.norm,
-    squares(1, ord=None, axis=None, keepdims=False),
+    functools.partial(careful.precisely, routes.norm),
     elements,
+    squares(1, ord=None, axis=None, keepdims=False),
+    order="host",
 )
 COND = operation("cond", np.linalg.cond, routes.cond, definite(p=None))
 

@@ -2,21 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from typing import Any
 
 import numpy as np
 
 from ..._array.array import Array
 from ..._array.dtypes import DType
-from ..._context.settings import config, setting
+from ..._context.settings import overridden, setting
 from ..._functions import data_types
 from ..._schedule import order, routes
-from . import blocks
-from .guards import Imprecise
-
-GIVEN: ContextVar[DType | None] = ContextVar("given", default=None)
-"""The single-precision dtype of a call that is being done again in double precision."""
+from . import blocks, guards
 
 Route = Callable[..., Any]
 
@@ -34,32 +30,37 @@ def _cast(x: Any, precision: Callable[[DType], DType]) -> Any:
     return data_types.astype(x, precision(x.dtype), copy=False) if is_inexact else x
 
 
-def _precisely(quick: Route, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+def _escalated(quick: Route, operands: Sequence[Any], params: dict[str, Any]) -> Any:
     """Go from single precision to double, and from there to products that keep every entry.
 
     Those are often slower than the host, and need new programs, so only `strict` tries them.
     """
     try:
         return quick(*operands, **params)
-    except Imprecise as error:
+    except guards.Imprecise as error:
         if setting("placement") != "strict" or blocks.ENTRYWISE.get():
             raise
         dtype = error.dtype
     if blocks.is_wide(dtype):
         blocks.ENTRYWISE.set(True)
-        with config(precision="full"):
+        with overridden(precision="full"):
             return quick(*operands, **params)
-    GIVEN.set(dtype)
-    result = _precisely(quick, [_cast(x, blocks.widened) for x in operands], params)
+    guards.GIVEN.set(dtype)
+    result = _escalated(quick, [_cast(x, blocks.widened) for x in operands], params)
     return _like(result, [_cast(x, blocks.narrowed) for x in _parts(result)])
 
 
-def _stand_in(x: Any) -> Any:
-    """Return identity matrices of two rows at most, which lie as `x` does."""
+def precisely(quick: Route, /, *operands: Any, **params: Any) -> Any:
+    """Run `quick`, and where a guard objects, a slower method or the host."""
+    return copy_context().run(_escalated, quick, operands, params)
+
+
+def _stand_in(x: Any, ndim: int) -> Any:
+    """Return identity matrices of two rows at most, which lie as `x` does; or zeros, as pivots."""
     if not isinstance(x, Array):
         return x
     corner = np.zeros_like(x._view[(*[slice(2)] * x.ndim, ...)])
-    if x.ndim > 1:
+    if x.ndim >= ndim:
         corner[...] = np.eye(*corner.shape[-2:])
     return corner
 
@@ -79,12 +80,12 @@ def route(quick: Route, host: Route) -> Route:
     """Return the device route of an operation, given its first method and its host route."""
 
     def run(*operands: Any, **params: Any) -> Any:
-        result = copy_context().run(_precisely, quick, operands, params)
+        result = precisely(quick, *operands, **params)
         models: Sequence[Any] = _parts(result)
         if any(x.ndim > 1 for x in models):
             whole = {name: x for name, x in params.items() if not name.startswith("subset")}
             with warnings.catch_warnings(action="ignore"):
-                models = _parts(host(*map(_stand_in, operands), **whole))
+                models = _parts(host(*(_stand_in(x, operands[0].ndim) for x in operands), **whole))
         pairs = zip(_parts(result), models, strict=True)
         return _like(result, [_laid_out(x, model) for x, model in pairs])
 

@@ -5,6 +5,7 @@ number. And the quick float64 product is accurate only beside the norms of a row
 the host rounds each term by its own size. A guard raises `Imprecise` for either.
 """
 
+from contextvars import ContextVar
 from typing import Any, Literal
 
 import numpy as np
@@ -29,6 +30,9 @@ SPREAD = 2.0**9
 # often for the last level.
 _LEVELS = (1 / SPREAD, 1.0), (2.0**-15, 2.0**6), (2.0**-22, 2.0**13), (2.0**-38, 2.0**40)
 _ALLOWANCE, _SPARE = 1 / 20, 3
+
+GIVEN: ContextVar[DType | None] = ContextVar("given", default=None)
+"""The single-precision dtype of a call that is being done again in double precision."""
 
 Part = Literal["all", "upper", "nonzero"]
 

@@ -14,7 +14,6 @@ from ..._functions import manipulation
 from ..._ops.reduce import operations as reduce
 from . import (
     blocks,
-    careful,
     cholesky,
     expm,
     guards,
@@ -254,7 +253,7 @@ def _cutoffs(s: Values, a: Array, tol: Any, rtol: Any) -> Values:
     tol, rtol = (blocks.fetch(x) if isinstance(x, Array) else x for x in (tol, rtol))
     if tol is None:
         rtol = (
-            max(a.shape[-2:]) * blocks.epsilon(careful.GIVEN.get() or s.dtype)
+            max(a.shape[-2:]) * blocks.epsilon(guards.GIVEN.get() or s.dtype)
             if rtol is None
             else rtol
         )

@@ -30,8 +30,16 @@ def _spread(values: Values) -> float:
         return float(np.nan_to_num(sizes.max(1) / sizes.min(1), nan=1.0).max())
 
 
+def _harmless(dtype: DType) -> float:
+    """Return how far below the largest a value may lie, and still have the digits it needs."""
+    if not is_wide(dtype):
+        return guards.SINGLE_LOSS
+    given = guards.GIVEN.get()
+    return guards.SPREAD if given is None else blocks.epsilon(given) / blocks.epsilon(dtype)
+
+
 def _is_spread(values: Values) -> bool:
-    return _spread(values) > (guards.SPREAD if is_wide(values.dtype) else guards.SINGLE_LOSS)
+    return _spread(values) > _harmless(values.dtype)
 
 
 def _normalised(a: Array, values: Values) -> tuple[Array, Values, Values]:
@@ -54,7 +62,7 @@ def _checked(a: Array, u: Array, values: Values, v: Array, matters: Values | boo
     along = blocks.product(guards.magnitudes(a), guards.magnitudes(v))
     reach = blocks.fetch(reductions.sum(guards.magnitudes(u) * along, axis=1))
     are_zero = _are_zero(a, sizes)
-    if (matters & ~are_zero & (np.maximum(reach, abs(sizes)) < 0.5 / guards.SPREAD)).any():
+    if (matters & ~are_zero & (np.maximum(reach, abs(sizes)) < 0.5 / _harmless(a.dtype))).any():
         raise Declined("the matrix is graded, and its small values would be lost")
     return np.where(are_zero, 0, values)
 

@@ -133,10 +133,10 @@ def _substitute(factors: list[_Factor], tiles: list[Tensor]) -> list[Tensor]:
 def strip(
     upper: Tensor, pivots: Tensor, work: Tensor, bases: Tensor, side: int, columns: int
 ) -> tuple[Tensor, Tensor]:
-    """Turn `side` rows of `work` into those of `upper`, and put their diagonal's squares in `pivots`.
+    """Turn `side` rows of `work` into those of `upper`, and write their `pivots`.
 
-    `side` is a multiple of 128. Nothing left of the diagonal is used. `bases` has the offsets of the
-    strip, of its diagonal block and into `pivots`, and as a float the column where that block ends.
+    `side` is a multiple of 128. Nothing left of the diagonal is used. `bases` has the offsets of
+    the strip, of its diagonal block and into `pivots`, and as a float that block's end column.
     """
     source, target, squares = (x.view(nl.float32) for x in (work, upper, pivots))
     strip_sb, block_sb, pivots_sb = (load_word(bases, i) for i in range(3))

@@ -18,7 +18,7 @@ from ..._runtime.device import CPU
 from ..._schedule.dispatch import apply
 from ..._schedule.op import Op
 from ...linalg._iterative import Rescaled, _System
-from .._array import device_of, for_scipy
+from .._array import device_of, for_scipy, issparse
 from .._formats import csr_array
 
 Which = Literal["LM", "SM", "LA", "SA", "BE"]
@@ -157,7 +157,7 @@ def eigsh(
     Array([29., 30.])
     """
     device = device_of("eigsh", A, M, v0)
-    A = csr_array(A, device=device) if scipy.sparse.issparse(A) else A
+    A = csr_array(A, device=device) if scipy.sparse.issparse(A) and not issparse(A) else A
     A = asarray(A, device=device) if isinstance(A, list | tuple | np.ndarray) else A
     if len(A.shape) != 2 or A.shape[0] != A.shape[1]:
         raise ValueError(f"eigsh: A must be square, not of shape {A.shape}")

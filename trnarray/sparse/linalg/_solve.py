@@ -9,7 +9,7 @@ from ..._array.dtypes import Values
 from ..._functions.conversion import asarray
 from ..._schedule.dispatch import apply
 from ..._schedule.op import Op
-from .._array import device_of, for_scipy, from_scipy, issparse, sparray
+from .._array import device_of, for_scipy, from_scipy, sparray
 from .._construct import diags_array
 from .._entries import Matrix
 from .._formats import csc_array
@@ -28,7 +28,7 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
     device = device_of("spsolve", A, b)
     matrix = csc_array(A, device=device).to_scipy()
     options = {"matrix": matrix, "permc_spec": permc_spec, "use_umfpack": use_umfpack}
-    if issparse(b) or scipy.sparse.issparse(b):
+    if scipy.sparse.issparse(b):
         record_host_work("linalg.spsolve", matrix)
         return from_scipy(_solve(csc_array(b, device=device).to_scipy(), **options), device)
     return apply(SPSOLVE, asarray(b, device=device), **options)
