@@ -228,18 +228,22 @@ _SUBMODULES = (
     "chem", "dask", "fft", "lib", "linalg", "random", "signal", "sim", "sparse", "special",
     "tensor", "testing",
 )
+_DROP_IN = ("install", "load_ipython_extension")
 
 if _typing.TYPE_CHECKING:
+    from ._dropin import install as install, load_ipython_extension as load_ipython_extension
     from . import dask as dask
     from . import chem, fft, lib, linalg, random, signal, sim, sparse, special, tensor, testing
 else:
     def __getattr__(name):
+        if name in _DROP_IN:
+            return getattr(_importlib.import_module("trnarray._dropin"), name)
         if name not in _SUBMODULES:
             raise AttributeError(f"module 'trnarray' has no attribute {name!r}")
         return _importlib.import_module(f"trnarray.{name}")
 
     def __dir__():
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, *_DROP_IN})
 
 # Stored pickles of format version 1 name these.
 _restore = _interchange.restore

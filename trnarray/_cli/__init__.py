@@ -11,11 +11,13 @@ _COMMANDS = {"demo": demo, "check": check, "run": run}
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command; without one, print versions, devices and settings."""
-    parser = argparse.ArgumentParser(prog="python -m trnarray", description=main.__doc__)
+    # An abbreviation could be one of a script's own options.
+    parser = argparse.ArgumentParser("python -m trnarray", None, main.__doc__, allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", title="commands")
     for name, module in _COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
-        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.add_arguments(command)
     args = parser.parse_args(argv)
     try:
         settings = info.settings()

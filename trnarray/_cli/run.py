@@ -1,39 +1,99 @@
-"""Run a script with SciPy's array API switch set, and print where its operations ran."""
+"""Run a NumPy and SciPy script unchanged, with its large arrays on trnarray."""
 
 import argparse
+import json
 import os
-import runpy
 import sys
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, TextIO
 
+from .._context.late import api
 from .._context.profile import profile
-from .._context.settings import set_config
+from .._context.settings import set_config, setting
+from .._runtime.device import SIM
+
+if TYPE_CHECKING:
+    from .._dropin.program import Program
+
+_TOTALS = (
+    "estimated_seconds", "modelled_seconds", "device_seconds", "kernel_seconds", "host_seconds",
+    "planning_seconds", "compile_seconds", "programs", "launches", "waits", "bytes_to_device",
+    "bytes_to_host",
+)  # fmt: skip
+
+
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the script or the module, and the settings that it runs under."""
+    parser.add_argument("--device", help="where large arrays go: cpu, sim or neuron[:N]")
+    parser.add_argument("--placement", choices=["auto", "device", "strict", "host"])
+    parser.add_argument("--precision", choices=["full", "fast"], help="of float64 products")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="run a module, by name")
+    parser.add_argument(
+        "program", nargs=argparse.PARSER, metavar="script", help="and its arguments"
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
-    parser.add_argument("--device", help="where new arrays go: cpu, sim or neuron[:N]")
-    parser.add_argument("--placement", choices=["auto", "device", "strict", "host"])
-    parser.add_argument("script", type=Path, help="the Python file to run")
-    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the script's own arguments")
+    parser.add_argument("--preview", action="store_true", help="estimate the time on Trainium")
+    parser.add_argument("--profile", action="store_true", help="print where operations ran")
+    parser.add_argument("--json", metavar="FILE", help="write the profile's totals")
+    add_program_arguments(parser)
+
+
+def program_of(args: argparse.Namespace) -> "Program":
+    """Apply the settings among `args`, and return the program that they name."""
+    from .._dropin.program import Program
+
+    name, *arguments = args.program[args.program[0] == "--" :]
+    if not args.is_module and not os.path.exists(name):
+        raise ValueError(f"there is no file {name!r}")
+    set_config(device=args.device, placement=args.placement, precision=args.precision)
+    return Program(name, arguments, args.is_module)
+
+
+def _watch(args: argparse.Namespace, totals: TextIO | None, stack: ExitStack) -> None:
+    """Profile until `stack` closes, and then report, even if the program has failed."""
+    from .._dropin import preview
+
+    process = os.getpid()
+
+    def report() -> None:
+        if os.getpid() != process:  # A forked child ends here too.
+            return
+        if totals:
+            json.dump({name: getattr(collected, name) for name in _TOTALS}, totals, indent=2)
+        if args.preview:
+            _print(preview.report(collected, own_seconds))
+        elif args.profile or setting("device") == SIM:
+            _print(str(collected))
+
+    stack.callback(report)
+    own_seconds = stack.enter_context(preview.sampled()) if args.preview else {}
+    collected = stack.enter_context(profile(small_arrays=not (args.preview or totals)))
+    stack.callback(api.compute_waiting)  # `sys.exit` ends a program as well as its last line does.
+
+
+def _print(text: str) -> None:
+    with suppress(AttributeError, OSError, ValueError):  # The program may have closed its output.
+        sys.stdout.flush()
+    print(f"\n{text}", file=sys.__stderr__)
 
 
 def main(args: argparse.Namespace) -> int:
-    """Run the script as `python script.py` would. The profile goes to stderr, even if it fails."""
-    try:
-        if not args.script.is_file():
-            raise ValueError(f"there is no file {str(args.script)!r}")
-        set_config(device=args.device, placement=args.placement)
-    except (ValueError, RuntimeError) as error:
-        print(f"trnarray run: {error}", file=sys.stderr)
-        return 2
-    os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it when it is first imported.
-    sys.argv = [str(args.script), *args.arguments]
-    sys.path.insert(0, str(args.script.resolve().parent))
-    with profile() as collected:
+    """Run the program as `python` would. On `sim`, or if asked, a report goes to stderr."""
+    with ExitStack() as stack:
         try:
-            runpy.run_path(str(args.script), run_name="__main__")
-        finally:
-            sys.stdout.flush()
-            print(f"\n{collected}", file=sys.stderr)
+            if args.preview and args.device not in (None, SIM):
+                raise ValueError(f"--preview runs on the model, not on the device {args.device!r}")
+            program = program_of(args)
+            totals = args.json and stack.enter_context(open(args.json, "w", encoding="utf-8"))
+        except (ValueError, RuntimeError, OSError) as error:
+            print(f"trnarray run: {error}", file=sys.stderr)
+            return 2
+        if args.preview:
+            set_config(device=SIM, values="host")
+        if args.profile or totals or setting("device") == SIM:
+            _watch(args, totals, stack)
+        program.run()
     return 0

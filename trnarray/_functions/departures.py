@@ -10,11 +10,13 @@ from .._context.context import CONTEXT
 from .._context.late import api
 from .hosted import Function, answer
 
+_WEAK = (bool, int, float, type(None))  # `numpy.float64` is a float too, but has a dtype.
+
 
 def _clip(a: Any, *bounds: Any, **options: Any) -> Any:
     """Wider bounds widen the result."""
     named = [options.get(name) for name in ("min", "max", "a_min", "a_max")]
-    given = [x for x in (*bounds[:2], *named) if not isinstance(x, int | float | None)]
+    given = [x for x in (*bounds[:2], *named) if type(x) not in _WEAK]
     if not isinstance(a, Array) or not all(isinstance(x, Array | np.generic) for x in given):
         return answer(np.clip, (a, *bounds), options)
     if given and a.dtype.kind == "f" and all(x.dtype != BFLOAT16 for x in given):
