@@ -199,7 +199,8 @@ __all__ = [
     "minimum", "mod", "modf", "moveaxis", "multi_einsum", "multiply", "nan", "nan_to_num",
     "nanargmax", "nanargmin", "nancumprod", "nancumsum", "nanmax", "nanmean", "nanmedian", "nanmin",
     "nanpercentile", "nanprod", "nanquantile", "nanstd", "nansum", "nanvar", "ndarray",
-    "ndenumerate", "ndim", "ndindex", "negative", "newaxis", "nextafter", "nonzero", "not_equal",
+    "ndenumerate", "ndim", "ndimage", "ndindex", "negative", "newaxis", "nextafter", "nonzero",
+    "not_equal",
     "number", "ogrid", "ones", "ones_like", "outer", "packbits", "pad", "partition", "percentile",
     "permute_dims", "pi", "piecewise", "place", "plan_contraction", "poly", "poly1d", "polyadd",
     "polyder", "polydiv", "polyfit", "polyint", "polymul", "polysub", "polyval", "positive", "pow",
@@ -225,14 +226,15 @@ _foreign.publish(globals(), "numpy")
 
 # These load on first use, which keeps SciPy, Dask and the model out of `import trnarray`.
 _SUBMODULES = (
-    "chem", "dask", "fft", "lib", "linalg", "random", "signal", "sim", "sparse", "special",
-    "tensor", "testing",
+    "chem", "dask", "fft", "lib", "linalg", "ndimage", "random", "signal", "sim", "sparse",
+    "special", "tensor", "testing",
 )
 _DROP_IN = ("install", "load_ipython_extension")
 
 if _typing.TYPE_CHECKING:
     from ._dropin import install as install, load_ipython_extension as load_ipython_extension
     from . import dask as dask
+    from . import ndimage as ndimage
     from . import chem, fft, lib, linalg, random, signal, sim, sparse, special, tensor, testing
 else:
     def __getattr__(name):

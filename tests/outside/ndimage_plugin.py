@@ -1,0 +1,61 @@
+"""Pytest plugin: run SciPy's installed tests of `ndimage` on the filters that have kernels.
+
+SciPy is not edited. ``make scipy-sim`` has the command. The tests keep their NumPy arrays and
+their strictest comparisons; those that call none of our filters are reported apart.
+"""
+
+import functools
+import types
+from collections import Counter
+
+import numpy as np
+import pytest
+import scipy.ndimage
+
+import trnarray as xp
+from trnarray.ndimage import _extremes, _linear
+
+FILTERS = [name for name in xp.ndimage.__all__ if name in {**vars(_extremes), **vars(_linear)}]
+calls = []
+
+
+def _with_numpy_results(name):
+    @functools.wraps(getattr(scipy.ndimage, name))
+    def call(*args, **kwargs):
+        calls.append(name)
+        result = getattr(xp.ndimage, name)(*args, **kwargs)
+        return np.asarray(result) if isinstance(result, xp.Array) else result
+
+    return call
+
+
+@pytest.fixture(autouse=True)
+def _our_filters(request, monkeypatch):
+    """Only the tests' own name for the module changes, so our host routes still reach SciPy."""
+    ours = {name: _with_numpy_results(name) for name in FILTERS}
+    namespace = types.ModuleType("ndimage")
+    vars(namespace).update(vars(scipy.ndimage), **ours)
+    monkeypatch.setattr(request.module, "ndimage", namespace)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    calls.clear()
+    with xp.profile() as collected:
+        try:
+            return (yield)
+        finally:
+            route = "kernels" if collected.launches else "the host alone" if calls else "no filter"
+            item.user_properties.append(("route", route))
+
+
+def pytest_terminal_summary(terminalreporter):
+    counts = Counter(
+        (dict(report.user_properties).get("route", "no filter"), outcome)
+        for outcome, reports in terminalreporter.stats.items()
+        for report in reports
+        if isinstance(report, pytest.TestReport) and report.when == "call"
+    )
+    terminalreporter.section("SciPy's tests of ndimage, by what they ran")
+    for (route, outcome), count in sorted(counts.items()):
+        terminalreporter.line(f"{route:16}{outcome:10}{count:6}")
