@@ -118,7 +118,7 @@ def test_each_entry_is_about_as_accurate_as_the_hosts(placement, name, kind, dty
 
 @pytest.mark.parametrize("dtype", "fd")
 def test_strict_keeps_a_decaying_inverse_on_the_chip(strict, dtype):
-    a = (2.125 * np.eye(36) - np.eye(36, k=1) - np.eye(36, k=-1)).astype(dtype)
+    a = (2.5 * np.eye(36) - np.eye(36, k=1) - np.eye(36, k=-1)).astype(dtype)
     got, want = np.asarray(la.inv(xp.asarray(a))), np.linalg.inv(a)
     np.testing.assert_allclose(got, want, rtol=20 * np.finfo(dtype).eps, strict=True)
 

@@ -234,6 +234,16 @@ def subtract_product(out: Array, a: Array, b: Array, adjoint: bool = False) -> A
     return out
 
 
+def unfinished(work: Array, strip: slice) -> Array:
+    """Return the rows of a step. What they hold up to their diagonal block is no longer needed.
+
+    It cancels to rounding errors, whose digits a guarded product would try to keep.
+    """
+    if ENTRYWISE.get():
+        routes.copy_into(work[:, strip, : strip.stop], upload(np.zeros((), work.dtype)))
+    return work[:, strip]
+
+
 def update_seconds(count: int, m: int, k: int, n: int, dtype: DType) -> float:
     """Return what subtracting `count` products of m x k by k x n would take."""
     shapes = (count, m, n), (count, m, k), (count, k, n)

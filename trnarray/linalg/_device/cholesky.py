@@ -98,7 +98,8 @@ def _by_host(work: Array, side: int, n: int) -> tuple[Array, Values]:
             raise Invalid("the matrix is not positive definite")
         diagonal.append(factors)
         if strip.stop < n:
-            triangular.divide(upper[:, strip], factors.mT.conj(), work[:, strip], lower=True)
+            rows = blocks.unfinished(work, strip)
+            triangular.divide(upper[:, strip], factors.mT.conj(), rows, lower=True)
     target = blocks.diagonal_blocks(upper, len(diagonal), side)
     routes.copy_into(target, blocks.upload(np.stack(diagonal)))
     roots = np.concatenate([block.diagonal(0, 1, 2).real for block in diagonal], axis=1)

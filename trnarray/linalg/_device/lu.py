@@ -120,7 +120,7 @@ def eliminate(a: Array, b: Array | None = None, *, keep_lower: bool = False) -> 
         order, multipliers = row_order(found, grid.rows, strip.start), blocks.upload(panel).mT
         if strip.stop < n or b is not None:
             work = blocks.permuted(work, order)
-            triangular.divide(upper[:, strip], unit, work[:, strip], lower=True)
+            triangular.divide(upper[:, strip], unit, blocks.unfinished(work, strip), lower=True)
         if lower is not None:
             lower = blocks.permuted(lower, order)
             routes.copy_into(lower[:, :, strip], multipliers)
