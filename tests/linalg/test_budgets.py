@@ -1,5 +1,7 @@
 """What the routes cost on the model: time, programs, waits, and the host's share."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from linalg_support import (
@@ -168,3 +170,17 @@ def test_the_cholesky_kernel_takes_stacks_and_finds_a_bad_pivot(unguarded):
     a[0, 400, 400] = 1e-4
     with pytest.raises(la.LinAlgError):
         la.cholesky(xp.asarray(a))
+
+
+def test_cholesky_strips_that_share_a_shape_ignore_the_other_triangle(strict, monkeypatch):
+    monkeypatch.setattr("trnarray.linalg._device.cholesky._TILES_PER_STRIP", 1)
+    a = hermitian("plain", 600, np.float32)
+    given = np.where(np.tri(600, dtype=bool), a, np.nan)
+    with xp.profile() as p:
+        factor = np.asarray(la.cholesky(xp.asarray(given)))
+    assert [record.route for record in p.records] == ["nki"]
+    np.testing.assert_allclose(factor, np.linalg.cholesky(a), atol=3e-7)
+    given[599, 3] = np.inf
+    with xp.profile() as p, contextlib.suppress(la.LinAlgError):  # That depends on the LAPACK.
+        assert not np.isfinite(np.asarray(la.cholesky(xp.asarray(given)))).all()
+    assert "nki" not in [record.route for record in p.records]

@@ -18,7 +18,7 @@ from ..._ops.elementwise.fused import Value
 from . import blocks, eigh, guards, newton, svd
 from .blocks import is_wide
 
-_TOLERANCE = 2.0**-18  # For a corrected value, beside itself.
+_ERROR_BOUNDS = 2.0**-6, 2.0**-12, 2.0**-18  # For a value beside itself, after each correction.
 _NOISE = 4  # Times epsilon and the largest value: the error of any other.
 _DAMPING = 8.0  # Two vectors are turned by at most half the reciprocal of this.
 
@@ -96,32 +96,43 @@ def _turned(x: Array, angles: Array) -> Array:
     return newton.orthonormalised(x + blocks.product(x, angles), 1.0)
 
 
-def _corrected(
-    a: Array, u: Array, values: Values, v: Array, needs_vectors: bool
-) -> tuple[Array, Values, Array]:
-    """Correct single-precision triplets. Those of a Hermitian matrix have `u is v`."""
-    a, sizes, factors = _normalised(a, values)
-    wide, known = data_types.astype(a, blocks.widened(a.dtype)), blocks.upload(sizes[:, None])
+def _step(wide: Array, u: Array, values: Values, v: Array) -> tuple[Values, Values, list[Array]]:
+    """Return better values, their errors, and the angles by which to turn `u` and `v`."""
+    known = blocks.upload(values[:, None])
     residual = _residual(wide, v, u, known)
-    coupling, errors = blocks.product(u, residual, adjoint=True), np.zeros_like(sizes)
+    coupling, errors = blocks.product(u, residual, adjoint=True), np.zeros_like(values)
     if u is not v:  # They are eigenvectors (u, v) and (u, -v) of [[0, A], [A^H, 0]].
         other = blocks.product(v, _residual(wide, u, v, known, adjoint=True), adjoint=True)
         opposed, errors = _turns(blocks.times(coupling - other, 0.5), known, -1)
         coupling = blocks.times(coupling + other, 0.5)
-    if a.shape[1] > a.shape[2]:
-        errors = errors + blocks.row_squares(residual.mT, 0) / np.maximum(sizes, 2.0**-60)
+    if wide.shape[1] > wide.shape[2]:  # No turn reaches the part outside the span of `u`.
+        outside = blocks.subtract_product(
+            blocks.padded(residual), u, blocks.product(u, residual, adjoint=True)
+        )
+        errors = errors + blocks.row_squares(outside.mT, 0) / np.maximum(abs(values), 2.0**-60)
     changes = blocks.fetch(blocks.diagonal(coupling), 0).real
-    blocks.shift_diagonal(coupling, -changes)
-    angles, moves = _turns(coupling, known)
-    are_zero = _are_zero(a, sizes)
-    sizes = np.where(are_zero, 0, sizes + changes)
-    if not (are_zero | (errors + moves <= _TOLERANCE * abs(sizes))).all():
-        require_double(a.dtype)
-    if needs_vectors and u is v:
-        u = v = _turned(v, angles)
-    elif needs_vectors:
-        u, v = _turned(u, angles + opposed), _turned(v, angles - opposed)
-    return u, (sizes / factors).astype(values.dtype), v
+    angles, moves = _turns(blocks.shift_diagonal(coupling, -changes), known)
+    pair = [angles] if u is v else [angles + opposed, angles - opposed]
+    return values + changes, errors + moves, pair
+
+
+def _corrected(
+    a: Array, u: Array, values: Values, v: Array, needs_vectors: bool
+) -> tuple[Array, Values, Array]:
+    """Correct single-precision triplets. Those of a Hermitian matrix have `u is v`."""
+    a, found, factors = _normalised(a, values)
+    wide, are_zero = data_types.astype(a, blocks.widened(a.dtype)), _are_zero(a, found)
+    for bound in _ERROR_BOUNDS:
+        found, errors, angles = _step(wide, u, found, v)
+        worst = (errors / np.maximum(abs(found), 2.0**-60))[~are_zero].max(initial=0)
+        if not worst <= bound:
+            require_double(a.dtype)
+        if needs_vectors or worst > _ERROR_BOUNDS[-1]:
+            turned = [_turned(x, by) for x, by in zip((u, v), angles, strict=False)]
+            u, v = turned[0], turned[-1]
+        if worst <= _ERROR_BOUNDS[-1]:
+            break
+    return u, (np.where(are_zero, 0, found) / factors).astype(values.dtype), v
 
 
 def require_double(dtype: DType) -> None:
