@@ -7,7 +7,7 @@ from pathlib import Path
 
 import trnarray as xp
 
-from . import matmul, report
+from . import matmul, npbench, report
 from .harness import accelerator
 
 TOPICS = [
@@ -27,6 +27,9 @@ def main() -> None:
         metavar="FOLDER",
         help="holds a checkout of aws-neuron-sdk, whose matmul is then timed on the model too",
     )
+    parser.add_argument(
+        "--npbench", type=Path, metavar="CHECKOUT", help="of spcl/npbench, whose programs go first"
+    )
     args = parser.parse_args()
     if unknown := set(args.topics) - set(TOPICS):
         parser.error(f"there is no topic {min(unknown)!r}: choose from {', '.join(TOPICS)}")
@@ -38,6 +41,8 @@ def main() -> None:
             if args.outside and (module, kind) == (matmul, "modelled"):
                 yield matmul.tutorial(args.outside)
 
+    if args.npbench:
+        npbench.print_table(args.npbench, [])
     xp.set_config(device="cpu")
     title = "Modelled on `sim`" if accelerator() == "sim" else "Measured on `neuron:0`"
     measured = report.print_measured(rows("measured"))

@@ -299,3 +299,12 @@ def test_the_host_supplies_the_values_of_timed_launches(strict):
     assert p.launches and p.kernel_seconds
     for ours, theirs in zip(got, program(np, A.copy()), strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("axis", [-1, 1, (1, 2), 0, None])
+@pytest.mark.parametrize("name", ["sum", "mean", "max"])
+def test_reductions_on_cpu_have_numpys_bits(name, axis):
+    a = LARGE.reshape(70, 10, 512)
+    for program in (lambda np, x: x, lambda np, x: x * x[0] - 1, lambda np, x: np.sqrt(x)):
+        got = getattr(xp, name)(program(xp, xp.array(a)), axis=axis)
+        assert_same(got, getattr(np, name)(program(np, a), axis=axis))

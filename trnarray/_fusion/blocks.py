@@ -111,9 +111,15 @@ def _overtakes(out: Values, x: Values, is_rolled: bool) -> bool:
     return is_rolled or not is_same or x.itemsize != out.itemsize
 
 
-def _run(
-    chain: Chain, inputs: Sequence[Any], shifts: Shifts, outputs: Sequence[Values], events: Events
+def run(
+    chain: Chain,
+    inputs: Sequence[Any],
+    shifts: Shifts,
+    outputs: Sequence[Values],
+    events: Events,
+    threads: int | None = None,
 ) -> None:
+    """Write the chain's results to `outputs`, which overtake no input."""
     shape, rolled = outputs[0].shape, dict(shifts)
     operands = [*inputs, *outputs]
     arrays = {at: x for at, x in enumerate(operands) if isinstance(x, np.ndarray) and x.ndim}
@@ -129,7 +135,7 @@ def _run(
         *(step.form.dtype.itemsize for step in chain.steps), *(x.itemsize for _, x in plain)
     )
     blocks = _blocks(shape, BLOCK_BYTES // widest)
-    parts = max(1, min(thread_count(), len(blocks) // _THREAD_BLOCKS))
+    parts = max(1, min(threads or thread_count(), len(blocks) // _THREAD_BLOCKS))
 
     def work(part: int) -> None:
         running, height = 0, None
@@ -164,16 +170,16 @@ def evaluate(
 ) -> tuple[Values, ...]:
     """Write the chain's results `into` their memory, and the last one to `out` if that is given."""
     if out is None:
-        _run(chain, inputs, shifts, into, events)
+        run(chain, inputs, shifts, into, events)
         return tuple(into)
     rolled = dict(shifts)
     arrays = [(at, x) for at, x in enumerate(inputs) if isinstance(x, np.ndarray)]
     if any(_overtakes(out, x, at in rolled) for at, x in arrays):
         fresh = np.empty(out.shape, out.dtype)
-        _run(chain, inputs, shifts, [*into, fresh], events)
+        run(chain, inputs, shifts, [*into, fresh], events)
         copy(fresh, out)
     else:
-        _run(chain, inputs, shifts, [*into, out], events)
+        run(chain, inputs, shifts, [*into, out], events)
     return tuple(into)
 
 

@@ -14,7 +14,7 @@ from .._context.context import CONTEXT
 from .._schedule import host_costs, order, placement
 from .._schedule.call import Call
 from .._schedule.op import Op, UnlistedOp
-from . import blocks, launches
+from . import blocks, launches, rows
 from .chain import Chain, Shifts, chain_of
 from .expression import Node
 from .floating_point import line_of
@@ -32,6 +32,8 @@ def _ending_in(op: Op) -> Op:
     def host(
         *inputs: Any, chain: Chain, shifts: Shifts, shape: Any, events: Any, **params: Any
     ) -> Any:
+        if not shifts and rows.keeps_rows(shape, params.get("axis")):
+            return rows.of_chain(functools.partial(op.host, **params), inputs, chain, shape, events)
         into = [np.empty(shape, chain.steps[-1].form.dtype)]
         blocks.evaluate(*inputs, chain=chain, shifts=shifts, into=into, events=events)
         return op.host(*into, **params)

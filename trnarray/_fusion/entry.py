@@ -7,12 +7,14 @@ from typing import Any
 from .._array.array import Array
 from .._context import clock
 from .._context.context import CONTEXT
-from .._ops.copy.operations import ASSIGN, ROLL
+from .._ops.copy.operations import ASSIGN, COPY, ROLL
+from .._ops.elementwise import operations as ops
 from .._ops.gather.operations import GATHER, SCATTER
 from .._runtime.device import CPU, lock_of
 from .._schedule.call import Call
 from .._schedule.op import Op
-from . import recording, selections, waiting
+from . import recording, rows, selections, waiting
+from .expression import steps_of
 from .floating_point import current_policy
 
 _REDUCTIONS = frozenset(
@@ -27,6 +29,9 @@ _REDUCTIONS = frozenset(
         "linalg.vector_norm",
         "linalg.norm",
     ]
+)
+_ARITHMETIC = frozenset(
+    [ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.SQUARE, ops.NEGATIVE, ops.ABS, ops.ASTYPE]
 )
 
 
@@ -51,26 +56,49 @@ def _fused(op: Op, operands: Sequence[Any], out: Any, params: dict[str, Any]) ->
     x = out if op is SCATTER else operands[0] if operands else None
     if not isinstance(x, Array):
         return None
-    if op is ASSIGN and x._storage.expression:
+    if op is ASSIGN and (x._storage.expression or _is_large_on_cpu(out)):
         with lock_of(x.device):
             return recording.assignment(x, out)
     if op is ROLL and x.ndim and recording.may_wait(x.device, x.size):
         with lock_of(x.device):
             return recording.roll(x, **params)
-    if x.device is CPU:
-        return None
+    if op is COPY and _is_large_on_cpu(x) and not params and out is None:
+        return _elementwise(ops.ASTYPE, operands, None, {"dtype": x.dtype})
     if op in (GATHER, SCATTER) and len(operands) == 2 and params.keys() == {"key"}:
         with lock_of(x.device):
             if op is GATHER:
                 return selections.select(x, operands[1], params["key"])
             return selections.assign(operands[0], operands[1], params["key"], x)
-    if op.name in _REDUCTIONS and out is None and x._storage.expression and op.device:
-        with lock_of(x.device):
-            if selection := selections.selection_of(x):
-                return selections.reduction(op, x, selection, params)
-            if (node := recording.node_of(x)) and node.axes is None and current_policy():
-                return waiting.reduced(op, node, params)
+    if op.name in _REDUCTIONS and out is None and op.device:
+        return (_reduction_on_cpu if x.device is CPU else _reduction)(op, x, params)
     return None
+
+
+def _is_large_on_cpu(x: Any) -> bool:
+    return isinstance(x, Array) and x.device is CPU and recording.may_wait(CPU, x.size)
+
+
+def _reduction(op: Op, x: Array, params: dict[str, Any]) -> Any:
+    if not x._storage.expression:
+        return None
+    with lock_of(x.device):
+        if selection := selections.selection_of(x):
+            return selections.reduction(op, x, selection, params)
+        if (node := recording.node_of(x)) and node.axes is None and current_policy():
+            return waiting.reduced(op, node, params)
+    return None
+
+
+def _reduction_on_cpu(op: Op, x: Array, params: dict[str, Any]) -> Any:
+    if not _is_large_on_cpu(x) or not rows.keeps_rows(x.shape, params.get("axis")):
+        return None
+    if not x.flags.c_contiguous or "norm" in op.name or not current_policy():
+        return None
+    # The values may be wanted again, and then only arithmetic is cheaper to repeat than to keep.
+    node = recording.node_of(x)
+    if node and all(step.form.op in _ARITHMETIC for step in steps_of([node])):
+        return _reduction(op, x, params)
+    return Call.of(rows.on_threads(op), [x], None, params).run()
 
 
 def _elementwise(op: Op, given: Sequence[Any], out: Any, params: dict[str, Any]) -> Any:

@@ -239,23 +239,22 @@ def elementwise(
     return out
 
 
-def assignment(value: Any, out: Any) -> Array | None:
-    """Do `out[...] = value`, if `value` waits."""
-    if not (node := node_of(value)) or not is_writable(out, node.device, node.shape):
+def assignment(value: Array, out: Any) -> Array | None:
+    """Do `out[...] = value`, for arrays of one shape."""
+    if not value.ndim or not is_writable(out, value.device, value.shape):
         return None
-    form, policy = cast_form(node.form.dtype, out.dtype), current_policy()
-    if not policy or not form or not allowed(form, node.device):
+    form, policy = cast_form(value.dtype, out.dtype), current_policy()
+    if not policy or not form or not allowed(form, value.device):
         return None
     out._storage.compute()
-    expression, recorder = (
-        value._storage.expression,
-        Recorder(node.device, node.shape, node.axes, policy),
-    )
-    if expression is None:
-        return None
-    root = recorder.node(form, [node])
+    node, expression = node_of(value), value._storage.expression
+    if not node and value.device is not CPU:
+        return None  # The copy kernel does it.
+    axes = node.axes if node else order.result_axes(form.op, [out], form.params)
+    recorder = Recorder(value.device, value.shape, axes, policy)
+    root = recorder.node(form, [node or recorder.leaf(value)])
     with interrupts.held():
-        if not form.is_copy or out._storage.is_exposed or node.value is not None:
+        if not node or node.value is not None or not form.is_copy or out._storage.is_exposed:
             waiting.store(root, out)
             return out
         waiting.store(root, out, replaced=expression)
