@@ -65,6 +65,23 @@ def test_small_powers_are_rounded_once(dtype, exponent):
         assert np.all((abs(got.astype(float) - exact) / ulp <= np.where(normal, 0.51, 1))[finite])
 
 
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_the_float64_angle_that_is_nearest_to_a_right_one(name):
+    nearest = 6411027962775774 * 2.0**-47  # It is 6e-19 from 29 pi / 2.
+    assert ulps.worst_ulps(name, [nearest * 2.0 ** np.arange(-2, 26)]) < 1
+
+
+def test_float64_results_that_are_whole_numbers_are_exact():
+    n = np.arange(23.0)
+    tens = np.array([float(10**k) for k in range(23)])
+    assert_same(10.0 ** xp.asarray(n), tens)
+    assert_same(xp.log10(xp.asarray(tens)), n)
+    assert_same(xp.log2(2.0 ** xp.asarray(-48 * n)), -48 * n)
+    assert_same(xp.hypot(xp.asarray(3 * n), xp.asarray(4 * n)), 5 * n)
+    assert_same(xp.asarray(n**2) ** 1.5, n**3)
+    assert_same(xp.asarray((n + 2j) * (3 - 1j * n)) / xp.asarray(3 - 1j * n), n + 2j)
+
+
 def test_results_that_are_whole_numbers_are_exact():
     n = np.arange(11, dtype=np.float32)
     tens = (10.0 ** n.astype(float)).astype(np.float32)

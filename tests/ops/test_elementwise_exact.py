@@ -102,6 +102,20 @@ def test_roots_and_quotients_next_to_a_tie(dtype):
     assert_identical(*on_both("sqrt", np.r_[1 + steps, 4 + 2 * steps].astype(dtype)))
 
 
+def test_products_and_quotients_within_a_last_bit_of_a_tie():
+    """Each product of two mantissas ends in a tie, give or take 0 or 1 in its 106th place."""
+    rng, rows = np.random.default_rng(4), []
+    for a in (rng.integers(2**52, 2**53, 3000) | 1).tolist():
+        lost, off = int(rng.integers(52, 54)), int(rng.integers(-1, 2))
+        b = (2 ** (lost - 1) + off) * pow(a, -1, 2**lost) % 2**lost
+        twice = (off or 1) * pow(a, -1, 2**54) % 2**54  # An odd quotient: midway between two.
+        rows.append((a, b | 2**52, (a * twice + 2**53) >> 54))
+    a, b, c = np.array(rows, float).T
+    for shift in (0, rng.integers(-1182, -1120, a.size)):  # Then into the subnormals.
+        assert_identical(*on_both("multiply", a * 2.0**-100, np.ldexp(b, shift + 100)))
+    assert_identical(*on_both("divide", c, a))
+
+
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 def test_integer_quotients_of_every_size_and_powers(dtype):
     a, b = operands(dtype, 2, 2000)

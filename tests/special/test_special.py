@@ -45,6 +45,9 @@ EXACT = {
     "erf": mpmath.erf,
     "erfc": mpmath.erfc,
     "ndtr": mpmath.ncdf,
+    "ndtri": lambda p: mpmath.findroot(
+        lambda x: mpmath.log(mpmath.ncdf(x) / p), scipy.special.ndtri(float(p)), tol=1e-50
+    ),
     "expit": mpmath.sigmoid,
     "logit": lambda p: mpmath.log(p / (1 - p)),
     "xlogy": lambda x, y: x * mpmath.log(y),
@@ -58,7 +61,7 @@ def test_float64_kernels_are_within_two_ulps(strict, name, count):
     ranges = [(0, 1), (-1.5, 1.5), (-6, 6), (-39, 28), (0.49, 0.51), (-750, 40)]
     parts = [1 - 2 ** rng.uniform(-53, 0, count), 2 ** rng.uniform(-1074, 0, count)]
     x = np.concatenate([*parts, *(rng.uniform(*ends, count) for ends in ranges)])
-    x = x[(x > 0) & (x < 1)] if name in ("logit", "xlogy") else x
+    x = x[(x > 0) & (x < 1)] if name in ("logit", "ndtri", "xlogy") else x
     operands = [x, x[::-1]][: 1 + (name == "xlogy")]
     with mpmath.workprec(120):
         for got, *point in zip(
@@ -67,7 +70,16 @@ def test_float64_kernels_are_within_two_ulps(strict, name, count):
             want = EXACT[name](*map(mpmath.mpf, point))
             assert abs(got - want) <= 2 * np.spacing(abs(float(want))), point
     limits = np.array(
-        [0.0, -0.0, 1e300, -1e300, np.inf, -np.inf, np.nan, *[1.0, 0.5] * (name == "logit")]
+        [
+            0.0,
+            -0.0,
+            1e300,
+            -1e300,
+            np.inf,
+            -np.inf,
+            np.nan,
+            *[1.0, 0.5] * (name in ("logit", "ndtri")),
+        ]
     )
     operands = [grid.ravel() for grid in np.meshgrid(*[limits] * len(operands))]
     with np.errstate(all="ignore"):

@@ -43,7 +43,7 @@ def _reduced(x: Double) -> tuple[Small, Extended, Fixed]:
     return unless(huge, digit.count(1.0)), r, plain.times(plain, error)
 
 
-def _undefined(x: Double) -> Float:
+def undefined(x: Double) -> Float:
     """Return NaN for an infinity or NaN, and otherwise 0."""
     return x.kind - x.kind
 
@@ -58,7 +58,7 @@ def _sine(x: Double, quarters: int) -> Double:
     terms = [fixed.choose(odd, Fixed.of(even), Fixed.of(other)) for other, even in pairs]
     slope = Extended(fixed.polynomial(square, terms, error).within(1.001), 0, 0.7)
     result = extended.choose(odd, ONE, r).times(slope)
-    return float64.negated_where(n.bit(1), result.to_double(_undefined(x)))
+    return float64.negated_where(n.bit(1), result.to_double(undefined(x)))
 
 
 def sin(x: Double) -> Double:
@@ -69,12 +69,19 @@ def cos(x: Double) -> Double:
     return _sine(x, 1)
 
 
-def tan(x: Double) -> Double:
+def cosine_and_sine(x: Double) -> tuple[Extended, Extended]:
+    """For an `x` that is not finite they mean nothing, and `undefined` tells."""
     (n, r, square), error = _reduced(x), precision.error()
     sine = r.times(Extended(series(square, _SIN, error).within(1.001), 0, 0.9))
     cosine, odd = Extended(series(square, _COS, error).within(1.001), 0, 0.7), n.bit(0)
-    ratio = extended.choose(odd, -cosine, sine).over(extended.choose(odd, sine, cosine))
-    return unless_tiny(x, ratio.to_double(_undefined(x)))
+    pair = extended.choose(odd, -sine, cosine), extended.choose(odd, cosine, sine)
+    first, second = (part._replace(value=part.value.scaled(either_sign(n.bit(1)))) for part in pair)
+    return first, second
+
+
+def tan(x: Double) -> Double:
+    cosine, sine = cosine_and_sine(x)
+    return unless_tiny(x, sine.over(cosine).to_double(undefined(x)))
 
 
 @functools.cache

@@ -43,13 +43,25 @@ def _turned(function: Any, z: Complex) -> Complex:
     return Complex(*function(Complex(z.imag, z.real))[::-1])
 
 
+def _polar(x: Any, y: Any) -> tuple[Any, Any]:
+    """Return exp(x) cos y and exp(x) sin y, although exp(x) alone may overflow."""
+    if isinstance(x, Float):
+        large = float32.less(Float.of(_largest_argument(x)), x)
+        half = elementary32.exp(select(large, x * 0.5, x))
+        again = select(large, half, 1.0)
+        return half * elementary32.cos(y) * again, half * elementary32.sin(y) * again
+    size = elementary64.exponential(elementary64.argument(x))
+    nan, parts = elementary64.only_nan(x) + circular64.undefined(y), []
+    for part in circular64.cosine_and_sine(y):
+        rough = part.value.rough(0.25)
+        signed = rough.read(1.0) * 2.0**-100 * 2.0**-100 - nan  # For a result that underflows.
+        parts.append(size.times(part).to_double(signed, may_be_subnormal=True))
+    return parts[0], parts[1]
+
+
 def exp(z: Complex) -> Complex:
-    (x, y), reals, f = z, reals_of(z.real), _functions(z.real)
-    # exp(x) may overflow where its product with a sine does not: then it is taken in two halves.
-    large = reals.less(reals.constant(_largest_argument(x)), x)
-    size = f.exp(select(large, x * 0.5, x))
-    again = select(large, size, 1.0)
-    real, imag = (size * part * again for part in (f.cos(y), f.sin(y)))
+    (x, y), reals = z, reals_of(z.real)
+    real, imag = _polar(x, y)
     limit = select(reals.signbit(x), Complex(*[reals.constant(0)] * 2), Complex(x, imag))
     real, imag = select(reals.isinf(x) > reals.isfinite(y), limit, Complex(real, imag))
     return Complex(real, select(reals.is_zero(y), y, imag))

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import elementary64, float32, float64
+from .extended import Extended
 from .graph import Flag, Float, Small, select
+from .unpacked import FAR, REGULAR
 
 
 class Complex(NamedTuple):
@@ -105,16 +108,38 @@ def _margin(z: Complex) -> Small:
 
 
 def divide(z: Complex, w: Complex) -> Complex:
-    """Smith's method, as in NumPy, on operands that are first moved off the ends of the range."""
-    reals, up, down = reals_of(z.real), _margin(z), _margin(w)
-    (a, b), (c, d) = scaled(z, up), scaled(w, down)
-    turn = reals.less(abs(c), abs(d))  # Then both are multiplied by -i.
+    """Divide operands that are first moved off the ends of the range."""
+    if not isinstance(z.real, Float):
+        return _divide_doubles(z, w)
+    up, down = _margin(z), _margin(w)
+    return scaled(_smith(scaled(z, up), scaled(w, down), float32.divide), down - up)
+
+
+def _divide_doubles(z: Complex, w: Complex) -> Complex:
+    """The textbook quotient, in numbers that cannot overflow. Their kinds say what is special."""
+    a, b, c, d = map(Extended.from_double, (*z, *w))
+    size = c.times(c).plus(d.times(d), 1.0).normal()
+    tops = a.times(c).plus(b.times(d), 2.0**-60), b.times(c).plus(-a.times(d), 2.0**-60)
+    kinds = (Complex(*(part.kind * (1 / REGULAR) for part in x)) for x in (z, w))
+    specials = _smith(*kinds, lambda x, y: x * y.reciprocal())
+    parts = []
+    for top, special in zip(tops, specials, strict=True):
+        quotient = top.normal(2.0**-66).over(size)
+        quotient = quotient._replace(power=isinf(w) * (-4.0 * FAR) + quotient.power)
+        parts.append(quotient.to_double(special * 2.0**-100 * 2.0**-100, may_be_subnormal=True))
+    return Complex(*parts)
+
+
+def _smith(z: Complex, w: Complex, over: Callable[[Float, Float], Float]) -> Complex:
+    """Smith's method in float32, as in NumPy."""
+    (a, b), (c, d) = z, w
+    turn = float32.less(abs(c), abs(d))  # Then both are multiplied by -i.
     a, b, c, d = (select(turn, *pair) for pair in ((b, a), (-a, b), (d, c), (-c, d)))
     zero = is_zero(w)
-    ratio = reals.divide(d, c)
+    ratio = over(d, c)
     size = select(zero, 0.0, c + d * ratio)
     parts = select(zero, z, Complex(a + b * ratio, b - a * ratio))
-    return scaled(Complex(*(reals.divide(part, size) for part in parts)), down - up)
+    return Complex(*(over(part, size) for part in parts))
 
 
 def _plus_zero_times(total: Any, x: Any) -> Any:

@@ -45,8 +45,9 @@ class Extended(NamedTuple):
 
     @classmethod
     def from_double(cls, x: Double) -> Extended:
-        """Return a finite number. For another, the result is some finite number."""
-        return cls(x.normal.mantissa(), x.normal.power - BIAS, 1.0)
+        """Return a finite number, or something in place of another. 0 gets a very low power."""
+        form = x.normal
+        return cls(form.mantissa(), (form.high != 0) * (form.power + (FAR - BIAS)) - FAR, 1.0)
 
     def shifted(self, places: int) -> Extended:
         """Return the product with 2**places."""

@@ -46,7 +46,7 @@ class Double(Lazy):
     def from_sum(cls, total: Sum, may_be_subnormal: bool = True) -> Double:
         normal = functools.cache(lambda: total.rounded(normal=True))
         parts = functools.partial(total.rounded, normal=False) if may_be_subnormal else normal
-        return cls(parts=parts, normal=normal, kind=total.kind)
+        return cls(parts=parts, normal=normal)
 
     @classmethod
     def from_quick(cls, value: Quick) -> Double:
@@ -68,10 +68,15 @@ class Double(Lazy):
     def normal(self) -> Parts:
         return self._form("normal", lambda: unpacked.normalised(self.parts))
 
-    @functools.cached_property
+    @property
     def kind(self) -> Float:
-        """See `unpacked.Parts`."""
-        return self._form("kind", lambda: self.parts.kind)
+        """That of `unpacked.Parts`, from a form that is in use if there is one."""
+        return (self.normal if "normal" in vars(self) else self.parts).kind
+
+    @property
+    def is_only_packed(self) -> bool:
+        """Whether its class is quicker to read from the words than from `kind`."""
+        return self.is_packed and not {"parts", "normal"} & vars(self).keys()
 
     @functools.cached_property
     def quick(self) -> Quick:
@@ -111,8 +116,6 @@ class Double(Lazy):
         def changed(form: Any) -> Any:
             if isinstance(form, Long):
                 return Long(form.low, form.high ^ (SIGN if sign is None else sign & SIGN))
-            if isinstance(form, Float):
-                return -form if sign is None else form * unpacked.unit(sign)
             return -form if sign is None else form.signed(sign)
 
         return _each_form([self], changed)
@@ -145,7 +148,7 @@ class Double(Lazy):
 
 def _each_form(numbers: list[Double], change: Callable[..., Any]) -> Double:
     """Return the number whose every form is `change` of that form of `numbers`."""
-    names = ["parts", "kind", "quick"]
+    names = ["parts", "quick"]
     names += ["words"] * all(x.is_packed for x in numbers)
     names += ["normal"] * (len(numbers) == 1 or all("normal" in x._makers for x in numbers))
 
@@ -167,21 +170,21 @@ def signbit(x: Double) -> Flag:
 
 
 def is_zero(x: Double) -> Flag:
-    return (x.high << 1 | x.low).is_zero() if x.is_packed else float32.is_zero(x.kind)
+    return (x.high << 1 | x.low).is_zero() if x.is_only_packed else float32.is_zero(x.kind)
 
 
 def isfinite(x: Double) -> Flag:
-    return x.biased != 2047 if x.is_packed else float32.isfinite(x.kind)
+    return x.biased != 2047 if x.is_only_packed else float32.isfinite(x.kind)
 
 
 def isinf(x: Double) -> Flag:
-    if x.is_packed:
+    if x.is_only_packed:
         return (x.high << 12 | x.low).is_zero() & (x.biased == 2047)
     return float32.isinf(x.kind)
 
 
 def isnan(x: Double) -> Flag:
-    if x.is_packed:
+    if x.is_only_packed:
         return ((x.high << 12 | x.low).small != 0) & (x.biased == 2047)
     return x.kind.bits.bit(22)
 
@@ -324,6 +327,12 @@ def from_float32(x: Float) -> Double:
         return Parts(*limbs, ~zero * (power + BIAS), kind)
 
     return Double(words=words, parts=parts, normal=parts)
+
+
+def from_flag(x: Flag) -> Double:
+    zero = Small.of(0)
+    parts = Parts(x * (1 << 20), zero, zero, x * BIAS, x * REGULAR)
+    return Double(zero, x * (1023 << 20), parts=lambda: parts, normal=lambda: parts)
 
 
 def to_float32(x: Double, to_odd: bool = False) -> Float:

@@ -19,6 +19,7 @@ Ref = tuple[int, str]
 """A slot, and the dtype that it is read as. The inputs fill the first slots."""
 
 _CYCLES = {"reciprocal": 8.0, "rsqrt": 3.3, "word_add": 5.3, "word_multiply": 5.3}
+_WAIT = 0.3  # For a step of the Scalar Engine, on average, when the next one needs its result.
 _WORDS = ("int32", "uint32")
 _OWN_KINDS = frozenset(["constant", "convert", "widen", "select", *_CYCLES])
 
@@ -184,8 +185,8 @@ def last_uses(program: Program) -> dict[int, int]:
 
 
 def cycles(program: Program) -> float:
-    """Estimate the Vector Engine cycles for each element of a partition."""
-    return sum(_CYCLES.get(step.kind, 1.0) for step in program.steps if not as_affine(step))
+    """Estimate the Vector Engine cycles for each element of a partition, its waits included."""
+    return sum(_WAIT if as_affine(step) else _CYCLES.get(step.kind, 1.0) for step in program.steps)
 
 
 def live_tiles(program: Program) -> int:

@@ -178,9 +178,6 @@ class Sum:
         self.field, self.bias = _binade([*self.coarse, low], self.rough)
         self.low, self.power, self.special = low, power, special
 
-    def kind(self) -> Float:
-        return finished(self.rough, self.field - self.bias + self.power, self.special)[1]
-
     def rounded(self, normal: bool) -> Parts:
         field = self.field if normal else (self.bias - self.power).at_least(self.field)
         factor = _factor(with_field(field, -1, 127 + self.bias))

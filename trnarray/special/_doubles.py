@@ -6,12 +6,17 @@ import math
 from decimal import Decimal
 from fractions import Fraction
 
-from .._numbers import elementary64, fixed, float64, precision
+import scipy.special
+
+from .._numbers import elementary32, elementary64, fixed, float64, precision
 from .._numbers.constants import PI
 from .._numbers.elementary64 import ONE, argument, below, exponential, only_nan, series
 from .._numbers.extended import Extended
+from .._numbers.fixed import Fixed
 from .._numbers.float64 import Double, is_zero, isfinite, isnan, signbit
-from .._numbers.graph import select
+from .._numbers.graph import Flag, Float, select
+from .._numbers.limbs import Limb
+from ._singles import fitted
 
 _CENTRE = 4  # The series of the tail is in (x - 4) / (x + 4).
 _NODES = 32
@@ -57,9 +62,9 @@ def _erf_series() -> tuple[Fraction, ...]:
     return tuple(slope * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(14))
 
 
-def _tail(x: Double, scale: float) -> Extended:
-    """Return erfc(|x| sqrt(scale)), where `scale` is 1 or 1/2."""
-    size, error = argument(abs(x), normal=True), precision.error()
+def _tail_factors(size: Extended, scale: float) -> tuple[Extended, Extended]:
+    """Return erfcx(z) and exp(-z**2) at z = size * sqrt(scale), where `scale` is 1 or 1/2."""
+    error = precision.error()
     # The exponential magnifies the error of the square.
     with precision.within(error / fixed.DIGIT):
         square = size.times(size).shifted(round(math.log2(scale)))
@@ -67,7 +72,12 @@ def _tail(x: Double, scale: float) -> Extended:
     t = fixed.divide(plain - _CENTRE, plain + _CENTRE, _CENTRE, error / 64, 1.0)
     factor = series(t, _tail_series(scale), error * 2, signed=True).within(_CENTRE * 1.001)
     denominator = Extended(plain + _CENTRE, 0, _CENTRE).normal()
-    return Extended(factor, 0, 0.5).normal().over(denominator).times(exponential(-square))
+    return Extended(factor, 0, 0.5).normal().over(denominator), exponential(-square)
+
+
+def _tail(x: Double, scale: float) -> Extended:
+    """Return erfc(|x| sqrt(scale))."""
+    return Extended.times(*_tail_factors(argument(abs(x), normal=True), scale))
 
 
 def _rounded(tail: Extended, x: Double) -> Double:
@@ -99,15 +109,64 @@ def expit(x: Double) -> Double:
     return _rounded(ONE.over(denominator), x)
 
 
-def logit(p: Double) -> Double:
-    """It is log1p(|2 p - 1| / min(p, 1 - p)), with the sign of 2 p - 1."""
+def _from_the_middle(p: Double) -> tuple[Flag, Double, Extended, Float]:
+    """Return whether p < 1/2, min(p, 1 - p), |2 p - 1|, and what overrules a quantile's size."""
     with precision.within(precision.FULL):
         low = (below(p, -1) & isfinite(p)) | signbit(p)
         nearer = select(low, p, -p + 1.0)
-    distance = -Extended.from_double(nearer).shifted(1)
-    ratio = distance.plus(ONE, 2.0**-53).normal(2.0**-53).over(Extended.from_double(nearer))
-    size = elementary64.log_of_one_plus(ratio.normal())
-    return float64.negated_where(low, size.to_double(-elementary64.log_special(nearer.kind) + 0.0))
+    distance = (-Extended.from_double(nearer).shifted(1)).plus(ONE, 2.0**-53).normal(2.0**-53)
+    return low, nearer, distance, -elementary64.log_special(nearer.kind) + 0.0
+
+
+def logit(p: Double) -> Double:
+    low, nearer, distance, special = _from_the_middle(p)
+    size = elementary64.log_of_one_plus(distance.over(Extended.from_double(nearer)).normal())
+    return float64.negated_where(low, size.to_double(special))
+
+
+@functools.cache
+def _quantile_series() -> tuple[Fraction, ...]:
+    """Return the series of ndtri(p) / d in d**2, where d = 2 p - 1."""
+    terms = [Fraction(1)]
+    for k in range(1, 18):
+        terms.append(sum(terms[m] * terms[k - 1 - m] / ((m + 1) * (2 * m + 1)) for m in range(k)))
+    with decimal.localcontext(_DIGITS):
+        slope = Fraction(_root_of_pi() / Decimal(2).sqrt())
+    return tuple(slope * c * (PI / 4) ** k / (2 * k + 1) for k, c in enumerate(terms))
+
+
+_rough_quantile = fitted(lambda t: -scipy.special.ndtri_exp(-(t**-2)) * t, 0.0366, 1.011, 17)
+
+
+def _tail_quantile(q: Extended) -> Extended:
+    """Return -ndtri(q) for q <= 3/8: one step of Halley's method on log ndtr, from float32."""
+    depth = q.power * -math.log(2) - elementary32.log(q.value.rough().read(1.0))
+    t = depth.at_least(0.97).at_most(746.0).rsqrt()
+    guess = _rough_quantile(t) * t.reciprocal()
+    start = Extended.from_double(float64.from_float32(guess))
+    scaled, gaussian = _tail_factors(start, 0.5)
+    scaled, error = scaled.normal(), precision.error()
+    ratio = scaled.times(gaussian).shifted(-1).over(q)
+    excess = (ratio.to_fixed(2, 1.1).compact() - 1).within(2.0**-7)
+    mills = scaled.times(Extended.of(_quantile_series()[0])).to_fixed(0, 1.3)
+    step, rough = excess.times(mills, error), excess.rough().read(1.0)
+    bend = (
+        elementary32.horner(rough, [-1, 1 / 3, -1 / 4, 1 / 5])
+        + guess * mills.rough().read(0.5) * 0.25
+    )
+    second = Limb(step.rough().read(1.0) * rough * bend, 1.0, 0.0, 2.0**-30)
+    return Extended(
+        Fixed([Limb(guess, 1.0, 2.0**-25, 39.0)], 39.0, second).compact() + step, 0, 0.3
+    )
+
+
+def ndtri(p: Double) -> Double:
+    low, nearer, distance, special = _from_the_middle(p)
+    plain, error = distance.to_fixed(-3), precision.error()
+    slope = series(plain.times(plain, error), _quantile_series(), error).within(1.28)
+    near = distance.times(Extended(slope, 0, 1.25)).to_double(special)
+    far = _tail_quantile(Extended.from_double(nearer)).to_double(special)
+    return float64.negated_where(low, select(distance.power < -2, near, far))
 
 
 def xlogy(x: Double, y: Double) -> Double:

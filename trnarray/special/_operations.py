@@ -17,9 +17,7 @@ from . import _doubles, _singles
 
 def _op(name: str) -> Op:
     ufunc = inspect.unwrap(getattr(scipy.special, name))  # SCIPY_ARRAY_API=1 wraps it.
-    fused.define(name, ufunc, float32=getattr(_singles, name))
-    if name != "ndtri":
-        fused.define(name, float64=getattr(_doubles, name))
+    fused.define(name, ufunc, float32=getattr(_singles, name), float64=getattr(_doubles, name))
     device = functools.partial(fused.run_ufunc, name, ufunc)
     return Op(
         f"special.{name}",

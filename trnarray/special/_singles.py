@@ -22,7 +22,7 @@ _CENTRE = 5.0  # Where `ndtri` changes its polynomial.
 _LAST_WIDTH = 102.0  # -log(4 p) for the smallest subnormal p.
 
 
-def _fitted(
+def fitted(
     function: Callable[[Values], Values], low: float, high: float, degree: int
 ) -> Callable[[Float], Float]:
     """Return a polynomial for `function`, in powers of the distance from the interval's middle."""
@@ -46,9 +46,9 @@ def _quantile_ratio(w: Values) -> Values:
     return -scipy.special.ndtri(np.exp(-w) / (2 + 2 * distance)) / distance
 
 
-_erfc_factor = _fitted(_flattened_erfc, 0, _LAST_ERFC / (_LAST_ERFC + 2), 10)
-_central_ratio = _fitted(_quantile_ratio, 0, _CENTRE, 9)
-_tail_ratio = _fitted(lambda u: _quantile_ratio(u**-2) * u, _LAST_WIDTH**-0.5, _CENTRE**-0.5, 11)
+_erfc_factor = fitted(_flattened_erfc, 0, _LAST_ERFC / (_LAST_ERFC + 2), 10)
+_central_ratio = fitted(_quantile_ratio, 0, _CENTRE, 9)
+_tail_ratio = fitted(lambda u: _quantile_ratio(u**-2) * u, _LAST_WIDTH**-0.5, _CENTRE**-0.5, 11)
 
 
 def _tail(x: Float, scale: float) -> Float:

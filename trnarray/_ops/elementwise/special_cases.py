@@ -82,7 +82,7 @@ sign = _complex_ufunc(np.sign, np.isnan, lambda z: np.full_like(z, complex(np.na
 
 def floor_divide(x1: Any, x2: Any, **options: Any) -> Any:
     """NumPy's, except that an infinite operand gives `floor(x1 / x2)`."""
-    if np.result_type(x1, x2).kind not in "fV":
+    if not any(isinstance(x, float) or np.asarray(x).dtype.kind in "fV" for x in (x1, x2)):
         return np.floor_divide(x1, x2, **options)
     infinite = [isinstance(x, int) is False and np.isinf(x) for x in (x1, x2)]
     special = np.asarray(infinite[0] | infinite[1])

@@ -77,6 +77,8 @@ def _truncated(x: Float | Double, target: DType) -> Word | Long:
 
 
 def _to_double(x: Any, signed: bool) -> Double:
+    if isinstance(x, Flag):
+        return float64.from_flag(x)
     if isinstance(x, Float | Small):
         return float64.from_float32(x if isinstance(x, Float) else x.to_float())
     return float64.from_integer(_extended(x, signed), signed)
