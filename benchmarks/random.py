@@ -6,6 +6,7 @@ import numpy as np
 
 import trnarray as xp
 from trnarray._runtime.costs import HBM_BYTES_PER_SECOND
+from trnarray.random import _pcg64
 
 from .harness import measure, model
 
@@ -29,6 +30,11 @@ def modelled():
     )
     yield model("2²² normals, float64", lambda: rng.standard_normal(2**22))
     yield model("2²² uniform floats, float32", lambda: rng.random(2**22, xp.float32))
+    yield model(
+        "2²² uniform floats of NumPy's PCG64, float64",
+        lambda: _pcg64.uniform(np.random.PCG64(0), 2**22),
+        target=3e-3,
+    )
     yield model("2²² integers below 1000", lambda: rng.integers(1000, size=2**22))
     yield model(
         "2²⁰ Sobol points in 32 dimensions, float32",

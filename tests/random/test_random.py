@@ -42,6 +42,14 @@ def test_a_long_draw_is_numpys_too(either):
     assert_same(ours.gamma(2.0, size=3), theirs.gamma(2.0, size=3))
 
 
+def test_a_draw_that_is_only_timed_moves_the_stream_once():
+    with xp.config(device="sim", placement="strict", values="host"):
+        timed = draws(np.float32)
+    with xp.config(device="cpu"):
+        for ours, wanted in zip(timed, draws(np.float32), strict=True):
+            assert_same(ours, np.asarray(wanted))
+
+
 def draws(dtype):
     rng = random.default_rng(7)
     cov = [[2.0, 0.5], [0.5, 1.0]]

@@ -14,6 +14,7 @@ from numpy.random import (
 )
 from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
+from . import _pcg64 as _pcg64  # For its entry in the table of operations.
 from ._generator import Generator, default_rng
 from ._legacy import (
     RandomState,

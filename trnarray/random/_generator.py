@@ -23,6 +23,7 @@ from .._schedule.op import Op
 from . import _draws
 from ._locks import free_after_fork, lock_for
 from ._shuffling import shuffle_with
+from ._stream import rewinding
 
 Method = Callable[..., Any]
 
@@ -100,7 +101,7 @@ class Generator(np.random.Generator):
             if size is None and out is None:
                 params.pop("device", None)
                 return op.host(source=lambda: bits, shape=(), dtype=dtype, **params).item()
-            values = apply(op, source=lambda: bits, shape=shape, dtype=dtype, **params)
+            values = apply(op, source=rewinding(bits), shape=shape, dtype=dtype, **params)
         return values if out is None else apply(ASSIGN, values, out=out)
 
     def _scaled(self, op: Op, shift: Any, scale: Any, size: Shape | None, dtype: DTypeLike) -> Any:

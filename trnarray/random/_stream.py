@@ -1,9 +1,7 @@
 """The words of a Philox stream: on the host, in threads, and on the device."""
 
 import copy
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,6 +9,7 @@ from numpy.random import Philox
 
 from .._array.array import Array
 from .._array.dtypes import DType
+from .._fusion.threads import in_parallel, thread_count
 from .._runtime import costs
 from .._schedule import routes
 from ._kernels import rounds as philox
@@ -25,6 +24,18 @@ _PER_THREAD = 1 << 17
 
 def _counter(state: Any) -> int:
     return int.from_bytes(state["state"]["counter"].astype("<u8").tobytes(), "little")
+
+
+def rewinding(bits: Philox) -> Callable[[], Philox]:
+    """Return a source of `bits` as it is now, since the host may repeat a draw that was timed."""
+    start: Any = bits.state
+
+    def source() -> Philox:
+        if not routes.is_rehearsal():
+            bits.state = start
+        return bits
+
+    return source
 
 
 def skip(bits: Philox, count: int) -> int:
@@ -52,7 +63,7 @@ def in_chunks(
         for first in range(start, stop, _CHUNK):
             fill(own, slice(first, min(stop, first + _CHUNK)))
 
-    threads = min(os.cpu_count() or 1, items // _PER_THREAD)
+    threads = min(thread_count(), items // _PER_THREAD)
     if threads < 2:
         fill_range(bits, 0, items)
         return
@@ -60,8 +71,7 @@ def in_chunks(
     copies = [copy.deepcopy(bits) for _ in range(threads)]
     for own, start in zip(copies, bounds, strict=False):
         skip(own, start * words)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(fill_range, copies, bounds, bounds[1:]))
+    in_parallel(lambda part: fill_range(copies[part], *bounds[part : part + 2]), threads)
     skip(bits, items * words)
 
 
