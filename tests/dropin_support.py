@@ -5,9 +5,9 @@ import textwrap
 
 import numpy as np
 
-from trnarray._dropin import fast, imports
+from trnarray._dropin import imports, mirror
 
-IMPORTER = fast.Importer(builtins.__import__, imports.for_script)
+IMPORTER = mirror.Importer(builtins.__import__, imports.for_script)
 
 
 def script_globals(importer=IMPORTER):

@@ -104,10 +104,12 @@ result = [
 """,
     "numpy's other arrays": """
 masked = np.ma.masked_less(x, 0)
+table.flat[table.ravel() > 0] = 1
 class Unit(np.ndarray): pass
 days = np.datetime64("2026-01-01") + labels
 result = [
     (y * masked).filled(), (masked * y).filled(), np.ma.array(x, mask=mask).sum(), days,
+    table.flat[np.ones(240, bool)], list(x.flat), np.array(x.flat), x.flat > 0, x.flat.copy(),
     np.where(mask, "yes", "no"), np.array(["a", "b", "c"])[labels], x == None, x.astype(str),
     type(x.view(Unit) + y).__name__, np.asarray(np.matrix(square) * square), x.astype(">f8"),
     np.rec.fromarrays([x, y]).f1, np.vectorize(abs)(x), x.astype(np.float16).sum(),
@@ -130,7 +132,7 @@ result = [
     isinstance(labels.argmax(), numbers.Integral), repr(x), f"{x}", dict(zip(labels, y))[0],
     np.load(io.BytesIO(file.getvalue()))["x"],
     [n for n in dir(np.ndarray) if n[0] != "_" and not hasattr(table, n)],
-    hasattr(x, "to_numpy"), hasattr(x, "matvec"), list(reversed(x)),
+    hasattr(x, "to_numpy"), hasattr(x, "matvec"), list(reversed(x)), type(x) == np.ndarray,
 ]
 """,
 }

@@ -7,7 +7,7 @@ from dropin_support import assert_same_result, executed
 import trnarray as xp
 
 ARRAYS = """
-import scipy.fft, scipy.linalg, scipy.signal, scipy.special
+import scipy.fft, scipy.linalg, scipy.ndimage, scipy.signal, scipy.special
 from scipy import sparse
 from scipy.sparse.linalg import cg, eigsh, gmres
 rng = np.random.default_rng(0)
@@ -28,6 +28,7 @@ ON_THE_CHIP = {
     "scipy.linalg.inv(a)": "inv",
     "scipy.signal.fftconvolve(x, x[:9], 'same')": "fft",
     "scipy.signal.correlate(x, x[:9], 'valid', 'fft')": "fft",
+    "scipy.ndimage.gaussian_filter(a, 1), scipy.ndimage.label(a > 0)": "ndimage",
     "scipy.signal.hilbert(x)": "fft",
     "scipy.signal.welch(x, nperseg=32)": "fft",
     "A @ x, A * x, A.dot(x), sparse.csc_array(A) @ x": "sparse.matmul",
@@ -149,4 +150,11 @@ def test_memory_is_shared_as_in_numpy(launched):
 
 def test_trnarrays_own_functions_keep_the_standards_rules(launched):
     names = executed("import trnarray as xp; x = np.ones(99); total = xp.sum(x), xp.ones(2).sum()")
-    assert [type(total) for total in names["total"]] == [xp.Array] * 2
+    assert all(type(total) is xp.Array for total in names["total"])
+    with xp.config(device="cpu"):
+        code = """
+            import trnarray as xp
+            x = np.arange(1 << 17, dtype=float)[::-1]
+            ours = xp.argpartition(x, 0)[0], xp.clip(x, 0, 5).max(), xp.unwrap(x)[0], xp.nanmax(x)
+        """
+        assert [*map(float, executed(code)["ours"])] == [131071, 5, 131071, 131071]

@@ -72,6 +72,18 @@ def test_only_the_users_modules_get_our_numpy(launch):
     assert done.stdout == "[True, True, False, False]\n<class 'float'>\n", done.stderr
 
 
+def test_a_class_may_give_numpy_one_of_our_arrays(launch):
+    script = """
+        import numpy as np
+        class Field:
+            values = np.ones(1 << 17)
+            def __array__(self, dtype=None, copy=None): return self.values
+        print(np.add(Field(), 1).sum())
+    """
+    done = launch(*RUN, "a.py", files={"a.py": script})
+    assert done.stdout == "262144.0\n", done.stderr
+
+
 def test_workers_get_the_values_however_they_start(launch):
     script = """
         import multiprocessing
@@ -154,7 +166,7 @@ def test_a_users_compiled_extension_is_lent_ndarrays(launch):
     built = launch("-m", "Cython.Build.Cythonize", "-3i", "quick.pyx", files=files, CFLAGS="-O0")
     assert built.returncode == 0, built.stderr
     done = launch(*RUN, "a.py")
-    assert done.stdout == "ScriptArray ndarray 12.0\n", done.stderr
+    assert done.stdout == "Array ndarray 12.0\n", done.stderr
 
 
 def test_numba_gets_plain_numpy(launch):

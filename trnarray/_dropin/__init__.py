@@ -9,7 +9,7 @@ from typing import Any
 
 from .._context.late import api
 from . import array as array
-from . import fast, imports, processes
+from . import fast, handover, imports, mirror, processes
 
 
 def install() -> None:
@@ -27,8 +27,10 @@ def load_ipython_extension(shell: Any) -> None:
 
 
 def _install(names: dict[str, Any]) -> None:
-    if not isinstance(builtins.__import__, fast.Importer):
-        builtins.__import__ = fast.Importer(builtins.__import__, imports.for_script)
+    if not isinstance(builtins.__import__, mirror.Importer):
+        builtins.__import__ = mirror.Importer(builtins.__import__, imports.for_script)
+        build = mirror.ClassBuilder(builtins.__build_class__, handover.from_array_method)
+        builtins.__build_class__ = build
         api.forget_settings = functools.partial(_forget_settings, api.forget_settings)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=processes.before_fork, after_in_child=processes.in_child)

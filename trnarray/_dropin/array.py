@@ -27,23 +27,54 @@ _READERS = (
     "view",
 )  # fmt: skip
 _WRITERS = ("fill", "partition", "put", "sort")
-_BY_NUMPY_ALONE = ("byteswap", "dump", "dumps", "getfield", "setfield")
+_BY_NUMPY_ALONE = ("__array_wrap__", "byteswap", "dump", "dumps", "getfield", "setfield")
 
 
-def _view_property(name: str, *, is_assigned: bool = True) -> property:
-    get = operator.attrgetter(name)
-    read = Function(get) if name == "flat" else Function(get, get, is_known=True)
-    write = Function(lambda x, value: setattr(x, name, value), writes=True)
-    return property(read, write if is_assigned else None)
+def _view_property(name: str) -> property:
+    def write(x: Any, value: Any) -> None:
+        setattr(x, name, value)
+
+    read = operator.attrgetter(name)
+    return property(Function(read, read, is_known=True), Function(write, writes=True))
 
 
 def _absent(x: Array) -> Any:
     raise AttributeError("an ndarray has no such attribute")
 
 
-class ScriptArray(Slots, Array, ours=True):
+class _Flat:
+    """NumPy's flat iterator, which knows a mask only if that is an ndarray."""
+
+    def __init__(self, x: Array) -> None:
+        self._flat = x.__array__(copy=False).flat
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._flat, name)
+
+    __class__ = np.flatiter  # type: ignore[assignment]
+
+
+def _of_flat(name: str) -> Any:
+    def lent(x: Any) -> Any:
+        return x.__array__(copy=False) if calls.is_script_array(x) else x
+
+    return lambda self, *args: getattr(self._flat, name)(*map(lent, args))
+
+
+class _Type(type(Array)):  # type: ignore[misc]
+    """Makes `type(x) == numpy.ndarray` hold."""
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is np.ndarray
+
+    def __hash__(cls) -> int:
+        return hash(np.ndarray)
+
+
+class ScriptArray(Slots, Array, metaclass=_Type, ours=True):
     """An array for which NumPy decides: its scalars and its small results are NumPy's own."""
 
+    __module__, __qualname__ = "trnarray", "Array"
     __slots__ = ()
     __hash__ = None  # type: ignore[assignment]
     __array_priority__ = 0.0
@@ -53,8 +84,8 @@ class ScriptArray(Slots, Array, ours=True):
         """`isinstance` asks for this once the true type has failed it."""
         return handover.apparent_class(self, sys._getframe(1))
 
-    T, mT = _view_property("T", is_assigned=False), _view_property("mT", is_assigned=False)  # type: ignore[assignment]
-    real, imag, flat = map(_view_property, ("real", "imag", "flat"))  # type: ignore[assignment]
+    T, mT, real, imag = map(_view_property, ("T", "mT", "real", "imag"))  # type: ignore[assignment]
+    flat = property(_Flat, _view_property("flat").fset)  # type: ignore[assignment]
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
@@ -80,9 +111,6 @@ class ScriptArray(Slots, Array, ours=True):
         values = self._values().copy("A")
         values.resize(*shape, refcheck=False)
         self._become(adopt(values, self.device))
-
-    def __array_wrap__(self, *args: Any) -> Any:
-        return self._view.__array_wrap__(*args)
 
     def to_device(self, device: str, /, *, stream: Any = None) -> Any:
         return self if device == "cpu" else calls.plain(self).to_device(device, stream=stream)
@@ -143,7 +171,10 @@ def _complete() -> None:
             members[f"__r{name}__"] = Reflected(function)
     for name, member in members.items():
         setattr(ScriptArray, name, member)
+    for name in (*_COMPARISONS, "getitem", "iter", "len", "next", "setitem"):
+        setattr(_Flat, f"__{name}__", _of_flat(f"__{name}__"))
 
 
 _complete()
+ScriptArray.__name__ = "Array"
 fast.connect(ScriptArray, calls, handover.to_caller)

@@ -79,6 +79,8 @@ def plain(x: Any) -> Any:
 def as_trnarray(function: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Make a call for trnarray's own code, to which a script's array is an `Array`."""
     args, kwargs = map_leaves(plain, (args, kwargs))
+    if getattr(function, "__objclass__", None) is np.ndarray:
+        function = getattr(Array, function.__name__)
     return function(*args, **kwargs)
 
 
@@ -171,9 +173,18 @@ def growth_of(function: Call) -> int:
     return _WORK_IN_A_FACTORISATION if is_factorisation else 1
 
 
-@functools.lru_cache(maxsize=1024)
-def ufunc_route(ufunc: np.ufunc, method: str) -> Function:
-    """Return what answers a ufunc, or one of its methods, on a script's array."""
+class _UfuncRoutes(dict[tuple[np.ufunc, str], Function]):
+    def __missing__(self, key: tuple[np.ufunc, str]) -> Function:
+        if key[0].__name__.endswith("(vectorized)"):  # It holds a function of the script's.
+            return Function(getattr(*key))
+        return self.setdefault(key, _ufunc_route(*key))
+
+
+UFUNC_ROUTES = _UfuncRoutes()
+"""What answers a ufunc, or one of its methods, on a script's array."""
+
+
+def _ufunc_route(ufunc: np.ufunc, method: str) -> Function:
     if method != "__call__":
         call = getattr(ufunc, method)
         return Function(call, call, is_known=True, writes=method == "at")

@@ -101,6 +101,12 @@ def _transform(route: Call, a: Any, /, *args: Any, **kwargs: Any) -> Any:
     return route(a, *args, **kwargs)
 
 
+def _in_any_order(route: Call, /, *args: Any, **kwargs: Any) -> Any:
+    if "order" in kwargs:
+        raise Declined
+    return route(*args, **kwargs)
+
+
 def _of_matrices(route: Call, a: Any, /, *args: Any, **kwargs: Any) -> Any:
     if np.ndim(a) < 2:
         raise Declined
@@ -111,6 +117,7 @@ _ADAPTERS: dict[str, Call] = {
     "argsort": _argsort,
     "clip": _clip,
     "divmod": _integers_only,
+    "einsum": _in_any_order,
     "floor_divide": _floor_divide,
     "floordiv": _floor_divide,
     "ifloordiv": _integers_only,

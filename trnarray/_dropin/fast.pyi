@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -19,9 +19,6 @@ def lend_to_method(cls: type, name: str) -> None:
 
 def can_hold(values: object) -> bool:
     """Return whether a script's array could stand for this ndarray."""
-
-def forget_choices(mirror: Mirror) -> None:
-    """Have a mirror choose each attribute again."""
 
 class Function:
     """Stands for `function`: it has its attributes, equals it, and is pickled as it.
@@ -69,21 +66,3 @@ class Slots: ...
 
 class Reflected:
     def __init__(self, function: Function) -> None: ...
-
-class Mirror:
-    """Stands for `module`. It shows `choose(module, name, value)` for each attribute, and passes
-    assignments on."""
-
-    def __init__(
-        self, module: ModuleType, choose: Callable[[ModuleType, str, Any], Any]
-    ) -> None: ...
-
-class Importer:
-    """An `__import__` that gives the script's modules `for_script(module, fromlist)`."""
-
-    def __init__(
-        self,
-        plain_import: Callable[..., Any],
-        for_script: Callable[[ModuleType, Sequence[str] | None], Any],
-    ) -> None: ...
-    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...

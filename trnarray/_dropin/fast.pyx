@@ -18,8 +18,8 @@ from cpython.object cimport PyObject, PyObject_Call, PyObject_GenericGetAttr
 
 from .._array.base cimport ArrayBase
 from .._memory.residence cimport Residence
+from .looks cimport *
 
-import importlib
 import operator
 from time import perf_counter
 
@@ -34,7 +34,6 @@ cnp.import_array()
 cdef extern from "Python.h":
     PyObject* PyEval_GetGlobals()
     void* PyEval_GetFrame()
-    Py_ssize_t Py_SIZE(object)
     object PyMethod_New(object, object)
     object PyObject_Vectorcall(object, PyObject**, size_t, PyObject*)
     object PyVectorcall_Call(object, object, object)
@@ -63,27 +62,16 @@ cdef extern from *:
     }
 
     #define NEW(cls, args) (((PyTypeObject *)(cls))->tp_new((PyTypeObject *)(cls), args, NULL))
-    #define BASE_OF(x) PyArray_BASE((PyArrayObject *)(x))
-    #define IS_HELD_ONCE(x) (Py_REFCNT(x) == 1)
-    #define ITEM_OF(x, index) PySequence_Fast_GET_ITEM(x, index)
     """
     void untrack(object)
     void use_vectorcall(object, void*)
     object NEW(object, object)
     int set_on_type(object, object, object) except -1
-    PyObject* BASE_OF(PyObject*)
-    bint IS_HELD_ONCE(PyObject*)
-    PyObject* ITEM_OF(object, Py_ssize_t)
-
-cdef enum:
-    MAX_AXES = 64
-    MAX_NESTING = 4
-    FEW_ITEMS = 64  # A longer list that starts with a number is taken to hold only numbers.
 
 cdef object Array = _Array, CONTEXT = _CONTEXT
 cdef object SCRIPT = _callers.SCRIPT, LIBRARY = _callers.LIBRARY, TRNARRAY = _callers.TRNARRAY
 cdef dict KINDS = {}
-cdef object MISS = object(), ScriptArray = None, calls = None, hand_over = None
+cdef object MISS = object(), ScriptArray = None, calls = None, hand_over = None, ufunc_routes = None
 cdef set NUMBERS = {bool, int, float, complex, *(np.dtype(code).type for code in "?bBhHiIlLqQfdFD")}
 cdef set OPTIONS = {type(None), str, slice, type, type(...), range, type(np._NoValue)}
 
@@ -95,8 +83,9 @@ cdef set drawing_frames = set()
 
 
 def connect(cls, general_route, handover):
-    global ScriptArray, calls, hand_over
+    global ScriptArray, calls, hand_over, ufunc_routes
     untrack(cls)
+    ufunc_routes = general_route.UFUNC_ROUTES
     ScriptArray, calls, hand_over = cls, general_route, handover
 
 
@@ -129,45 +118,6 @@ cdef inline object caller():
     return None if names == NULL else kind_of(<dict>names)
 
 
-cdef inline bint is_usual(x) noexcept:
-    """Return whether `x` is a plain ndarray of numbers that we compute with as NumPy does."""
-    return (
-        cnp.PyArray_CheckExact(x)
-        and cnp.PyArray_TYPE(<cnp.ndarray>x) <= cnp.NPY_CDOUBLE
-        and cnp.PyArray_TYPE(<cnp.ndarray>x) != cnp.NPY_LONGDOUBLE
-        and cnp.PyArray_ISNOTSWAPPED(<cnp.ndarray>x)
-    )
-
-
-cdef inline double size_of(x) noexcept:
-    return cnp.PyArray_SIZE(<cnp.ndarray>x) if cnp.PyArray_Check(x) else 0
-
-
-cdef inline double largest_in(result) noexcept:
-    cdef double size = size_of(result)
-    cdef Py_ssize_t index
-    if isinstance(result, (tuple, list)):
-        for index in range(min(Py_SIZE(result), FEW_ITEMS)):
-            size = max(size, size_of(<object>ITEM_OF(result, index)))
-    return size
-
-
-cdef inline PyObject* owner(x) noexcept:
-    cdef PyObject* memory = <PyObject*>x
-    while cnp.PyArray_Check(<object>memory) and BASE_OF(memory) != NULL:
-        memory = BASE_OF(memory)
-    return memory
-
-
-cdef bint is_unshared(PyObject* x) noexcept:
-    """Return whether one reference is all that reaches the memory of an ndarray."""
-    while IS_HELD_ONCE(x) and cnp.PyArray_CheckExact(<object>x):
-        if BASE_OF(x) == NULL:
-            return cnp.PyArray_CHKFLAGS(<cnp.ndarray>x, cnp.NPY_ARRAY_OWNDATA)
-        x = BASE_OF(x)
-    return False
-
-
 cdef inline object new_array(values, Residence home, device):
     cdef ArrayBase x = <ArrayBase>NEW(ScriptArray, ())
     x.values, x.home, x.device = values, home, device
@@ -176,18 +126,6 @@ cdef inline object new_array(values, Residence home, device):
 
 cpdef object script_array(values, Residence storage):
     return new_array(values, storage, storage.device)
-
-
-cdef inline Residence home_of(x):
-    return (<ArrayBase>x).home if (<ArrayBase>x).home is not None else x._storage
-
-
-cdef inline bint is_current(x) noexcept:
-    return (<ArrayBase>x).home is None or (<ArrayBase>x).home.host_is_current
-
-
-cdef inline bint is_plain(x) noexcept:
-    return (<ArrayBase>x).home is None or (<ArrayBase>x).home.is_plain
 
 
 def holds_alone(dict names, name):
@@ -211,51 +149,6 @@ cdef object adopted(PyObject* x):
     if not cnp.PyArray_ISWRITEABLE(<cnp.ndarray>x):
         return <object>x
     return new_array(<object>x, None, device)
-
-
-cdef inline int note_write(x) except -1:
-    cdef Residence home = (<ArrayBase>x).home
-    if home is not None:
-        home.version += 1
-        if not home.is_plain:  # Another thread began to use it meanwhile.
-            home.written_unannounced((<ArrayBase>x).values)
-    return 0
-
-
-cdef double count_of(shape) except -1:
-    cdef double count = 1
-    if not (type(shape) is int or type(shape) is tuple or isinstance(shape, cnp.integer)):
-        shape = getattr(shape, "shape", shape)
-    for length in shape if type(shape) is tuple or type(shape) is list else (shape,):
-        if type(length) is not int and not isinstance(length, cnp.integer):
-            return 0
-        count *= abs(length)
-    return count
-
-
-cdef struct Found:
-    # What the arguments of one call hold.
-    bint script_array, plain_array, option, stranger, matrix, not_current, not_plain
-    double largest
-    int axes
-    cnp.npy_intp[MAX_AXES] lengths
-
-
-cdef inline void start(Found* found) noexcept:
-    found.script_array = found.plain_array = found.option = found.stranger = False
-    found.matrix = found.not_current = found.not_plain = False
-    found.largest = found.axes = 0
-
-
-cdef void measure(Found* found, cnp.ndarray x) noexcept:
-    cdef int axis, ndim = cnp.PyArray_NDIM(x)
-    found.largest = max(found.largest, size_of(x))
-    found.matrix |= ndim > 1
-    found.stranger |= not is_usual(x)
-    for axis in range(ndim):
-        if axis == found.axes:
-            found.lengths[axis], found.axes = 1, axis + 1
-        found.lengths[axis] = max(found.lengths[axis], cnp.PyArray_DIM(x, ndim - 1 - axis))
 
 
 cdef inline bint is_searched(x, int depth) except -1:
@@ -299,7 +192,7 @@ cdef object for_numpy(x, list given, bint lends, int depth):
     if (type(x) is tuple or type(x) is list) and is_searched(x, depth):
         parts = [for_numpy(part, given, lends, depth + 1) for part in x]
         for index in range(len(parts)):
-            if parts[index] is not x[index]:  # Else the callee gets the very list that it may change.
+            if parts[index] is not x[index]:  # Else the callee may change the very list.
                 return parts if type(x) is list else tuple(parts)
     return x
 
@@ -337,7 +230,38 @@ cdef inline bint is_noted(double size) noexcept:
     return size > most and size >= least
 
 
+cdef inline PyObject* operand(x, bint is_written) except? NULL:
+    """Return what NumPy computes with for an array or a number, if it is on the host."""
+    if type(x) is ScriptArray:
+        is_here = is_plain(x) if is_written else is_current(x)
+        return <PyObject*>(<ArrayBase>x).values if is_here else NULL
+    return <PyObject*>x if type(x) is float or is_usual(x) or type(x) in NUMBERS else NULL
+
+
+cdef object on_rows(Function self, PyObject** args, Py_ssize_t count):
+    """Answer what loops do most: one or two small operands of an elementwise function."""
+    cdef PyObject* values[2]
+    values[0] = operand(<object>args[0], self.writes)
+    values[1] = operand(<object>args[1], False) if count == 2 else <PyObject*>None
+    if values[0] == NULL or values[1] == NULL:
+        return MISS
+    refresh()
+    cdef double size = max(1, size_of(<object>values[0])) * max(1, size_of(<object>values[1]))
+    if size > most or caller() is not SCRIPT:
+        return MISS
+    result = PyObject_Vectorcall(self.function, values, count, NULL)
+    if <PyObject*>result != values[0]:
+        return adopted(<PyObject*>result)
+    if values[0] != args[0]:
+        note_write(<object>args[0])
+    return <object>args[0]
+
+
 cdef object enter(Function self, PyObject** args, size_t flagged_count, PyObject* names):
+    cdef Py_ssize_t count = PyVectorcall_NARGS(flagged_count)
+    if self.is_elementwise and names == NULL and 0 < count <= 2:
+        if (result := on_rows(self, args, count)) is not MISS:
+            return result
     if not self.calls_back or PyEval_GetFrame() == NULL:
         return unguarded(self, args, flagged_count, names)
     frame = <object>PyEval_GetFrame()
@@ -391,7 +315,8 @@ cdef class Function:
     def __init__(
         self, function, ours=None, *, is_elementwise=False, is_known=False, writes=False,
         takes_any=False, takes_ndarrays=True, takes_trnarray=False, adopts=True, growth=1,
-        size=(-1, None), is_method=False, calls_back=False, reason="no kernel for this function",
+        size=(-1, None), is_method=False, calls_back=False,
+        reason="no kernel for this function",
     ):
         self.function, self.ours, self.reason, self.growth = function, ours, reason, growth
         self.is_elementwise, self.is_known = is_elementwise, is_known or is_elementwise
@@ -432,7 +357,7 @@ cdef class Function:
         work = self.work(&found, args, kwargs) if work < 0 else work
         who = caller()
         if found.script_array and who is TRNARRAY:
-            return calls.as_trnarray(self.ours or self.function, args, kwargs or {})
+            return calls.as_trnarray(self.function, args, kwargs or {})
         if who is not SCRIPT:
             return self.by_numpy(args, kwargs, &found, True, False)
         if found.plain_array and not found.script_array:
@@ -503,14 +428,6 @@ cdef class Function:
         return repr(self.function)
 
 
-cdef inline bint is_basic(key) except -1:
-    for item in <tuple>key if type(key) is tuple else (key,):
-        if not (type(item) is int or type(item) is slice or item is None or item is Ellipsis):
-            if not isinstance(item, cnp.integer):
-                return False
-    return True
-
-
 cdef double selected(cnp.ndarray values, key) except -1:
     """Return about how many elements an index with arrays selects."""
     cdef Found found
@@ -568,8 +485,10 @@ cdef class Slots:
             SETITEM.call((self, key, value), None, selected(values, key))
             return
         cdef double work = size_of(values[key])
-        if not work and type(value) in NUMBERS and is_plain(self):
-            values[key] = value
+        cdef PyObject* given = operand(value, False)
+        refresh()
+        if given != NULL and (not work or work <= most) and is_plain(self):
+            values[key] = <object>given
             note_write(self)
         else:
             SETITEM.call((self, key, value), None, work)
@@ -583,7 +502,8 @@ cdef class Slots:
         return elements(self)
 
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
-        return (<Function?>calls.ufunc_route(ufunc, method)).call(inputs, options, -1)
+        cdef Function route = ufunc_routes[ufunc, method]
+        return PyVectorcall_Call(route, inputs, options)
 
     def __array_function__(self, function, types, args, kwargs):
         cdef Function route = calls.function_route(function, all(map(calls.is_array_type, types)))
@@ -603,66 +523,4 @@ cdef class Reflected:
         return self if instance is None else PyMethod_New(self, instance)
 
     def __call__(self, right, left):
-        return self.function.call((left, right), None, -1)
-
-
-@cython.final
-cdef class Mirror:
-    cdef object module, choose
-    cdef dict names, chosen
-
-    def __init__(self, module, choose):
-        self.module, self.choose, self.names, self.chosen = module, choose, vars(module), {}
-
-    def __getattribute__(self, name):
-        value = self.names.get(name, MISS)
-        if value is MISS:
-            if name == "__reduce_ex__" or name == "__dir__":
-                return PyObject_GenericGetAttr(self, name)
-            value = getattr(self.module, name)
-        pair = self.chosen.get(name)
-        if pair is None or (<tuple>pair)[0] is not value:
-            pair = self.chosen[name] = value, self.choose(self.module, name, value)
-        return (<tuple>pair)[1]
-
-    def __setattr__(self, name, value):
-        pair = self.chosen.get(name)  # A patch is undone by assigning what was read.
-        if type(value) is Function and (pair is None or value is not pair[0]):
-            value = value.__wrapped__
-        setattr(self.module, name, value)
-
-    def __delattr__(self, name):
-        delattr(self.module, name)
-
-    def __dir__(self):
-        return dir(self.module)
-
-    def __reduce_ex__(self, protocol):
-        return importlib.import_module, (self.module.__name__,)
-
-    def __eq__(self, other):
-        return other is self or other is self.module
-
-    def __hash__(self):
-        return hash(self.module)
-
-    def __repr__(self):
-        return repr(self.module)
-
-
-def forget_choices(Mirror mirror not None):
-    mirror.chosen.clear()
-
-
-@cython.final
-cdef class Importer:
-    cdef object plain_import, for_script
-
-    def __init__(self, plain_import, for_script):
-        self.plain_import, self.for_script = plain_import, for_script
-
-    def __call__(self, name, globals=None, locals=None, fromlist=(), level=0):
-        module = self.plain_import(name, globals, locals, fromlist, level)
-        if type(globals) is dict and kind_of(globals) is SCRIPT:
-            return self.for_script(module, fromlist)
-        return module
+        return self.function(left, right)

@@ -7,8 +7,9 @@ functions, are given a loan of its memory, as a debugger would set them.
 """
 
 import ctypes
+import functools
 import sys
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,18 @@ def apparent_class(x: Array, asker: FrameType | None) -> type:
 def to_caller(x: Array) -> None:
     """Hand `x` over to the library that is reading one of its attributes."""
     _hand_over(x, sys._getframe(1))
+
+
+def from_array_method(cls: Any) -> None:
+    """Have a class's `__array__` lend what it returns, since NumPy takes nothing but an ndarray."""
+    if isinstance(method := vars(cls)["__array__"], FunctionType):
+
+        @functools.wraps(method)
+        def lending(*args: Any, **kwargs: Any) -> Any:
+            result = method(*args, **kwargs)
+            return result.__array__(copy=False) if issubclass(type(result), Array) else result
+
+        cls.__array__ = lending
 
 
 def _hand_over(x: Array, frame: FrameType | None) -> None:

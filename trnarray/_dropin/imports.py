@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from .._context import profile
 from . import calls, numpy_names
 from .callers import LIBRARY, SCRIPT, kind_of
-from .fast import Function, Mirror, forget_choices, lend_to_method
+from .fast import Function, lend_to_method
+from .mirror import Mirror, forget_choices
 
 _NUMPY = ("numpy", "numpy.fft", "numpy.linalg", "numpy.random")
 # torch tells its functions apart by identity, so only those that take an ndarray are replaced.
 _ONLY = {"torch": ("as_tensor", "asarray", "from_numpy", "tensor")}
+_TAKE_ONLY_NDARRAYS = ("cv2",)
 _COMPILED = ("cython_function_or_method", "fused_cython_function", "fortran", "_Function")
 
 _mirrors: dict[ModuleType, Any] = {}
@@ -43,11 +46,15 @@ def _compiled_names(module: ModuleType, name: str, theirs: Any) -> Any:
     """Compiled code may take nothing but a true ndarray, so it is lent one."""
     if _is_compiled(theirs) and name in _ONLY.get(_package(module), (name,)):
         return Function(theirs, adopts=False)
-    if isinstance(theirs, type) and _is_scripts_extension(sys.modules.get(theirs.__module__)):
-        for method, value in list(vars(theirs).items()):
-            if method[:1] != "_" and (_is_compiled(value) or type(value) is MethodDescriptorType):
-                lend_to_method(theirs, method)
     return theirs
+
+
+def _lend_to_methods(module: ModuleType) -> None:
+    for cls in list(vars(module).values()):
+        if isinstance(cls, type) and cls.__module__ == module.__name__:
+            for name, value in list(vars(cls).items()):
+                if name[:1] != "_" and (_is_compiled(value) or type(value) is MethodDescriptorType):
+                    lend_to_method(cls, name)
 
 
 def _is_scripts_extension(module: ModuleType | None) -> bool:
@@ -88,6 +95,8 @@ def mirror_of(module: Any) -> Any:
     if type(module) is Mirror or not isinstance(module, ModuleType):
         return module
     if module not in _mirrors:
+        if _is_scripts_extension(module) or _package(module) in _TAKE_ONLY_NDARRAYS:
+            _lend_to_methods(module)
         names = _names_of(module)
         _mirrors[module] = Mirror(module, functools.partial(_choose, names)) if names else module
     return _mirrors[module]
@@ -108,7 +117,7 @@ def for_script(module: ModuleType, fromlist: Sequence[str] | None) -> Any:
     _prepare_loaded_modules()
     if not isinstance(module, ModuleType):
         return module
-    if _package(module) == "numba":
+    if _package(module) == "numba" and not _is_plain_numpy_needed:
         _give_plain_numpy(sys._getframe(1).f_globals)
     if _is_plain_numpy_needed:
         return module
@@ -127,14 +136,21 @@ def _give_plain_numpy(names: dict[str, Any]) -> None:
     global _is_plain_numpy_needed
     _is_plain_numpy_needed = True
     calls.stand_down()
+    reason = "Numba needs NumPy's own arrays, so from here on the script has those"
+    profile.record("import numba", "", "host", reason, 0.0)
     modules = {id(mirror): module for module, mirror in _mirrors.items()}
     for mirror in _mirrors.values():
         if type(mirror) is Mirror:
             forget_choices(mirror)
-    for name, value in list(names.items()):
-        names[name] = (
-            value.__wrapped__ if type(value) is Function else modules.get(id(value), value)
-        )
+    loaded = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+    for variables in [names, *(found for found in loaded if kind_of(found) is SCRIPT)]:
+        for name, value in list(variables.items()):
+            if type(value) is Function:
+                variables[name] = value.__wrapped__
+            elif calls.is_script_array(value):
+                variables[name] = value.__array__(copy=False)
+            elif type(value) is Mirror:
+                variables[name] = modules.get(id(value), value)
 
 
 def rebind(names: dict[str, Any]) -> None:

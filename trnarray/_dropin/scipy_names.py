@@ -5,7 +5,6 @@ A route takes SciPy's arguments, or those of them that it covers, with plain `Ar
 
 import functools
 import importlib
-import importlib.util
 from collections.abc import Callable
 from typing import Any
 
@@ -42,9 +41,14 @@ def _by_name(module: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _offers(module: str, name: str) -> bool:
-    return (
-        bool(importlib.util.find_spec(module)) and name in importlib.import_module(module).__all__
-    )
+    return name in importlib.import_module(module).__all__
+
+
+def _has_kernel(name: str) -> bool:
+    """The other names of `trnarray.ndimage` only lead back to SciPy."""
+    from ..ndimage import _extremes, _linear
+
+    return any(name in vars(module) for module in (_extremes, _linear))
 
 
 def _sparse_solver(name: str, theirs: Call) -> Function:
@@ -66,7 +70,7 @@ def choose(module: str, name: str, theirs: Call) -> Function:
         return _sparse_solver(name, theirs)
     if module == "scipy.fft" and name not in _NOT_TRANSFORMS and _offers(our_module, name):
         return Function(theirs, ours, is_known=True, takes_trnarray=True)
-    if module == "scipy.ndimage" and _offers(our_module, name):
+    if module == "scipy.ndimage" and _offers(our_module, name) and _has_kernel(name):
         return Function(theirs, ours, takes_trnarray=True, growth=4)
     if module in _ADAPTED and name in _ADAPTED[module].__all__:
         ours = getattr(_ADAPTED[module], name)
