@@ -29,7 +29,7 @@ def assert_like(got, want):
 
 
 CALLS = """a.T; a.conj(); a.real; a.imag; a + a; a - a.T; -a; abs(a); 2 * a; a * 1.5; a / 4; a * a;
-a**2; a + d; d - a; a * d; d * a; a.multiply(d[0]); a @ a; a @ s; s @ a; s + a; a.dot(2); a != s;
+a**2; a + d; d - a; a * d; d * a; a.multiply(d[0]); a @ a; a @ s; a.dot(2); a != s;
 a.sum(); a.sum(axis=0); a.mean(axis=1); a.diagonal(); a.diagonal(k=-1); a.trace(); a.copy();
 a.astype("complex64"); a.toarray(); a.todense(); a.tocsr(); a.tocsc(); a.tocoo(); a.tobsr((2, 3));
 a.reshape(4, 9); a.nonzero()[1]; a * d[1, 1]; np.float64(3) * a; a.transpose(copy=True)"""

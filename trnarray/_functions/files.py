@@ -13,6 +13,9 @@ from .._context.settings import chosen_device
 from .conversion import asarray
 from .hosted import map_leaves, on_host, read
 
+# A spreadsheet's byte order mark would make the first number an error, or in `genfromtxt` NaN.
+_TEXT: dict[str, Any] = {"encoding": "utf-8-sig"}
+
 
 def _storable(tree: Any) -> Any:
     def checked(values: Any) -> Any:
@@ -107,12 +110,12 @@ def load(file: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any
 
 def loadtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
     """Read a table of numbers. The other arguments are those of `numpy.loadtxt`."""
-    return _loaded(np.loadtxt(fname, *args, **kwargs), device)
+    return _loaded(np.loadtxt(fname, *args, **_TEXT | kwargs), device)
 
 
 def genfromtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
     """Read a table with missing values. The other arguments are those of `numpy.genfromtxt`."""
-    return _loaded(np.genfromtxt(fname, *args, **kwargs), device)
+    return _loaded(np.genfromtxt(fname, *args, **_TEXT | kwargs), device)
 
 
 def array2string(a: Any, *args: Any, **kwargs: Any) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 try:
     from dask.array import register_chunk_type
+    from dask.array.dispatch import percentile_lookup
     from dask.base import normalize_token
     from dask.sizeof import sizeof
     from distributed.protocol import dask_deserialize, dask_serialize
@@ -20,7 +21,7 @@ from .._memory.memory import as_bytes
 
 
 def _token(x: Array) -> Any:
-    return "trnarray", str(x.device), x.dtype.name, normalize_token(as_bytes(x._values())), x.shape
+    return "trnarray", str(x.device), str(x.dtype), normalize_token(as_bytes(x._values())), x.shape
 
 
 def _serialize(x: Array) -> tuple[dict[str, Any], list[memoryview]]:
@@ -36,6 +37,7 @@ def _deserialize(header: dict[str, Any], frames: list[Any]) -> Array:
 
 
 register_chunk_type(Array)
+percentile_lookup.register(Array, percentile_lookup.dispatch(np.ndarray))
 sizeof.register(Array, lambda x: x.nbytes)
 normalize_token.register(Array, _token)
 dask_serialize.register(Array, _serialize)

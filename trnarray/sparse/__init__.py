@@ -2,19 +2,37 @@
 
 from . import linalg
 from ._array import issparse, sparray
-from ._construct import diags_array, eye_array, kron, random_array
+from ._construct import (
+    block_array,
+    block_diag,
+    diags_array,
+    eye_array,
+    find,
+    hstack,
+    kron,
+    kronsum,
+    random_array,
+    tril,
+    triu,
+    vstack,
+)
 from ._files import load_npz, mmread, mmwrite, save_npz
 from ._formats import bsr_array, coo_array, csc_array, csr_array
 
 __all__ = [
+    "block_array",
+    "block_diag",
     "bsr_array",
     "coo_array",
     "csc_array",
     "csr_array",
     "diags_array",
     "eye_array",
+    "find",
+    "hstack",
     "issparse",
     "kron",
+    "kronsum",
     "linalg",
     "load_npz",
     "mmread",
@@ -22,4 +40,7 @@ __all__ = [
     "random_array",
     "save_npz",
     "sparray",
+    "tril",
+    "triu",
+    "vstack",
 ]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, DTypeLike
+from scipy._lib._sparse import SparseABC
 
 from .._array.array import Array
 from .._array.convert import adopt, arrays_in, as_values, share
@@ -23,6 +25,18 @@ from ._entries import Matrix, product_dtype
 from ._product import Layouts, record_host_work
 
 _CLASSES: dict[str, type[sparray]] = {}
+_THESE_MODULES = (__name__, __name__.replace("_array", "_formats"))
+
+
+def _is_asked_by_scipy() -> bool:
+    """Return whether the caller is a library that hands a sparse array's parts to compiled code.
+
+    Such code takes only ndarrays, so these libraries get NumPy's and SciPy's types from us.
+    """
+    frame: Any = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__") in _THESE_MODULES:
+        frame = frame.f_back
+    return frame.f_globals.get("__name__", "").startswith(("scipy.", "sklearn."))
 
 
 class _Shared:
@@ -49,7 +63,7 @@ def device_of(name: str, *objects: Any, device: str | None = None) -> Device:
     """Return `device` if it is given, and otherwise that of the arrays among `objects`."""
     if device is not None:
         return chosen_device(device)
-    return common_device(name, arrays_in(x.data if issparse(x) else x for x in objects))
+    return common_device(name, arrays_in(x._shared.data if issparse(x) else x for x in objects))
 
 
 def _refuse_in_jit(name: str) -> None:
@@ -88,6 +102,10 @@ def from_scipy(result: Any, device: Device) -> Any:
     return result
 
 
+def _detached(result: Any) -> Any:
+    return result.copy() if scipy.sparse.issparse(result) else result
+
+
 def by_scipy(name: str) -> Callable[..., Any]:
     """Return the method that SciPy's of this name computes."""
 
@@ -113,8 +131,8 @@ def in_place(name: str) -> Callable[..., Any]:
 class sparray:
     """What the sparse formats have in common. It has the interface of SciPy's class of this name.
 
-    A constructor always copies, and checks the structure. `data` may be written; the index arrays
-    may not.
+    A constructor checks the structure and copies. With `copy=False` it shares the values where
+    SciPy's would. `data` may be written; the index arrays may not.
     """
 
     __module__ = "trnarray.sparse"
@@ -131,11 +149,13 @@ class sparray:
         arg1: Any,
         shape: tuple[int, ...] | None = None,
         dtype: DTypeLike | None = None,
-        copy: bool = False,
+        copy: bool | None = None,
         *,
         device: str | None = None,
     ) -> None:
         self._build(arg1, shape, dtype, device)
+        if copy is False:
+            self._share(arg1)
 
     def _build(self, source: Any, shape: Any, dtype: Any, device: Any, **options: Any) -> None:
         _refuse_in_jit(type(self).__name__)
@@ -148,6 +168,28 @@ class sparray:
         matrix.data = np.ascontiguousarray(as_values(matrix.data))
         self._matrix, self._turned = matrix, False
         self._shared = _Shared(adopt(matrix.data, device))
+
+    def _share(self, source: Any) -> None:
+        """Use the values of `source` in the place of our copy, if they lie as ours do."""
+        if isinstance(source, tuple) and len(source) == (2 if self.format == "coo" else 3):
+            values = source[0]
+        elif scipy.sparse.issparse(source) and source.format == self.format:
+            values = source.data
+        else:
+            return
+        if isinstance(values, np.ndarray) and values.dtype == self.dtype:
+            values = share(values, self.device)
+        if not isinstance(values, Array) or values.device != self.device:
+            return
+        if (values.dtype, values.shape) == (self.dtype, self._matrix.data.shape):
+            if not values.flags.c_contiguous:
+                raise ValueError(f"{type(self).__name__}: copy=False needs contiguous values")
+            self._matrix.data, self._shared = values._values(), _Shared(values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_matrix" not in vars(self) or not _is_asked_by_scipy():
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self.to_scipy(), name)
 
     @classmethod
     def _over(cls, matrix: Matrix, device: Device) -> Self:
@@ -168,7 +210,7 @@ class sparray:
         result = getattr(for_scipy(self), name)(*map(for_scipy, args), **options)
         record_host_work(name.strip("_"), self._matrix)
         if out is None:
-            return from_scipy(result, device)
+            return _detached(result) if _is_asked_by_scipy() else from_scipy(result, device)
         if out.shape != result.shape:
             raise ValueError(f"{name}: out has the shape {out.shape}, not {result.shape}")
         out[...] = result
@@ -183,25 +225,32 @@ class sparray:
         before, after = (_structure.arrays_of(matrix)[1:] for matrix in (old, new))
         is_alike = (old.shape, old.data.shape, old.dtype) == (new.shape, new.data.shape, new.dtype)
         if is_alike and all(map(np.array_equal, before, after)):
-            self.data[...] = new.data
+            self._shared.data[...] = new.data
             old.has_canonical_format = new.has_canonical_format
         else:
             self._own(new, self.device)
         return self if result is new else None
 
-    def _indices(self, values: Values) -> Array:
+    def _indices(self, values: Values) -> Any:
+        if _is_asked_by_scipy():
+            return values.copy()
         view = values.view()
         view.flags.writeable = False
         return adopt(view, self.device)
 
     @property
-    def data(self) -> Array:
-        """The stored values. Writing them changes this array and its transposes."""
-        return self._shared.data
+    def data(self) -> Any:
+        """The stored values, as an array. Writing them changes this array and its transposes."""
+        if not _is_asked_by_scipy():
+            return self._shared.data
+        values = self._shared.data.__array__()
+        # Sorting them in place would leave our indices behind.
+        values.flags.writeable &= self.format == "coo" or self.has_canonical_format
+        return values
 
     @data.setter
     def data(self, values: ArrayLike) -> None:
-        if values is not self.data:
+        if values is not self._shared.data:
             matrix, data = self.to_scipy(), np.array(values)
             if data.shape != matrix.data.shape:
                 raise ValueError(f"data must keep the shape {matrix.data.shape}, not {data.shape}")
@@ -276,10 +325,14 @@ class sparray:
 
     def copy(self) -> Self:
         """Return a copy."""
+        if _is_asked_by_scipy():
+            return self.to_scipy()
         return self._over(self.to_scipy(), self.device)
 
     def asformat(self, format: str | None, copy: bool = False) -> sparray:
         """Return this array in `format`: "csr", "csc", "coo" or "bsr"."""
+        if _is_asked_by_scipy():
+            return self.to_scipy().asformat(format)
         if format in (None, self.format):
             return self.copy() if copy else self
         if format not in _CLASSES:
@@ -308,7 +361,7 @@ class sparray:
         if not isinstance(other, Array):
             other = share(as_values(other), self.device)
         elif other.device != self.device:
-            common_device("matmul", [self.data, other])
+            common_device("matmul", [self._shared.data, other])
         if not other.ndim:
             raise ValueError("matmul: a scalar is no operand; use * instead")
         if other.dtype == self.dtype:
@@ -321,7 +374,7 @@ class sparray:
         )
 
     def __matmul__(self, other: Any) -> Any:
-        if issparse(other) or scipy.sparse.issparse(other):
+        if scipy.sparse.issparse(other):
             return self._call("__matmul__", other)
         if not hasattr(other, "__array__") and hasattr(other, "__rmatmul__"):
             return NotImplemented
@@ -334,7 +387,7 @@ class sparray:
 
     def __rmatmul__(self, other: Any) -> Any:
         if scipy.sparse.issparse(other):
-            return from_scipy(other, self.device) @ self
+            return from_scipy(for_scipy(other), self.device) @ self
         x = self._operand(other)
         if self.ndim != 2 or x.ndim > 2:
             return self._call("__rmatmul__", x)
@@ -404,6 +457,8 @@ class sparray:
             device = chosen_device(None)
         self._build(arrays, shape, None, device)
 
+    argmax = by_scipy("argmax")
+    argmin = by_scipy("argmin")
     astype = by_scipy("astype")
     toarray = todense = by_scipy("toarray")
     conj = conjugate = by_scipy("conjugate")
@@ -444,3 +499,7 @@ class sparray:
     __setitem__ = in_place("__setitem__")
     __imul__ = in_place("__imul__")
     __itruediv__ = in_place("__itruediv__")
+
+
+# `scipy.sparse.issparse` asks this class. Else SciPy takes ours for opaque objects, or for dense.
+SparseABC.register(sparray)

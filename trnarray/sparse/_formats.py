@@ -61,12 +61,14 @@ class bsr_array(_Compressed):
         arg1: Any,
         shape: tuple[int, ...] | None = None,
         dtype: DTypeLike | None = None,
-        copy: bool = False,
+        copy: bool | None = None,
         blocksize: tuple[int, int] | None = None,
         *,
         device: str | None = None,
     ) -> None:
         self._build(arg1, shape, dtype, device, blocksize=blocksize)
+        if copy is False:
+            self._share(arg1)
 
     @property
     def blocksize(self) -> tuple[int, int]:
