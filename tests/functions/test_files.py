@@ -57,3 +57,15 @@ def test_bfloat16_is_refused_before_the_file_is_touched(tmp_path):
     with pytest.raises(TypeError, match="bfloat16"):
         xp.save(tmp_path / "a", xp.ones(2, xp.bfloat16))
     assert_same(np.load(tmp_path / "a.npy"), VALUES)
+
+
+@pytest.mark.parametrize("read", [xp.loadtxt, xp.genfromtxt])
+def test_a_spreadsheets_table_is_read_whole(tmp_path, read):
+    (tmp_path / "a.csv").write_text("0,1,2\n3,4,5\n\n", encoding="utf-8-sig", newline="\r\n")
+    assert_same(read(tmp_path / "a.csv", delimiter=","), VALUES)
+
+
+def test_a_table_with_names_or_gaps_is_numpys(tmp_path):
+    (tmp_path / "a.csv").write_text("time,flux\n0,1.5\n1,\n", encoding="utf-8-sig")
+    table = xp.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True, usemask=True)
+    assert (xp.sum(table["time"]), xp.mean(table["flux"])) == (1, 1.5)

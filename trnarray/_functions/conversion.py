@@ -19,7 +19,7 @@ from .._ops.copy import operations as copy_ops
 from .._ops.elementwise import operations as elementwise
 from .._runtime.device import CPU
 from .._schedule.dispatch import apply, common_device, view
-from .hosted import by_numpy, on_host, read
+from .hosted import by_numpy, leaves, on_host, read
 
 Shape = int | Sequence[int]
 Order = Literal["C", "F", "A", "K"] | None
@@ -96,12 +96,23 @@ def in_order(x: Array, order: Order, copy: bool | None = None) -> Array:
 
 def _is_stack(obj: Any) -> bool:
     """Return whether `obj` is a list of arrays that had better be joined where they are."""
-    return (
-        isinstance(obj, list | tuple)
-        and all(isinstance(x, Array) and x.shape == obj[0].shape for x in obj)
-        and bool(CONTEXT.get().tracer or any(x.device is not CPU and x.ndim for x in obj))
-        and len(obj) > 0
+    if not isinstance(obj, list | tuple) or not obj:
+        return False
+    if CONTEXT.get().tracer:
+        return any(isinstance(x, Array) for x in leaves(obj))
+    return all(isinstance(x, Array) and x.shape == obj[0].shape for x in obj) and any(
+        x.device is not CPU and x.ndim for x in obj
     )
+
+
+def _stacked(items: Sequence[Any], dtype: DType | None) -> Array:
+    device = common_device("asarray", [x for x in leaves(items) if isinstance(x, Array)])
+    rows = [x if isinstance(x, Array) else asarray(x, dtype, device=device) for x in items]
+    if len({x.shape for x in rows}) > 1:
+        raise ValueError("asarray: the items of the list differ in shape")
+    if dtype is not None and len({x.dtype for x in rows}) > 1:  # Promotion could round them.
+        rows = [asarray(x, dtype) for x in rows]
+    return apply(copy_ops.CONCAT, *(view(views.EXPAND_DIMS, x, (0,)) for x in rows), axis=0)
 
 
 def asarray(
@@ -132,10 +143,7 @@ def asarray(
         return small
     dtype = optional_dtype(dtype)
     if copy is not False and _is_stack(obj):
-        # Promoting the rows first could round what `dtype` holds exactly.
-        is_mixed = dtype is not None and len({x.dtype for x in obj}) > 1
-        rows = [view(views.EXPAND_DIMS, asarray(x, dtype) if is_mixed else x, (0,)) for x in obj]
-        obj, copy = apply(copy_ops.CONCAT, *rows, axis=0), None
+        obj, copy = _stacked(obj, dtype), None
     if isinstance(obj, Array):
         converts = dtype is not None and dtype != obj.dtype
         target = obj.device if device is None else chosen_device(device)

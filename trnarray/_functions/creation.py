@@ -27,7 +27,7 @@ from .conversion import (
     is_column_major,
 )
 from .hosted import by_numpy, composed
-from .manipulation import diagonal, permute_dims
+from .manipulation import axes_in_memory, diagonal, permute_dims
 from .questions import ndim
 
 
@@ -120,10 +120,8 @@ def _like(
     shape = x.shape if shape is None else as_shape(shape)
     options = {"dtype": x.dtype if dtype is None else dtype, "device": device or x.device}
     keeps = order in ("K", None)
-    if not keeps or x.flags.c_contiguous or len(shape) != x.ndim:
+    if not keeps or len(shape) != x.ndim or (axes := axes_in_memory(x)) is None:
         return make(shape, order="F" if not keeps and is_column_major(order, x) else "C", **options)
-    outward = range(x.ndim)[::-1] if x.flags.f_contiguous else range(x.ndim)
-    axes = sorted(outward, key=lambda axis: 0 if x.flags.f_contiguous else -abs(x.strides[axis]))
     turned = make([shape[axis] for axis in axes], **options)
     return permute_dims(turned, [axes.index(axis) for axis in range(x.ndim)])
 

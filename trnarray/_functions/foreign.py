@@ -32,7 +32,8 @@ def publish(namespace: dict[str, Any], *libraries: str) -> None:
     """
     entries: dict[Function, Entry] = {}
     for name in namespace["__all__"]:
-        if inspect.isfunction(function := namespace.get(name)):
+        function = namespace.get(name)
+        if inspect.isfunction(function) and function.__module__.startswith("trnarray"):
             if function not in entries:
                 own = function.__name__ if namespace.get(function.__name__) is function else name
                 entries[function] = _entry(function, namespace["__name__"], libraries, own)

@@ -16,6 +16,7 @@ from .._ops.copy import operations as ops
 from .._ops.copy import views
 from .._schedule.dispatch import apply, view
 from .conversion import (
+    Order,
     Shape,
     as_array,
     as_arrays,
@@ -204,7 +205,9 @@ def pad(
     if not is_plain or widths.dtype.kind != "i" or np.any(widths < 0):
         raise Declined
     sides = list(zip(np.broadcast_to(widths, (x.ndim, 2)).tolist(), x.shape, strict=True))
-    result = full([sum(pair) + n for pair, n in sides], constant_values, x.dtype, device=x.device)
+    order: Order = "F" if x.flags.fnc else "C"
+    shape = [sum(pair) + n for pair, n in sides]
+    result = full(shape, constant_values, x.dtype, order, device=x.device)
     result[tuple(slice(before, before + n) for (before, _), n in sides)] = x
     return result
 

@@ -83,6 +83,16 @@ def permute_dims(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:
     return view(views.PERMUTE_DIMS, _viewable(x), _axes(axes))
 
 
+def axes_in_memory(x: Array) -> list[int] | None:
+    """Return the axes of a new array like `x` from the outermost in, or None if it is row-major."""
+    if x.flags.c_contiguous:
+        return None
+    if x.flags.f_contiguous:
+        return list(range(x.ndim))[::-1]
+    axes = sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis]))
+    return None if axes == sorted(axes) else axes
+
+
 def reshape(
     x: ArrayLike, /, shape: Shape, order: Order = "C", *, copy: bool | None = None
 ) -> Array:

@@ -15,7 +15,7 @@ from .._array.convert import arrays_in
 from .._array.dtypes import as_dtype
 from .._array.entry import Entry
 from .._context.late import api
-from .._context.settings import config
+from .._context.settings import overridden
 from .departures import AS_IN_NUMPY
 from .hosted import Function, answer, map_leaves
 
@@ -80,5 +80,5 @@ def array_function(
         as_dtype(kwargs["dtype"])  # Dask tries records, and keeps our type if they are refused.
     if arrays_in(args):
         return _call(_our_function(function), function, types, args, kwargs)
-    with config(device=x.device):  # `x` may have come as `like=`, which is not passed on.
+    with overridden(device=x.device):  # `x` may have come as `like=`, which is not passed on.
         return _call(_our_function(function), function, types, args, kwargs)

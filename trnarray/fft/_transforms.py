@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from .._array.array import Array
 from .._functions.conversion import as_array, as_arrays
 from .._functions.data_types import astype
+from .._functions.manipulation import axes_in_memory, permute_dims
 from .._schedule.dispatch import apply
 from .._schedule.op import Op
 from ._arguments import (
@@ -44,12 +45,15 @@ def _transform(
     norm = checked_norm(name, norm)
     if not axes and op is not FFTN and op is not IFFTN:
         raise ValueError(f"{name}: a real transform needs at least one axis")
+    options = {} if workers is None else {"workers": checked_workers(name, workers)}
     if not axes:
         result = astype(x, np.result_type(working_dtype(x.dtype), np.complex64))
-    elif workers is None:
-        result = apply(op, x, s=s, axes=axes, norm=norm)
-    else:
-        result = apply(op, x, s=s, axes=axes, norm=norm, workers=checked_workers(name, workers))
+    elif x.ndim < 2 or (outward := axes_in_memory(x)) is None:
+        result = apply(op, x, s=s, axes=axes, norm=norm, **options)
+    else:  # As in NumPy, the result lies in memory as `x` does.
+        axes = tuple(map(outward.index, axes))
+        result = apply(op, permute_dims(x, outward), s=s, axes=axes, norm=norm, **options)
+        result = permute_dims(result, [outward.index(axis) for axis in range(x.ndim)])
     return result if out is None else _written(name, result, out)
 
 
@@ -57,7 +61,7 @@ def _written(name: str, result: Array, out: Any) -> Any:
     if not isinstance(out, Array | np.ndarray):
         raise TypeError(f"{name}: out must be an array, not {type(out).__name__}")
     if out.shape != result.shape:
-        raise ValueError(f"{name}: out has the shape {out.shape}, but the result {result.shape}")
+        raise ValueError(f"{name}: out has wrong shape {out.shape}: the result has {result.shape}")
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise TypeError(f"{name}: out has the dtype {out.dtype}, which cannot hold {result.dtype}")
     out[...] = result

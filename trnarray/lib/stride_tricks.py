@@ -33,10 +33,6 @@ def as_strided(
     (low, high), (first, end) = byte_bounds(result._view), byte_bounds(x._storage.host)
     if not result.size or first <= low <= high <= end:
         return result
-    if (owner := x.base) is not None and owner._storage is not x._storage:
-        first, end = byte_bounds(owner._view)
-        if first <= low <= high <= end:
-            return asarray(result._view, device=x.device, copy=False)
     raise ValueError(
         f"as_strided: the shape {result.shape} and strides {result.strides} "
         "reach beyond the array's memory"
