@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-full lint conformance scipy scipy-sim sklearn bench
+.PHONY: demo test test-full lint conformance numpy scipy scipy-sim sklearn bench
 
 $(READY): pyproject.toml setup.py $(wildcard trnarray/*/*.pyx trnarray/*/*.pxd)
 	$(PYTHON) -m venv .venv
@@ -34,8 +34,13 @@ test-full: lint
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal -m ""
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal --unknowns=all
 
-SUITE_RUN = cd "$(SUITE)" && ARRAY_API_TESTS_MODULE=trnarray ARRAY_API_TESTS_VERSION=2025.12
-SUITE_PYTEST = "$(CURDIR)/$(BIN)/pytest" -q array_api_tests --derandomize --disable-deadline
+# With WAIT=1, other libraries' suites run with arrays of every size waiting to be fused.
+WAITING = $(if $(WAIT),-p everything_waits)
+
+SUITE_RUN = cd "$(SUITE)" && PYTHONPATH="$(CURDIR)/tests/outside" \
+	ARRAY_API_TESTS_MODULE=trnarray ARRAY_API_TESTS_VERSION=2025.12
+SUITE_PYTEST = "$(CURDIR)/$(BIN)/pytest" -q array_api_tests --derandomize --disable-deadline \
+	$(WAITING)
 
 conformance: $(READY)-dev
 	@test -d "$(SUITE)/array-api/src" || { echo "Usage: make conformance SUITE=<checkout of \
@@ -46,13 +51,16 @@ conformance: $(READY)-dev
 # These run other libraries' installed tests, from an empty folder and without our pytest settings.
 THEIRS = mkdir -p build/outside && cd build/outside && OPENBLAS_NUM_THREADS=1 \
 	PYTHONPATH="$(CURDIR)/tests/outside" "$(CURDIR)/$(BIN)/pytest" -q -n auto -c /dev/null \
-	-p no:cacheprovider --disable-warnings \
+	-p no:cacheprovider --disable-warnings $(WAITING) \
 	--rootdir "$$("$(CURDIR)/$(BIN)/python" -c 'import site; print(site.getsitepackages()[0])')"
 SCIPY = $(THEIRS) -p scipy_plugin -m "array_api_backends and not slow" --pyargs
 BESIDE_FFT := $(addprefix scipy.,_lib cluster constants differentiate integrate interpolate linalg \
 	ndimage optimize signal spatial special stats)
 ON_CPU := export TRNARRAY_DEVICE=cpu &&
 ON_SIM := export TRNARRAY_DEVICE=sim TRNARRAY_PLACEMENT=device &&
+
+numpy: $(READY)-dev
+	$(ON_CPU) $(THEIRS) -p numpy_plugin -m "not slow"
 
 scipy: $(READY)-dev
 	$(ON_CPU) $(SCIPY) scipy.fft $(BESIDE_FFT)
@@ -67,4 +75,5 @@ sklearn: $(READY)-dev
 	$(ON_CPU) $(THEIRS) -p sklearn_plugin
 
 bench: $(READY)-dev
-	$(BIN)/python -m benchmarks $(if $(OUTSIDE),--outside "$(OUTSIDE)")
+	$(BIN)/python -m benchmarks $(if $(OUTSIDE),--outside "$(OUTSIDE)") \
+		$(if $(NPBENCH),--npbench "$(NPBENCH)")

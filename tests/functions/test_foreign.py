@@ -172,7 +172,7 @@ def test_a_mask_or_positions_of_ours_index_a_table(anywhere):
     assert table.a.where(mask, 0).tolist() == [0, 0, 30, 40]
     assert table.iloc[:, xp.asarray([False, True])].columns.tolist() == ["b"]
     table.loc[mask, "b"] = 0
-    table.iloc[~mask, 0] = xp.asarray([1.0, 2.0])
+    table.loc[~mask, "a"] = xp.asarray([1.0, 2.0])
     table["c"] = xp.arange(4) * 2
     assert table.to_numpy().tolist() == [[1, 1, 0], [2, 2, 2], [30, 0, 4], [40, 0, 6]]
     assert_same(pd.DataFrame(xp.asarray(MATRIX)).to_numpy(), MATRIX)

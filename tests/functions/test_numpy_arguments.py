@@ -11,15 +11,18 @@ from support import assert_same
 import trnarray as xp
 
 CALLS = """
-np.add(x, 1, out=(y,)); np.cbrt(x, out=(y,)); np.divmod(x, 2, out=(y, x)); np.add(1, x[0, 0], out=...);
+np.add(x, 1, out=(y,)); np.cbrt(x, out=(y,)); np.divmod(x, 2, out=(y, x));
+np.add(1, x[0, 0], out=...);
 np.add(x, x, order="F", subok=False); np.add(x, x, dtype="f4"); np.add(x, x, signature="ff->f");
 np.add(x, 0.5, out=i, casting="unsafe"); np.clip(x, 0, 2.5, out=i, casting="unsafe");
 np.clip(x, 0, 2, dtype="f4"); x.clip(1, 2, out=i, casting="unsafe"); np.matmul(x, x, dtype="f4");
 np.sum(a=x); np.mean(a=x, axis=0); np.clip(a=x, a_min=1, a_max=2); np.tile(A=x, reps=2);
 np.take(a=x, indices=[1]); np.tensordot(a=x, b=x, axes=1); np.transpose(a=x); np.asarray(a=x);
-np.zeros_like(a=x); np.triu(m=x); np.linalg.inv(a=x); np.linalg.solve(a=x, b=i + 1); np.fft.fft(a=x);
+np.zeros_like(a=x); np.triu(m=x); np.linalg.inv(a=x); np.linalg.solve(a=x, b=i + 1);
+np.fft.fft(a=x);
 np.zeros(2, like=x); np.array([1], like=x); np.concatenate([x, x], dtype="i2", casting="unsafe");
-np.vecdot(x, x, keepdims=True); x == None; x != None; x == "a"; x[0, 0] == None; x == [None, 2];
+np.vecdot(x, x, keepdims=True); x == None; x != None; x == "a"; x[0, 0] == None;
+x == [None, 2];
 np.lib.stride_tricks.as_strided(x, (3, 2), (8, 8));
 np.lib.stride_tricks.as_strided(x[1], (2,), (-8,));
 np.array([x[0, 0], 3]); np.diff(x, 0, prepend=1); x.byteswap().view(">f8"); np.zeros(2, ">i2")
