@@ -190,7 +190,7 @@ def test_importing_loads_nothing_heavy():
 
 def test_every_name_is_listed_documented_and_can_be_pickled():
     assert {name for name in dir(xp) if name[0] != "_"} - set(xp.__all__) <= {
-        *("dask", "einops", "kernels")
+        *("dask", "einops", "install", "load_ipython_extension")
     }
     for name in xp.__all__:
         if inspect.isroutine(function := getattr(xp, name)):

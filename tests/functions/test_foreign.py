@@ -90,12 +90,13 @@ def test_every_function_gives_what_numpys_does(auto, kind):
 
 
 @pytest.mark.parametrize(
-    "space", ["", "linalg", "fft", "special", "signal", "chem", "tensor", "lib.stride_tricks"]
+    "space",
+    ["", "linalg", "fft", "special", "signal", "ndimage", "chem", "tensor", "lib.stride_tricks"],
 )
 def test_every_public_function_has_an_entry_that_pickles(space):
     module = xp.lib.stride_tricks if "." in space else getattr(xp, space, xp)
     for name, function in functions(module).items():
-        if function.__module__.startswith("trnarray") and name != "install":
+        if function.__module__.startswith("trnarray"):
             assert isinstance(function, Entry), name
             assert function.__doc__ and inspect.signature(function)
             assert pickle.loads(pickle.dumps(function)) is function

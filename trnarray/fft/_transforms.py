@@ -61,7 +61,7 @@ def _written(name: str, result: Array, out: Any) -> Any:
     if not isinstance(out, Array | np.ndarray):
         raise TypeError(f"{name}: out must be an array, not {type(out).__name__}")
     if out.shape != result.shape:
-        raise ValueError(f"{name}: out has wrong shape {out.shape}: the result has {result.shape}")
+        raise ValueError(f"{name}: out has the shape {out.shape}, but the result {result.shape}")
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise TypeError(f"{name}: out has the dtype {out.dtype}, which cannot hold {result.dtype}")
     out[...] = result
