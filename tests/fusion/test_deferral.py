@@ -308,3 +308,18 @@ def test_reductions_on_cpu_have_numpys_bits(name, axis):
     for program in (lambda np, x: x, lambda np, x: x * x[0] - 1, lambda np, x: np.sqrt(x)):
         got = getattr(xp, name)(program(xp, xp.array(a)), axis=axis)
         assert_same(got, getattr(np, name)(program(np, a), axis=axis))
+
+
+def test_a_lost_input_loses_what_waits_for_it_and_can_be_replaced():
+    chip = Faulty()
+    with installed(chip):
+        x = device_only(A)
+        y = x * 2
+        chip.fail("synchronize", DeviceError("injected"))
+        with pytest.raises(RuntimeError, match="injected"):
+            x.tolist()
+        x[...] = xp.array(A)
+        xp.synchronize()
+        assert_same(x, A)
+        with pytest.raises(RuntimeError, match="lost"):
+            y.tolist()

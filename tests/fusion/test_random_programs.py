@@ -65,6 +65,8 @@ class Writer:
                 f"row[...] = {y}[1] * 0.5",
                 f"m = {whole} > 0.1",
                 f"m[{axis}] = True",
+                f"m = {x} > 0; seen.append({y}[m]); m &= {y} < 0.5; seen.append({y}[m])",
+                f"for _ in range(2): t = {x} + {y}; {y} = {y} * 0.5; {x} = {y} - 1",
                 f"{x}[m] = 0.75",
                 f"{x}[m] *= -1",
                 f"{x}[{y} > 0] += 2",

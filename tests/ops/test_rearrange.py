@@ -218,6 +218,7 @@ def test_many_lengths_share_few_programs(call):
         arrays = [xp.zeros(int(n), xp.float32) for n in np.geomspace(1e5, 1e7, 200)]
         with xp.profile() as p:
             for x in arrays:
-                call(x, x.size)
+                _kept = call(x, x.size)
+                xp.synchronize()
     assert p.launches == 200
     assert p.programs <= 40

@@ -132,10 +132,7 @@ class Recorder:
             node.recount()
             while node.count > waiting.MAX_STEPS:
                 parts = [x for x in operands if type(x) is Node and x.value is None]
-                longest = max(parts, key=lambda part: part.count)
-                waiting.compute([longest])
-                assert longest.value is not None
-                longest.value._storage.note_readers(waiting.compute_readers)
+                waiting.compute([max(parts, key=lambda part: part.count)])
                 node.recount()
             self.is_urgent |= node.held > room
         return node

@@ -50,12 +50,15 @@ class Selection:
     def __init__(self, values: Any, mask: Any, shape: tuple[int, ...], home: Storage) -> None:
         self.roots, self.shape, self.context = (values, mask), shape, CONTEXT.get()
         self._home, self._device = weakref.ref(home), home.device
+        self.is_lost = False
 
     def compute(self) -> None:
         with clock.counted_as(clock.HOST), lock_of(self._device):
             home, context = self._home(), CONTEXT.get()
             if home is None or home.expression is not self:
                 return
+            if self.is_lost:
+                raise RuntimeError(waiting.LOST)
             waiting.compute([root for root in self.roots if type(root) is Node])
             try:
                 CONTEXT.set(self.context)
@@ -76,7 +79,7 @@ def selection_of(x: Any) -> Selection | None:
     """Return the expression of an array that is the whole of a waiting selection."""
     if isinstance(x, Array) and type(expression := x._storage.expression) is Selection:
         is_usable = recording.is_whole(x) and agree(expression.context, CONTEXT.get())
-        return expression if is_usable else None
+        return expression if is_usable and not expression.is_lost else None
     return None
 
 
@@ -137,9 +140,6 @@ def select(x: Any, mask: Any, key: tuple[Any, ...]) -> Array | None:
         return None
     held = _mask(recorder, mask)
     count, values = _count(mask, held), recorder.operand(x)
-    for root in (held, values):
-        if (array := array_of(root)) is not None:  # Counting may have computed it.
-            array._storage.note_readers(waiting.compute_readers)
     if not count:
         return adopt(np.empty(0, x.dtype), x.device)
     return _waiting(recorder, values, held, count, x.dtype)

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.dtypes import DType, Values
-from .._context import clock
+from .._context import clock, interrupts
 from .._context.context import CONTEXT, Context
 from .._context.errors import PlacementError
 from .._memory.storage import Storage
@@ -29,6 +29,8 @@ MAX_STEPS = 48
 MAX_WAITING = 64
 """Results that wait at one time, each of which may keep its inputs alive."""
 
+LOST = "this array's values were lost, with those of an array that it was to be computed from"
+
 _homes: dict[weakref.ref[Storage], None] = {}
 """The storages that are still an expression, oldest first."""
 
@@ -38,6 +40,7 @@ class Expression(Protocol):
 
     roots: tuple[Any, ...]
     context: Context
+    is_lost: bool
 
     def compute(self) -> None: ...
 
@@ -45,10 +48,11 @@ class Expression(Protocol):
 class Result:
     """The expression of a storage that holds all the values of a node."""
 
-    __slots__ = ("context", "node", "roots")
+    __slots__ = ("context", "is_lost", "node", "roots")
 
     def __init__(self, node: Node) -> None:
         self.node, self.roots, self.context = node, (node,), node.context
+        self.is_lost = False
 
     def compute(self) -> None:
         """It takes the lock."""
@@ -77,6 +81,7 @@ def wait_in(storage: Storage, expression: Expression) -> None:
     if type(expression) is Result:
         expression.node.home = home
     storage.expression, _homes[home] = expression, None
+    storage.version += 1
 
 
 def keep_few() -> None:
@@ -88,7 +93,8 @@ def keep_few() -> None:
 def waiting_on(device: Device) -> list[Any]:
     """Return the expressions that wait on a device, oldest first."""
     storages = [home() for home in list(_homes)]
-    return [x.expression for x in storages if x and x.device is device and x.expression]
+    found: list[Any] = [x.expression for x in storages if x and x.device is device]
+    return [x for x in found if x and not x.is_lost]
 
 
 def fill(storage: Storage, result: Array) -> None:
@@ -118,9 +124,7 @@ class _Run:
 
     def __init__(self, steps: Collection[Node], kept: list[Node]) -> None:
         if any(node.is_lost for node in steps):
-            for node in kept:
-                _homes.pop(node.home, None)  # type: ignore[call-overload]
-            raise RuntimeError("this array's values were lost: a write to its input was cut short")
+            raise RuntimeError(LOST)
         self.steps, self.kept = steps, kept
         self.homes = [
             node.home() or new_home(node.shape, node.form.dtype, node.axes, node.device)
@@ -128,12 +132,12 @@ class _Run:
         ]
         self.into: list[Values] = [home.whole for home in self.homes]
 
-    def keep(self, results: Sequence[Array], still_read: Collection[Node]) -> None:
+    def keep(self, results: Sequence[Array]) -> None:
         for node, home, result in zip(self.kept, self.homes, results, strict=True):
-            if node in still_read:
-                home.note_readers(compute_readers)
-            fill(home, result)
-            node.become(Array._make(home.whole, home, False))
+            home.note_readers(compute_readers)  # Other nodes may refer to this one.
+            with interrupts.held():
+                fill(home, result)
+                node.become(Array._make(home.whole, home, False))
 
 
 def compute(roots: Sequence[Node], is_late: bool = True) -> None:
@@ -145,12 +149,12 @@ def compute(roots: Sequence[Node], is_late: bool = True) -> None:
     run = _Run(steps, [node for node in steps if node in roots or node in read or node.home()])
     call = ChainCall(steps, run.kept, into=run.into)
     try:
-        run.keep(call.run(), read)
+        run.keep(call.run())
     except PlacementError:
         if is_late:  # It is reported once, and the result stays usable.
             context = call.last.context
             call.last.context = replace(context, settings={**context.settings, "placement": "host"})
-            run.keep(call.run(), read)
+            run.keep(call.run())
         raise
     call.warn(is_late)
 
@@ -190,7 +194,20 @@ def _readers(storage: Storage) -> list[Any]:
     if not storage.compute_readers:
         return []
     expressions = waiting_on(storage.device)
-    return [x for x in expressions if storage in storages_of(steps_of(x.roots), *x.roots)]
+    readers = [x for x in expressions if storage in storages_of(steps_of(x.roots), *x.roots)]
+    if not storage.is_lost:
+        return readers
+    _abandon(readers)  # They must not stand in the way of the write that replaces it.
+    return []
+
+
+def _abandon(expressions: Iterable[Any]) -> None:
+    """Make expressions raise when their values are asked for, and never compute them otherwise."""
+    for expression in expressions:
+        expression.is_lost = True
+        for node in expression.roots:
+            if type(node) is Node and node.value is None:
+                node.is_lost = True
 
 
 def compute_readers(storage: Storage) -> None:
@@ -204,8 +221,8 @@ def _compute_each(homes: Sequence[weakref.ref[Storage]]) -> None:
     storages = [storage for home in homes if (storage := home())]
     for device in dict.fromkeys(storage.device for storage in storages):
         with clock.counted_as(clock.HOST), lock_of(device):
-            expressions = [x.expression for x in storages if x.device is device]
-            compute_together(filter(None, expressions))
+            expressions: list[Any] = [x.expression for x in storages if x.device is device]
+            compute_together(x for x in expressions if x and not x.is_lost)
 
 
 def compute_waiting(everywhere: bool = False) -> None:
@@ -243,12 +260,10 @@ def store(root: Node, out: Array, replaced: Any = None) -> None:
     run = _Run(steps, [x for x in steps if (x in read or x.home()) and x not in spared])
     call, version = ChainCall(steps, [*run.kept, root], into=run.into, out=out), target.version
     try:
-        run.keep(call.run(), steps)
+        run.keep(call.run())
     except BaseException as error:
         if target.version != version and not isinstance(error, PlacementError):
-            for node in [*overtaken, *getattr(replaced, "roots", ())]:
-                if type(node) is Node and node.value is None:
-                    node.is_lost = True
+            _abandon(_readers(target))
         raise
     for node in spared:
         node.was_inlined = True

@@ -1,6 +1,7 @@
 """The `sim` device: buffers are NumPy arrays, and the model runs the kernels."""
 
 import weakref
+from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
@@ -49,7 +50,7 @@ class ModelRuntime:
 
     def __init__(self) -> None:
         self.versions: Mapping[str, str] = {}
-        self._freed: list[Handle] = []
+        self._freed: deque[Handle] = deque(maxlen=8)
 
     def allocate(self, words: int) -> Handle:
         self._freed.clear()
