@@ -127,6 +127,7 @@ def test_seeds_give_numpys_numbers(launched):
         """,
         rtol=0,
     )
+    assert launched().count("random.pcg64") == 3
 
 
 def test_only_large_arrays_are_ours():

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._context.errors import Declined
-from .._context.settings import setting
-from .._runtime.device import CPU
 from .fast import Function, lend_to_method
 
 _DRAWN = "NumPy's stream is drawn on the host"
@@ -27,16 +25,11 @@ class _StandIn(type):
 
 
 def _random(rng: Any, size: Any = None, dtype: Any = np.float64, out: Any = None) -> Any:
-    if (
-        type(rng.bit_generator) is not np.random.PCG64
-        or setting("device") is CPU
-        or out is not None
-    ):
-        raise Declined
-    if np.dtype(dtype) not in (np.float32, np.float64):
-        raise Declined
     from ..random._pcg64 import uniform
 
+    is_pcg64 = type(rng.bit_generator) is np.random.PCG64
+    if not is_pcg64 or out is not None or np.dtype(dtype) not in (np.float32, np.float64):
+        raise Declined
     return uniform(rng.bit_generator, np.broadcast_shapes(size), np.dtype(dtype))
 
 
@@ -49,7 +42,11 @@ def _uniform(rng: Any, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any
     return float(low) + width * _random(rng, size)
 
 
-_ROUTES: dict[str, tuple[Callable[..., Any], int]] = {}
+# Each with the position of its `size`.
+_ROUTES: dict[str, tuple[Callable[..., Any], int]] = {
+    "random": (_random, 1),
+    "uniform": (_uniform, 3),
+}
 
 
 def _stand_in(base: type) -> Any:
