@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 Bytes = NDArray[np.uint8]
 Handle = Any  # A flat array of 32-bit words in the device's memory.
+Program = tuple[Any, ...]
+"""A kernel's name, its constants, and the words of each buffer."""
 
 
 class OutOfMemory(MemoryError):
@@ -22,6 +24,21 @@ class DeviceError(RuntimeError):
 
     kernel: str | None = None
     """The kernel that was being launched, if one was."""
+
+
+class Unavailable(DeviceError):
+    """A program cannot be launched. Nothing was started, so no buffer has changed."""
+
+    def __init__(self, reason: str, kernel: str | None = None) -> None:
+        super().__init__(reason)
+        self.kernel = kernel
+
+
+class NotReady(Unavailable):
+    """A program is not compiled yet, and the work goes on without it. It is no fault."""
+
+    program: Program | None = None
+    """The program, if it was a launch that found it missing."""
 
 
 def family_of(kernel: str | None) -> str | None:

@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from . import neuron
-from .base import Runtime
+from .base import NotReady, Runtime
 from .cache import BoundedCache
 from .discover import discover
 
@@ -70,7 +70,7 @@ class Accelerator:
 
     def warn_once(self, topic: Hashable, problem: object) -> None:
         """Tell the user, once for each topic, that the host stands in for the device."""
-        if topic not in self._warned:
+        if topic not in self._warned and not isinstance(problem, NotReady):
             self._warned.add(topic)
             warnings.warn(
                 f"trnarray is using the host in place of {self.device!r}: {problem}. "
