@@ -152,10 +152,8 @@ class Storage(Residence):
 
         Arrays must view it through its `whole`, or else it counts as shared for good.
         """
-        if values.nbytes <= UNWATCHED_BYTES:
-            storage = cls(device, values)
-            storage._loans = () if device is CPU else [(lambda: True, storage.host)]
-            return storage
+        if device is CPU and values.nbytes <= UNWATCHED_BYTES:
+            return cls(device, values)
         borrowed = _Borrowed(values)
         vars(borrowed)["__array_interface__"] = values.__array_interface__
         storage = cls(device, np.asarray(borrowed).view(values.dtype))
