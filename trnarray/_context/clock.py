@@ -30,9 +30,11 @@ _clock = _Clock()
 
 
 def _charge(account: Account) -> None:
-    now = perf_counter()
+    now, context = perf_counter(), CONTEXT.get()
+    if account is PLANNING and context.settings.get("cold"):  # A first run pays for it.
+        account = HOST
     for name in account:
-        for collected in CONTEXT.get().profiles:
+        for collected in context.profiles:
             collected.__dict__[name] += now - _clock.since
     _clock.since = now
 

@@ -47,6 +47,7 @@ def _ending_in(op: Op) -> Op:
     return UnlistedOp(op.name, host, device, scalars=op.scalars, numbers_are_data=True)
 
 
+@functools.lru_cache(maxsize=1024)
 def _operations(chain: Chain) -> list[tuple[Op, DType]]:
     forms = [step.form for step in chain.steps]
     return [(form.op, placement.cost_dtype(form.samples, {})) for form in forms]

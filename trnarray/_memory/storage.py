@@ -31,7 +31,7 @@ from numpy.lib.array_utils import byte_bounds
 from .._context import clock
 from .._context.settings import overridden, setting
 from .._runtime import costs
-from .._runtime.base import Bytes, DeviceError, OutOfMemory, family_of
+from .._runtime.base import Bytes, DeviceError, OutOfMemory, Unavailable, family_of
 from .._runtime.device import CPU, Accelerator, Device, accelerator, lock_of
 from . import memory, strided
 from .layout import Layout, Values, dense_layout
@@ -192,6 +192,11 @@ class Storage(Residence):
     def is_lost(self) -> bool:
         """Whether a failure has taken the only copy."""
         return not self.host_is_current and bool(self.buffer and self.buffer.fault)
+
+    @property
+    def can_roll_back(self) -> bool:
+        """Whether the running operation could still be given up, and leave the old values."""
+        return self._edit is not _Edit.FINAL
 
     @property
     def is_lent(self) -> bool:
@@ -378,6 +383,17 @@ class Storage(Residence):
         buffer, self.is_plain = self.buffer, False
         if overwrite and (buffer is None or buffer.blank or buffer.fault or self._patches):
             return memory.allocate(self.accelerator, self.words)
+        try:
+            return self._made_current()
+        except Unavailable as error:  # Without the copy kernel, the whole array moves.
+            self.accelerator.warn_once(family_of(error.kernel), error)
+            self._fetch(self.host)
+            self.drop_device_copy()
+            self.is_plain = False
+            return self._made_current()
+
+    def _made_current(self) -> memory.Buffer:
+        buffer = self.buffer
         if buffer is None or (buffer.fault and self.host_is_current):
             if self._is_made_on_device():
                 buffer, patches = self._filled(), self._patches
@@ -460,8 +476,7 @@ class Storage(Residence):
             self._edit = _Edit.FINAL
 
     def _is_made_on_device(self) -> bool:
-        is_filled = self.filler is not None
-        return is_filled and self.accelerator.can_copy and setting("placement") == "auto"
+        return self.filler is not None and setting("placement") == "auto"
 
     def _filled(self) -> memory.Buffer:
         """Return a new buffer in which the copy kernel has repeated `filler`."""
@@ -482,7 +497,6 @@ class Storage(Residence):
         return (
             self._is_piece(view)
             and moved < _FREE_PIECES + costs.transfer_seconds(self.host.size) / costs.LAUNCH_SECONDS
-            and self.accelerator.can_copy
             and setting("placement") != "host"
             and self.is_aligned(view)
             and not may_overlap_itself(view)
