@@ -3,6 +3,10 @@
 import numpy as np
 
 import trnarray as xp
+from trnarray._schedule.dispatch import apply
+from trnarray._schedule.op import UnlistedOp
+
+_ROUTE = UnlistedOp("a route", lambda *_, route: None, lambda *arrays, route: route(*arrays))
 
 
 def assert_same(got, want):
@@ -48,3 +52,10 @@ def device_only(values):
     """An array whose only current copy is on the default device."""
     with xp.config(placement="strict"):
         return xp.asarray(xp.asarray(values, copy=True), copy=True)
+
+
+def on_device(route, *arrays):
+    """Run a function of arrays as a device route, and return its result and profile."""
+    with xp.profile() as p:
+        result = apply(_ROUTE, *arrays, route=route)
+    return result, p

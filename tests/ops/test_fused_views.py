@@ -5,23 +5,13 @@ import operator
 
 import numpy as np
 import pytest
-from support import assert_same, resident
+from support import assert_same, on_device, resident
 
 import trnarray as xp
 from trnarray._ops.elementwise import fused
-from trnarray._schedule.dispatch import apply
-from trnarray._schedule.op import Op
 
 pytestmark = pytest.mark.usefixtures("strict")
 INNER, BEFORE, AFTER = slice(1, -1), slice(None, -2), slice(2, None)
-ROUTE = Op("a route over views", lambda *_, route: None, lambda *arrays, route: route(*arrays))
-
-
-def on_device(route, *arrays):
-    """Run a function of arrays as a device route, and return its result and profile."""
-    with xp.profile() as p:
-        result = apply(ROUTE, *arrays, route=route)
-    return result, p
 
 
 def alternating(*terms):

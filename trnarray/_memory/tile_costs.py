@@ -25,12 +25,12 @@ _BOUND_CYCLES = 30  # From here on, transfers hide behind the arithmetic with le
 
 
 class Fold(NamedTuple):
-    """How tiles are reduced: up to `span` elements to a partial result of so many words."""
+    """How tiles are reduced: up to `span` elements to a partial result."""
 
     span: int
-    words: int
     cycles: float
     """What a partial result costs from then on."""
+    result_bytes: int
 
 
 class Work(NamedTuple):
@@ -108,6 +108,7 @@ def fits(box: Box, work: Work) -> bool:
     shape, size = tuple(box.shape), math.prod(box.shape[1:])
     moved = sum(math.prod(box.stored[1:]) * view.parts * view.unit for view in box.stores)
     made = size * (work.element_bytes + 5 * len(box.masks)) + work.fixed_bytes
+    made += math.prod(box.stored[1:]) * work.fold.result_bytes if work.fold else 0
     for view in box.loads:
         units = size * view.parts
         if is_turned(shape, view):

@@ -210,7 +210,7 @@ class _Search:
                 size = max(size, min(_MIN_WIDTH, room, _size(least, most, most, 1, False)))
             if fold and self.folded[axis] and size * height < most:
                 step = max(1, min(fold.span, 1 << size.bit_length() >> 4))
-                size += -size % step if size + -size % step <= min(room, least // height) else 0
+                size = min(size + -size % step, min(room, least // height) // step * step) or size
             if size > 1 and len(sizes) < self.levels:
                 sizes[axis] = size
                 room //= size
@@ -275,14 +275,14 @@ class _Search:
         work, size = self.work, math.prod(most for _, most in self.bounds)
         moved = [x.view.parts * x.view.unit for x in self.streams]
         in_flight = 3 if work.cycles < 30 else 2
-        room = (tile_costs.SBUF_BYTES - work.fixed_bytes) // (
-            work.element_bytes + in_flight * sum(moved[bool(work.fold) :]) + 16 * bool(work.fold)
-        )
+        each = work.element_bytes + in_flight * sum(moved[bool(work.fold) :])
+        room = (tile_costs.SBUF_BYTES - work.fixed_bytes) // each
         room = min(room, _MAX_COPIED_BYTES // moved[0] if work.is_copy else _MAX_WIDTH)
         room = min(room, max(_MIN_WIDTH, 1 << (size // PARTITIONS).bit_length()))
-        if room & room - 1 and not work.fold:
-            yield room
+        odd = room * 15 // 16 // _MIN_WIDTH * _MIN_WIDTH if work.fold else room  # Runs are even.
         room = 1 << max(1, room).bit_length() - 1
+        if odd > room:
+            yield odd
         while room:
             yield room
             room //= 2

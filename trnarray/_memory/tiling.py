@@ -86,7 +86,7 @@ def _simplified(
     for at in reversed(range(len(shape))):
         length, strides = shape[at], tuple(x.view.strides[at] for x in operands)
         shifts = tuple(x.shifts[at] if x.shifts and x.view.strides[at] else 0 for x in operands)
-        if strides[0] < 0:
+        if (strides[0] or strides[lead]) < 0:
             offsets = [at + (length - 1) * step for at, step in zip(offsets, strides, strict=True)]
             strides, shifts = tuple(-s for s in strides), tuple(-by % length for by in shifts)
         given += [_Axis(length, strides, shifts)] * (length > 1)
@@ -267,6 +267,10 @@ class Tiling:
         """Return the number of a scratch buffer, which the kernel makes."""
         self.scratch.append(-(-nbytes // 4))
         return TABLE - len(self.scratch)
+
+    def spend(self, seconds: float) -> None:
+        """Count work of both cores that follows the boxes."""
+        self._cores = [self.seconds + seconds] * 2
 
     def wait(self, buffer: int) -> None:
         """Have both cores finish with a buffer before the next box."""

@@ -19,8 +19,8 @@ from .loops import merged
 from .transfers import Loaded, Stream
 from .views import Box, is_kept
 
-Work = Callable[[Box, dict[int, Tensor], Tensor | None], Sequence[Tensor]]
-"""Takes a tile's inputs, and where its elements do not count. Gives the units of each store."""
+Work = Callable[[Box, Sequence[Loaded], Tensor | None], Sequence[Tensor]]
+"""Takes a tile's loads, and where its elements do not count. Gives the units of each store."""
 
 
 def table_words(
@@ -32,6 +32,16 @@ def table_words(
     pattern = [[0, height], [1, count]]
     nisa.dma_copy(dst=words_sb, src=table.ap(pattern=pattern, offset=start, **shift))
     return words_sb
+
+
+def inputs_of(box: Box, loaded: Sequence[Loaded]) -> dict[int, Tensor]:
+    """Return the tile of each input of a formula."""
+    return {
+        slot + part: tile.grid(shift + part)
+        for tile, view in zip(loaded, box.loads, strict=True)
+        for slot, shift in view.taps
+        for part in range(view.parts)
+    }
 
 
 def with_scratch(given: Sequence[Tensor | None], scratch: Sequence[int]) -> list[Tensor]:
@@ -89,14 +99,8 @@ class _Tiles:
         if self.box.is_copy:
             results: Sequence[Tensor] = [tile.in_order() for tile in loaded]
         else:
-            inputs = {
-                slot + part: tile.grid(shift + part)
-                for tile, view in zip(loaded, self.box.loads, strict=True)
-                for slot, shift in view.taps
-                for part in range(view.parts)
-            }
             assert self.work
-            results = self.work(self.box, inputs, self._outside(entry[len(self.stores) :]))
+            results = self.work(self.box, loaded, self._outside(entry[len(self.stores) :]))
         for stream, base_sb, units_sb in zip(self.stores, entry, results, strict=False):
             stream.store(base_sb, units_sb)
 

@@ -48,6 +48,18 @@ class Loaded:
                 grid_sb = grid_sb.broadcast(level, count)
         return grid_sb
 
+    def elements(self, first: int, may_share: bool) -> Tensor:
+        """Return a (partitions, elements, parts) tile, from unit `first` on."""
+        (height, *counts), size = self.shape, math.prod(self.shape[1:])
+        levels = merged([*zip(self.strides, counts, strict=True), (1, self.parts)])
+        if may_share and levels == [[1, size * self.parts]]:
+            units_sb = self.tile_sb[:, first : first + size * self.parts]
+            return units_sb.reshape((height, size, self.parts))
+        elements_sb = sbuf((height, size, self.parts), self.tile_sb.dtype)
+        for part in range(self.parts):
+            _vector_copy(elements_sb[:, :, part], self.grid(first + part))
+        return elements_sb
+
     def in_order(self) -> Tensor:
         """Return all the units in the order of the levels, as a store takes them."""
         height, *counts = self.shape

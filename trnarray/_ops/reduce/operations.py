@@ -20,13 +20,16 @@ from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.op import Op, squares
 from ..copy.fill import full
-from ..copy.operations import as_operand, assign, cast, checked, reshaped
+from ..copy.operations import assign, checked, reshaped
 from ..elementwise import fused
 from . import folding
 from .folding import Index
+from .terms import Terms, as_terms, computed, converted, then, unchanged
 
 _BOOL, _INT64, _FLOAT32, _FLOAT64 = map(np.dtype, ("bool", "int64", "float32", "float64"))
 _NARROW = frozenset([BFLOAT16, np.dtype(np.float16)])
+
+_MAX_REPEATED_CYCLES = 6  # A variance computes a longer formula once, and reads it twice.
 
 Reducer = Callable[..., Array]
 """Takes the array, its axes and the options. Its result keeps the axes, with length 1."""
@@ -68,24 +71,37 @@ def sum_dtype(given: DType, dtype: DType | None) -> DType:
     return given if dtype is None else dtype
 
 
-def summable(x: Array, dtype: DType) -> Array:
-    """Return `x` converted, unless the kernel itself sums it in `dtype`."""
-    if (x.dtype in _NARROW and dtype == _FLOAT32) or (x.dtype.kind in "biu" and dtype.kind in "iu"):
-        return x
-    return cast(x, dtype)
+def adds_as_it_is(given: DType, dtype: DType) -> bool:
+    """Return whether the kernels sum `given` in `dtype` with no cast before."""
+    return (given in _NARROW and dtype == _FLOAT32) or (given.kind in "biu" and dtype.kind in "iu")
 
 
-def _fold(name: str, arrays: list[Array], axes: Index, dtype: DType) -> Array:
-    x = arrays[0]
-    shape = tuple(1 if axis in axes else length for axis, length in enumerate(x.shape))
-    if x.size:
-        return folding.fold(name, arrays, axes, dtype)
-    if name.endswith(("max", "min")) and not _count(x, axes):
-        raise Invalid("an empty axis has no extreme")
-    return full(name == "all", shape=shape, dtype=dtype)
+def _summable(x: Terms, dtype: DType) -> Terms:
+    return x if adds_as_it_is(x.dtype, dtype) else converted(x, dtype)
 
 
-def _count(x: Array, axes: Index) -> int:
+def _fold(
+    name: str, x: Terms, axes: Index, dtype: DType, finish: tuple[Any, ...] | None = None
+) -> Array:
+    """Reduce in `dtype`. `finish` has a formula for the results, its scalar and its constants."""
+    from . import partials  # It loads the number types, which `cpu` never needs.
+
+    folding.require_kernel_dtype(x.dtype, dtype)
+    shape = tuple([1 if axis in axes else length for axis, length in enumerate(x.shape)])
+    if not x.size:
+        if name.endswith(("max", "min")) and not _count(x, axes):
+            raise Invalid("an empty axis has no extreme")
+        result = full(name == "all", shape=shape, dtype=dtype)
+        return (
+            fused.evaluate(finish[0], result, finish[1], constants=finish[2]) if finish else result
+        )
+    if name.startswith("arg") or (name in ("max", "min") and dtype.kind == "c"):
+        return folding.fold(name, computed(x), axes, dtype)
+    terms = then(x, unchanged) if isinstance(x, Array) else x
+    return partials.fold(name, terms, shape, dtype, partials.Finish(*finish) if finish else None)
+
+
+def _count(x: Terms, axes: Index) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
@@ -97,7 +113,7 @@ def _working(dtype: DType) -> DType:
     return _FLOAT32 if dtype in _NARROW else dtype
 
 
-def _float_dtype(x: Array, dtype: DType | None) -> DType:
+def _float_dtype(x: Terms, dtype: DType | None) -> DType:
     if dtype is None:
         return x.dtype if kind(x.dtype) in "fc" else _FLOAT64
     if kind(dtype) not in "fc":
@@ -105,11 +121,11 @@ def _float_dtype(x: Array, dtype: DType | None) -> DType:
     return dtype
 
 
-def _sum(x: Array, axes: Index, dtype: DType | None = None) -> Array:
+def _sum(x: Terms, axes: Index, dtype: DType | None = None) -> Array:
     dtype = sum_dtype(x.dtype, dtype)
     if dtype == _BOOL:
-        return _fold("any", [x], axes, dtype)
-    return _fold("sum", [summable(x, dtype)], axes, dtype)
+        return _fold("any", x, axes, dtype)
+    return _fold("sum", _summable(x, dtype), axes, dtype)
 
 
 def _quotient(total: fused.Value, count: fused.Value, dtype: DType, root: bool) -> fused.Value:
@@ -118,31 +134,33 @@ def _quotient(total: fused.Value, count: fused.Value, dtype: DType, root: bool) 
     return (fused.call("sqrt", total / count) if root else total / count).astype(dtype)
 
 
-def _divided(total: Array, count: float, dtype: DType, root: bool = False) -> Array:
-    divisor = _real(total.dtype).type(count)
-    return fused.evaluate(_quotient, total, divisor, constants=(dtype, root))
-
-
-def _mean(x: Array, axes: Index, dtype: DType | None = None) -> Array:
+def _mean(x: Terms, axes: Index, dtype: DType | None = None, count: int | None = None) -> Array:
+    """`count` is the divisor, where only so many of the elements are meant."""
     dtype = _float_dtype(x, dtype)
-    total = _sum(summable(x, dtype), axes, _working(dtype))
-    return _divided(total, _count(x, axes), dtype)
+    working = _working(dtype)
+    divisor = _real(working).type(_count(x, axes) if count is None else count)
+    finish = _quotient, divisor, (dtype, False)
+    if dtype == _FLOAT64 and x.dtype.kind in "biu" and x.dtype.itemsize < 8:
+        return _fold("sum", x, axes, _INT64, finish)  # Exact, and far quicker.
+    return _fold("sum", _summable(_summable(x, dtype), working), axes, working, finish)
 
 
 def _difference(x: fused.Value, mean: fused.Value) -> fused.Value:
     return x.astype(mean.dtype) - mean
 
 
-def _variance(x: Array, axes: Index, *, dtype: DType | None, ddof: float, root: bool) -> Array:
+def _variance(x: Terms, axes: Index, *, dtype: DType | None, ddof: float, root: bool) -> Array:
     dtype = _float_dtype(x, dtype)
     if (dtype.kind == "c") != (x.dtype.kind == "c") or (dtype.kind == "c" and dtype != x.dtype):
         raise Declined("no kernel takes a variance in this dtype")
     with checked():
         degrees = max(_count(x, axes) - float(ddof), 0)
-    x, working = summable(x, dtype), _working(dtype)
-    deviations = fused.evaluate(_difference, x, _mean(x, axes, working))
-    total = _fold("dot", [deviations], axes, _real(working))
-    return _divided(total, degrees, _real(dtype), root)
+    x, working = _summable(x, dtype), _working(dtype)
+    if not isinstance(x, Array) and x.recorded.cycles > _MAX_REPEATED_CYCLES:
+        x = x.evaluate()
+    deviations = then(x, _difference, _mean(x, axes, working))
+    finish = _quotient, _real(working).type(degrees), (_real(dtype), root)
+    return _fold("dot", deviations, axes, _real(working), finish)
 
 
 def _power_of_size(x: fused.Value, order: fused.Value) -> fused.Value:
@@ -153,47 +171,46 @@ def _root(total: fused.Value, exponent: fused.Value, dtype: DType) -> fused.Valu
     return fused.call("pow", total, exponent).astype(dtype)
 
 
-def _square_root(total: fused.Value, dtype: DType) -> fused.Value:
+def _square_root(total: fused.Value, _: fused.Value, dtype: DType) -> fused.Value:
     return fused.call("sqrt", total).astype(dtype)
 
 
-def _vector_norm(x: Array, axes: Index, ord: Any) -> Array:
+def _cast(total: fused.Value, _: fused.Value, dtype: DType) -> fused.Value:
+    return total.astype(dtype)
+
+
+def _vector_norm(x: Terms, axes: Index, ord: Any) -> Array:
     if ord is not None and not isinstance(ord, int | float | np.integer | np.floating):
         raise Invalid("the order is not a number")
-    x = cast(x, _float_dtype(x, None))
+    x = converted(x, _float_dtype(x, None))
     dtype = _real(x.dtype)
     working = _working(dtype)
     if ord is None or ord == 2:
-        total = _fold("dot", [x], axes, working)
-        return fused.evaluate(_square_root, total, constants=(dtype,))
+        return _fold("dot", x, axes, working, (_square_root, working.type(0), (dtype,)))
     if ord == 0:
-        return cast(_fold("count", [x], axes, _INT64), dtype)
+        return _fold("count", x, axes, _INT64, (_cast, working.type(0), (dtype,)))
     if ord in (1, math.inf, -math.inf):
         name = "min" if ord < 0 else "max" if ord > 1 and x.size else "sum"
-        return _fold(name, [fused.evaluate(operator.abs, x)], axes, dtype)
-    total = _sum(fused.evaluate(_power_of_size, x, working.type(ord)), axes)
-    return fused.evaluate(_root, total, 1 / working.type(ord), constants=(dtype,))
+        return _fold(name, then(x, operator.abs), axes, dtype)
+    powers = then(x, _power_of_size, working.type(ord))
+    return _fold("sum", powers, axes, working, (_root, 1 / working.type(ord), (dtype,)))
 
 
-def _matrix_norm(x: Array, axes: Index, ord: Any) -> Array:
+def _matrix_norm(x: Terms, axes: Index, ord: Any) -> Array:
     if ord in (None, "fro", "f"):
         return _vector_norm(x, axes, 2)
     if ord not in (1, -1, math.inf, -math.inf) or not x.size:
         raise Declined("no kernel for this norm")
     first, second = axes if abs(ord) == 1 else axes[::-1]
     sums = _vector_norm(x, (first,), 1)
-    return _fold("max" if ord > 0 else "min", [sums], (second,), sums.dtype)
+    return _fold("max" if ord > 0 else "min", sums, (second,), sums.dtype)
 
 
 def _plain(name: str, dtype: DType | None = None) -> Reducer:
-    return lambda x, axes: _fold(name, [x], axes, x.dtype if dtype is None else dtype)
+    return lambda x, axes: _fold(name, x, axes, x.dtype if dtype is None else dtype)
 
 
-def _computed(x: Any) -> Array:
-    return x.evaluate() if isinstance(x, fused.Applied) else as_operand(x)
-
-
-def count_true(x: Array | fused.Applied) -> int:
+def count_true(x: Terms) -> int:
     """Wait for the number of true elements. Under `values=False` it is half of them."""
     total = _reduce(_plain("count", _INT64), x, axis=None, keepdims=False)
     return int(routes.wait_for(total, assume=(x.size + 1) // 2))
@@ -213,7 +230,7 @@ def into(out: Array | None, result: Array) -> Array:
 def _reduce(
     reducer: Reducer, x: Any, *, axis: Any, keepdims: bool, out: Array | None = None, **options: Any
 ) -> Array:
-    x = _computed(x)
+    x = as_terms(x)
     given = axis if isinstance(axis, tuple) else (axis,)
     if any(isinstance(one, bool | list) for one in given):
         raise Invalid("an axis is not an integer")
@@ -235,7 +252,7 @@ def _position(name: str, x: Any, *, axis: Any, **params: Any) -> Array:
 
 def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Array:
     """The device route of `linalg.norm`, for the norms that need no singular values."""
-    x = _computed(x)
+    x = as_terms(x)
     if x.dtype == BFLOAT16:
         raise Declined("NumPy's norm takes bfloat16 as float64")
     count = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
@@ -246,12 +263,17 @@ def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Array:
     return _reduce(reducer, x, axis=axis, keepdims=keepdims, ord=ord)
 
 
-def _product(x: fused.Value, y: fused.Value) -> fused.Value:
-    return x * y
+def _product(x: fused.Value, y: fused.Value, dtype: DType) -> fused.Value:
+    return x.astype(dtype) * y.astype(dtype)
+
+
+def _both(x: fused.Value, y: fused.Value, dtype: DType) -> tuple[fused.Value, fused.Value]:
+    return x.astype(dtype), y.astype(dtype)
 
 
 def _vecdot(x1: Any, x2: Any, *, axis: int) -> Array:
-    operands = [_computed(x) for x in (x1, x2)]
+    operands = [computed(x1)]
+    operands.append(operands[0] if x2 is x1 else computed(x2))
     with checked():
         ends = [normalize_axis_index(axis, x.ndim) for x in operands]
         dtype = np.vecdot.resolve_dtypes((operands[0].dtype, operands[1].dtype, None))[2]
@@ -262,16 +284,18 @@ def _vecdot(x1: Any, x2: Any, *, axis: int) -> Array:
     if moved[0].shape[-1] != moved[1].shape[-1]:
         raise Invalid("the vectors differ in length")
     axes = (len(shape) - 1,)
-
-    def spread(x: Array, end: int) -> Array:
-        return routes.restride(x, lambda v: np.broadcast_to(np.moveaxis(v, end, -1), shape))
-
-    x, y = (spread(cast(x, dtype), end) for x, end in zip(operands, ends, strict=True))
+    x, y = (
+        routes.restride(v, functools.partial(np.moveaxis, source=end, destination=-1))
+        for v, end in zip(operands, ends, strict=True)
+    )
     if dtype.kind in "biu":
-        total = _sum(fused.evaluate(_product, x, y), axes, dtype)
+        total = _sum(then(x, _product, y, constants=(dtype,)), axes, dtype)
+    elif x1 is x2 and dtype.kind != "c":
+        total = _fold("dot", converted(x, dtype), axes, dtype)
+    elif x.dtype == y.dtype == dtype:
+        total = _fold("dot", then(x, unchanged, y), axes, dtype)
     else:
-        is_square = x1 is x2 and dtype.kind != "c"
-        total = _fold("dot", [x] if is_square else [x, y], axes, dtype)
+        total = _fold("dot", then(x, _both, y, constants=(dtype,)), axes, dtype)
     return reshaped(total, shape[:-1])
 
 
@@ -315,4 +339,11 @@ ALL = _reduction("all", np.all, _plain("all", _BOOL))
 ANY = _reduction("any", np.any, _plain("any", _BOOL))
 COUNT_NONZERO = _reduction("count_nonzero", np.count_nonzero, _plain("count", _INT64))
 VECTOR_NORM = _reduction("linalg.vector_norm", _widened(np.linalg.vector_norm), _vector_norm, ord=2)
-VECDOT = Op("vecdot", _widened(np.vecdot), _vecdot, sample=squares(2, axis=-1), on_small=np.vecdot)
+VECDOT = Op(
+    "vecdot",
+    _widened(np.vecdot),
+    _vecdot,
+    sample=squares(2, axis=-1),
+    order="host",
+    on_small=np.vecdot,
+)

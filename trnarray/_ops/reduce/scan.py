@@ -11,9 +11,9 @@ from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.op import Op, squares
 from ..copy import runs
-from ..copy.operations import as_operand, checked, reshaped
+from ..copy.operations import as_operand, cast, checked, reshaped
 from . import folding
-from .operations import in_float32, into, sum_dtype, summable
+from .operations import adds_as_it_is, in_float32, into, sum_dtype
 
 _PASSES = 4.3  # The work of a scan, as a multiple of that of a sum. Integers take more.
 
@@ -21,10 +21,10 @@ _PASSES = 4.3  # The work of a scan, as a multiple of that of a sum. Integers ta
 def _scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Array:
     folding.require_kernel_dtype(x.dtype, dtype)
     groups = tuple(range(axis)), (axis,), tuple(range(axis + 1, x.ndim))
-    in_place = folding.form_of([x], *groups)
-    form = in_place or folding.form_of([routes.placeholder(x.shape, x.dtype)], *groups)
+    in_place = folding.form_of(x, *groups)
+    form = in_place or folding.form_of(routes.placeholder(x.shape, x.dtype), *groups)
     assert form
-    (outer, length, inner), (strides,) = form
+    (outer, length, inner), strides = form
     initial = shape[axis] - length
 
     result = routes.empty(shape, dtype)
@@ -64,7 +64,9 @@ def _running_sum(
     if result.kind == "b":
         raise Declined("no kernel accumulates in bool")
     shape = tuple(n + (bool(include_initial) and one == at) for one, n in enumerate(x.shape))
-    return into(out, _scan(summable(x, result), at, shape, result))
+    return into(
+        out, _scan(x if adds_as_it_is(x.dtype, result) else cast(x, result), at, shape, result)
+    )
 
 
 _SAMPLE = squares(1, axis=1, dtype=None, include_initial=False)

@@ -7,12 +7,14 @@ formula, and the tiling as JSON. `fused/launch.py` makes the table and the tilin
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 
 import nki
 
 from ...._tiles.basics import Tensor
-from ...._tiles.boxes import run_boxes, with_scratch
+from ...._tiles.boxes import inputs_of, run_boxes, with_scratch
 from ...._tiles.formulas import Formula
+from ...._tiles.transfers import Loaded
 from ...._tiles.views import Box, decoded
 
 
@@ -34,8 +36,9 @@ def evaluate(
     buffers = with_scratch(given, scratch)
     formula = Formula(buffers, digest, *head)
 
-    def work(box: Box, inputs: dict[int, Tensor], _: Tensor | None) -> list[Tensor]:
-        return formula.elements(box.shape, inputs, [(x.dtype, x.parts) for x in box.stores])
+    def work(box: Box, loaded: Sequence[Loaded], _: Tensor | None) -> list[Tensor]:
+        formats = [(view.dtype, view.parts) for view in box.stores]
+        return formula.elements(box.shape, inputs_of(box, loaded), formats)
 
     run_boxes(buffers, [decoded(box) for box in boxes], work)
     formula.report()

@@ -39,6 +39,13 @@ def copy(dst: Tensor, src: Tensor) -> None:
     nisa.tensor_copy(dst=dst, src=src, engine=nisa.engine.vector)
 
 
+def on_scalar(op: Any, data: Tensor, scale: float, bias: float, dtype: Any = nl.float32) -> Tensor:
+    """Return `op(data * scale + bias)` from the Scalar Engine."""
+    result_sb = sbuf(data.shape, dtype)
+    nisa.activation(dst=result_sb, op=op, data=data, scale=scale, bias=bias)
+    return result_sb
+
+
 def zeros(shape: Sequence[int], dtype: Any) -> Tensor:
     """Return a new tile of zeros."""
     zeros_sb = sbuf(shape, dtype)
@@ -55,8 +62,10 @@ class Box(NamedTuple):
     inner: int
     outside_sb: Tensor | None = None
     """Where the elements are padding, if any may be."""
-    positions: Callable[[], tuple[Tensor, Tensor]] | None = None
-    """Gives each element's position within its partition, and each partition's first position."""
+    positions: Callable[[], Tensor] | None = None
+    """Gives each element's position within its partition."""
+    firsts: Callable[[], Tensor] | None = None
+    """Gives each partition's first position."""
 
     @property
     def results(self) -> int:
@@ -100,19 +109,29 @@ class Box(NamedTuple):
         return plane
 
     def pairwise(self, add: Callable[[Planes, Planes], Planes], planes: Planes) -> Planes:
-        """Add neighbours, then neighbouring sums, and so on."""
-        length = self.length
+        """Add neighbours, then neighbouring sums, and so on. The odd ones out are added last."""
+        length, odd = self.length, None
         while length > 1:
             if length % 2:
-                shape = (self.height, self.results * (length + 1))
-                padded = [zeros(shape, plane.dtype) for plane in planes]
-                for wider, plane in zip(padded, planes, strict=True):
-                    copy(self.shaped(wider)[:, :, :length, :], plane)
-                planes = padded
-            length = -(-length // 2)
-            pairs = [p.reshape((self.height, self.outer * length, 2, self.inner)) for p in planes]
-            planes = add(*([pair[:, :, side, :] for pair in pairs] for side in range(2)))
+                last = [self.at(plane, length - 1) for plane in planes]
+                odd = add(last, odd) if odd else last
+            planes = add(*([self._every_other(p, side) for p in planes] for side in range(2)))
+            length //= 2
+        planes = add([self.at(plane, 0) for plane in planes], odd) if odd else planes
         return [plane.reshape((self.height, self.results)) for plane in planes]
+
+    def _every_other(self, plane: Tensor, side: int) -> Tensor:
+        """Return one of each pair of neighbours, with at most two free axes."""
+        shaped = self.shaped(plane)
+        length = shaped.shape[2]
+        if not length % 2:
+            return plane.reshape((self.height, self.outer * length // 2, 2, self.inner))[:, :, side]
+        picked = shaped[:, :, side : length - 1 : 2, :]
+        if 1 in picked.shape[1:]:
+            return picked.squeeze_dim(picked.shape.index(1, 1))
+        packed = sbuf((self.height, self.outer * (length // 2), self.inner), plane.dtype)
+        copy(packed, picked)
+        return packed
 
 
 class Fold:
@@ -139,3 +158,7 @@ class Fold:
     def write(self, planes: Planes, out_sb: Tensor) -> None:
         """Turn results into a tile of elements."""
         raise NotImplementedError
+
+    def only(self, elements: Sequence[Tensor], box: Box, out_sb: Tensor) -> None:
+        """Reduce operands to a tile of elements, where one stage does it all."""
+        self.write(self.first(elements, box), out_sb)

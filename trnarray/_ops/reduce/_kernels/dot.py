@@ -17,19 +17,13 @@ from ...._numbers.graph import Float, Small, Word
 from ...._numbers.pairs import halves, two_sum
 from ...._tiles.basics import Tensor, sbuf
 from ...._tiles.compute import compute
-from .box import Box, Planes
+from .box import Box, Planes, on_scalar
 from .wide import EXPONENT, NOT_FINITE, ONE, Wide, mantissa
 
 SPAN = 64
 _TOP = 30  # The scaled products stay below 2**_TOP,
 _COARSE = 2.0 ** (_TOP - 18)  # so SPAN multiples of this add exactly,
 _FINE = 2.0 ** (_TOP - 36)  # and so do multiples of this below _COARSE.
-
-
-def _on_scalar(op: Any, data: Tensor, scale: float, bias: float, dtype: Any = nl.float32) -> Tensor:
-    result_sb = sbuf(data.shape, dtype)
-    nisa.activation(dst=result_sb, op=op, data=data, scale=scale, bias=bias)
-    return result_sb
 
 
 def _one(formula: Any, *tiles: Tensor) -> Tensor:
@@ -50,9 +44,9 @@ def _unpacked(words: Tensor) -> Planes:
     """Return the exponent less 1, `_special`, and the three parts of the mantissa."""
     low, high, half_words = words[:, :, 0], words[:, :, 1], words.view(nl.uint16)
     field, fraction, any_bits = compute(_fields, low, high)
-    exponent = _on_scalar(nl.relu, field, 1 / ONE, -1.0)
-    large = _on_scalar(nl.relu, field, 2.0**30, -(2.0**30) * (EXPONENT - ONE))
-    has_no_fraction = _on_scalar(nl.relu, any_bits.view(nl.uint32), -1.0, 1.0)
+    exponent = on_scalar(nl.relu, field, 1 / ONE, -1.0)
+    large = on_scalar(nl.relu, field, 2.0**30, -(2.0**30) * (EXPONENT - ONE))
+    has_no_fraction = on_scalar(nl.relu, any_bits.view(nl.uint32), -1.0, 1.0)
     head, rest = compute(mantissa, field, fraction, low, half_words[:, :, 1])
     return [exponent, _one(_special, large, has_no_fraction), head, rest, half_words[:, :, 0]]
 
@@ -85,7 +79,7 @@ def _tail(rest: Float, lower: Any) -> Float:
 def _pieces(head: Tensor, rest: Tensor, lower: Tensor) -> Planes:
     """Add what follows the head of a mantissa, rounded to 24 bits and to 8."""
     tail = _one(_tail, rest, lower)
-    return [head, rest, lower, tail, _on_scalar(nl.copy, tail, 1.0, 0.0, nl.bfloat16)]
+    return [head, rest, lower, tail, on_scalar(nl.copy, tail, 1.0, 0.0, nl.bfloat16)]
 
 
 def _multiply(*lanes: Any) -> tuple[Float, ...]:
@@ -133,22 +127,22 @@ def dot(x_words: Tensor, y_words: Tensor, box: Box, negate: bool = False) -> Pla
     """Return the wide sums of the products of two (partitions, elements, 2) tiles of words."""
     direction = -1.0 if negate else 1.0
     signs = _one(_xor, x_words[:, :, 1], y_words[:, :, 1])
-    sign = _on_scalar(nl.sign, signs, direction, direction / 2, nl.bfloat16)
+    sign = on_scalar(nl.sign, signs, direction, direction / 2, nl.bfloat16)
     x_exponent, x_special, *x = unpacked = _unpacked(x_words)
     y_exponent, y_special, *y = unpacked if y_words is x_words else _unpacked(y_words)
 
     rough, exponent, size = compute(_sizes, x[0], y[0], x_exponent, y_exponent)
     ceiling = _one(_ceiling, box.reduced(nl.maximum, size))
     field = _one(_subtract, exponent, box.spread(ceiling))
-    scale = _on_scalar(nl.relu, field, 2.0**23, 0.0, nl.int32).view(nl.float32)
+    scale = on_scalar(nl.relu, field, 2.0**23, 0.0, nl.int32).view(nl.float32)
     special = _one(_signed_special, x_special, y_special, rough, sign)
     x, y = _pieces(*x), _pieces(*compute(_scaled, scale, sign, *y))
     product, *terms, small = compute(_multiply, *x, *y)
 
-    coarse = _on_scalar(nl.copy, product, 1 / _COARSE, 0.0, nl.int32)
-    counts = [_on_scalar(nl.copy, term, 1 / _FINE, 0.0, nl.int32) for term in terms]
+    coarse = on_scalar(nl.copy, product, 1 / _COARSE, 0.0, nl.int32)
+    counts = [on_scalar(nl.copy, term, 1 / _FINE, 0.0, nl.int32) for term in terms]
     terms.append(_one(_after_coarse, product, coarse))
-    counts.append(_on_scalar(nl.copy, terms[-1], 1 / _FINE, 0.0, nl.int32))
+    counts.append(on_scalar(nl.copy, terms[-1], 1 / _FINE, 0.0, nl.int32))
     fine = _total(counts)
     rests = [_one(_after_fine, *pair) for pair in zip(terms, counts, strict=True)]
     small = _total([small, *rests])

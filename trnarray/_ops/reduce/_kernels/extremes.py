@@ -45,13 +45,14 @@ def _less_one(x: Any) -> Small:
     return x.small - 1
 
 
-def _countdown(position: Any) -> Small:
+def countdown_of(position: Any) -> Small:
+    """Return what is larger for an earlier position in a partition, and never 0."""
     return _PAST_THE_END - position.small
 
 
-def _global_countdown(local: Any, first: Word) -> tuple[Small, Small]:
+def global_countdown(local: Any, first: Word) -> tuple[Small, Small]:
     """Return two limbs that fall as the position rises, and are zero only for padding."""
-    inverse, is_real = ~(first + _countdown(local).word), local.small > 0
+    inverse, is_real = ~(first + countdown_of(local).word), local.small > 0
     return inverse.field(16, 16) * is_real, inverse.field(0, 16) * is_real
 
 
@@ -71,7 +72,8 @@ class Extreme(Fold):
         self.counts = finds or self.carries
         self.planes = [nl.int32] * (self.limbs * (1 + self.carries) + 2 * self.counts)
         self.cost = 10 + 8 * len(self.planes)
-        self.span = self.room = 2048 if len(self.planes) <= 6 else 512
+        self.first_span = self.room = 2048 if len(self.planes) <= 6 else 512
+        self.span = 128
 
     def _limbs(self, elements_sb: Tensor) -> Planes:
         return parts_of(elements_sb.view(nl.uint8 if self.bits == 8 else nl.uint16))
@@ -108,16 +110,21 @@ class Extreme(Fold):
         limbs = [select(is_nan, 0, limb ^ flip) for limb in reversed(rest)]
         return [*limbs, select(is_nan, quiet, top)]
 
+    def key(self, elements_sb: Tensor) -> Planes:
+        """Return the limbs of each element's key."""
+        formula = self._float_key if self.dtype in _FLOATS else self._integer_key
+        return compute(formula, *self._limbs(elements_sb))
+
     def first(self, elements: Sequence[Tensor], box: Box) -> Planes:
-        limbs = self._limbs(elements[0])
-        key = compute(self._float_key if self.dtype in _FLOATS else self._integer_key, *limbs)
+        limbs, key = self._limbs(elements[0]), self.key(elements[0])
         if not self.counts:
             return self.merge([box.masked(plane) for plane in key], box)
         assert box.positions
-        local_sb, first_sb = box.positions()
-        key += compute(_countdown, local_sb)
+        assert box.firsts
+        key += compute(countdown_of, box.positions())
+        first_sb = box.firsts()
         best = self.merge([*map(box.masked, key), *(limbs if self.carries else ())], box)
-        best[self.limbs : self.limbs + 1] = compute(_global_countdown, best[self.limbs], first_sb)
+        best[self.limbs : self.limbs + 1] = compute(global_countdown, best[self.limbs], first_sb)
         return best
 
     def merge(self, planes: Planes, box: Box) -> Planes:

@@ -1,15 +1,16 @@
 """Reduce, or take running sums, along the middle axis of (outer, length, inner) elements.
 
 A stage reduces runs of the axis to one partial result each and leaves them in HBM; stages follow
-each other, with a barrier between, until one is left. `folds/` has the arithmetic.
+each other, with a barrier between, until one is left. The other modules have the arithmetic.
 
-`strides` has those of each operand, in elements. `params` is a zero, the offset of the result,
-the offsets of two operands, and minus the first and the end position of what is not padding.
-Offsets count the parts of elements.
+`strides` are in elements. `params` is a zero, the offsets of the result, the operand and a scan's
+carries, and minus the first and the end position of what is not padding. Offsets count the parts
+of elements.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from ...._tiles.compute import compute
 from ...._tiles.loops import Index, Tile, block, load_row, merged, sweep
 from . import extremes, sums
 from .box import Box, Fold, Planes, copy, parts_of, stored, zeros
+from .single_extremes import SingleExtreme
 
 _ZERO, _RESULT, _X, _Y, _FIRST, _END = range(6)  # The words of `params`, and so the streams.
 _SHORTEST_RUN = 2048  # In bytes. DMA is slower on less, so columns are loaded this wide.
@@ -42,11 +44,14 @@ def _itemsize(dtype: str) -> int:
     return 1 if dtype == "bool" else int("".join(filter(str.isdigit, dtype))) // 8
 
 
-def _fold(name: str, dtype: str, result: str) -> Fold:
+def fold_of(name: str, dtype: str, result: str) -> Fold:
     if name in ("any", "all"):
         return sums.Truth(dtype, every=name == "all")
     if name in ("max", "min", "argmax", "argmin"):
-        return extremes.Extreme(dtype, _itemsize(dtype), name.endswith("max"), name[0] == "a")
+        wanted = name.endswith("max"), name[0] == "a"
+        if dtype == "float32":
+            return SingleExtreme(*wanted)
+        return extremes.Extreme(dtype, _itemsize(dtype), *wanted)
     if "int" in result:
         return sums.IntegerSum(dtype, 8 * _itemsize(result), name == "count" or dtype == "bool")
     components = 1 + result.startswith("complex")
@@ -77,6 +82,14 @@ def _scratch(fold: Fold, shape: Index) -> _Place:
 
 def _planes(fold: Fold, words_sb: Tensor) -> Planes:
     return [part.view(dtype) for part, dtype in zip(parts_of(words_sb), fold.planes, strict=True)]
+
+
+def partial_results(fold: Fold, planes: Planes) -> Tensor:
+    """Return planes as the words of partial results, as scratch holds them."""
+    words_sb = sbuf((*planes[0].shape, len(fold.planes)), nl.int32)
+    for part, plane in zip(_planes(fold, words_sb), planes, strict=True):
+        copy(part, plane)
+    return words_sb
 
 
 def _outside(local: Word, first: Word, end: Word) -> Flag:
@@ -132,18 +145,19 @@ class _Stage:
     def _box(self, tile: Tile, length: int, padding: tuple[int, int]) -> Box:
         outer, runs, inner = tile.size
 
-        def positions() -> tuple[Tensor, Tensor]:
+        def positions() -> Tensor:
             local_sb = sbuf((tile.height, outer * runs * length * inner), nl.int32)
             nisa.iota(dst=local_sb, pattern=merged([[0, outer], [1, runs * length], [0, inner]]))
-            return local_sb, tile.firsts(_FIRST)
+            return local_sb
 
+        firsts = functools.partial(tile.firsts, _FIRST)
         first = tile.offset(_FIRST)
         end = first + (tile.height - 1) * tile.pitch(_FIRST) + runs * length
         outside_sb = None
         front, back = padding
         if first < front or end > self.shape[1] - back or (tile.in_loop and front + back):
-            outside_sb = compute(_outside, *positions(), tile.firsts(_END))[0].view(nl.uint32)
-        return Box(tile.height, outer * runs, length, inner, outside_sb, positions)
+            outside_sb = compute(_outside, positions(), firsts(), tile.firsts(_END))[0].view(nl.uint32)
+        return Box(tile.height, outer * runs, length, inner, outside_sb, positions, firsts)
 
     def run(
         self,
@@ -202,12 +216,9 @@ def _reduce_once(
 
     def work(tile: Tile, box: Box, loaded: Sequence[Tensor]) -> None:
         planes = fold.first(loaded, box) if is_first else fold.merge(_planes(fold, loaded[0]), box)
-        out_sb = stage.new(box, _RESULT)
+        out_sb = stage.new(box, _RESULT) if is_last else partial_results(fold, planes)
         if is_last:
             fold.write(planes, out_sb)
-        else:
-            for part, plane in zip(_planes(fold, out_sb), planes, strict=True):
-                copy(part, plane)
         stage.store(tile, box, _RESULT, out_sb)
 
     def load(tile: Tile, box: Box) -> list[Tensor]:
@@ -218,29 +229,40 @@ def _reduce_once(
         nisa.core_barrier(data=target.flat, cores=(0, 1))
 
 
+def later_stages(
+    fold: Fold, params: Tensor, shape: Index, words: Tensor, out: Tensor, result: str
+) -> None:
+    """Merge dense partial results, and write (outer, inner) elements of the dtype `result`."""
+    source, is_last = _Place(words, len(fold.planes), _dense(shape)), False
+    while not is_last:
+        span = _span(fold.span, fold.room // 2, shape, 4 * source.parts)
+        fewer = (shape[0], -(-shape[1] // span), shape[2])
+        is_last = fewer[1] == 1
+        target = _given(out, result, _dense(fewer)) if is_last else _scratch(fold, fewer)
+        _reduce_once(fold, params, shape, span, {_X: source}, target, (False, is_last))
+        shape, source = fewer, target
+
+
 @nki.jit
 def reduce(
     out: Tensor,
     x: Tensor,
-    y: Tensor,
     params: Tensor,
     recipe: tuple[str, str, str],
     shape: Index,
-    strides: tuple[Index, ...],
+    strides: Index,
     padding: tuple[int, int],
 ) -> Tensor:
     """Write (outer, inner) results. `recipe` names the reduction, the dtype and the result's."""
-    fold, (_, dtype, result) = _fold(*recipe), recipe
-    sources = {_X + at: _given((x, y)[at], dtype, steps) for at, steps in enumerate(strides)}
+    fold, (_, dtype, result) = fold_of(*recipe), recipe
     span = _span(fold.first_span or fold.span, fold.room, shape, _itemsize(dtype))
-    is_first, is_last = True, False
-    while not is_last:
-        fewer = (shape[0], -(-shape[1] // span), shape[2])
-        is_last = fewer[1] == 1
-        target = _given(out, result, _dense(fewer)) if is_last else _scratch(fold, fewer)
-        _reduce_once(fold, params, shape, span, sources, target, (is_first, is_last), padding)
-        shape, sources, is_first, padding = fewer, {_X: target}, False, (0, 0)
-        span = _span(fold.span, fold.room // 2, shape, 4 * target.parts)
+    fewer = (shape[0], -(-shape[1] // span), shape[2])
+    is_last = fewer[1] == 1
+    target = _given(out, result, _dense(fewer)) if is_last else _scratch(fold, fewer)
+    source = {_X: _given(x, dtype, strides)}
+    _reduce_once(fold, params, shape, span, source, target, (True, is_last), padding)
+    if not is_last:
+        later_stages(fold, params, fewer, target.flat, out, result)
     return out
 
 
@@ -296,7 +318,7 @@ def scan(
     strides: tuple[Index, Index],
 ) -> Tensor:
     """Write running sums. `dtypes` and `strides` are the operand's and the result's."""
-    fold = _fold("scan", *dtypes)
+    fold = fold_of("scan", *dtypes)
     assert isinstance(fold, sums.Sum)
     source, target = map(_given, (x, out), dtypes, strides)
     _scan(fold, params, shape, source, target, is_first=True)

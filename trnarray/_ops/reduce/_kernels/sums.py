@@ -66,8 +66,12 @@ class SingleScan(Sum):
             copy(part, plane)
 
 
+def _from_zero(x: Float) -> Float:
+    return x + 0.0  # NumPy's sums start from +0, and so are never -0.
+
+
 def _uncompensated(x: Float) -> tuple[Float, Float]:
-    return x + 0.0, Float.of(0.0)  # NumPy's sums start from +0, and so are never -0.
+    return _from_zero(x), Float.of(0.0)
 
 
 def _add_compensated(a: Float, a_error: Float, b: Float, b_error: Float) -> tuple[Float, Float]:
@@ -90,12 +94,17 @@ class SingleSum(SingleScan):
         super().__init__(components)
         self.planes = [nl.float32] * 2 * components
 
-    def started(self, terms: Planes, box: Box) -> Planes:
-        totals = box.pairwise(_add_each, terms)
-        return [plane for total in totals for plane in compute(_uncompensated, total)]
+    def terms(self, elements: Sequence[Tensor], box: Box) -> Planes:
+        """Return a plane for each component of what is added."""
+        return parts_of(box.masked(elements[0]))
 
     def first(self, elements: Sequence[Tensor], box: Box) -> Planes:
-        return self.started(parts_of(box.masked(elements[0])), box)
+        totals = box.pairwise(_add_each, self.terms(elements, box))
+        return [plane for total in totals for plane in compute(_uncompensated, total)]
+
+    def only(self, elements: Sequence[Tensor], box: Box, out_sb: Tensor) -> None:
+        totals = box.pairwise(_add_each, self.terms(elements, box))
+        super().write([compute(_from_zero, total)[0] for total in totals], out_sb)
 
     def merge(self, planes: Planes, box: Box) -> Planes:
         def add(a: Planes, b: Planes) -> Planes:
@@ -119,12 +128,11 @@ def _squares(a: Float, b: Float) -> Float:
 class SingleDot(SingleSum):
     """With one operand, the sum of its squared magnitudes."""
 
-    def first(self, elements: Sequence[Tensor], box: Box) -> Planes:
+    def terms(self, elements: Sequence[Tensor], box: Box) -> Planes:
         parts = [part for tile in elements for part in parts_of(box.masked(tile))]
         if elements[0].shape[2] == 1:
-            return self.started(compute(operator.mul, parts[0], parts[-1]), box)
-        formula = _squares if len(parts) == 2 else _conjugate_product
-        return self.started(compute(formula, *parts), box)
+            return compute(operator.mul, parts[0], parts[-1])
+        return compute(_squares if len(parts) == 2 else _conjugate_product, *parts)
 
 
 def _doubles(elements_sb: Tensor) -> list[Tensor]:
