@@ -41,7 +41,7 @@ def test_each_reduction_of_a_formula_is_one_launch(dtype):
     for axis, op, options, launches in [
         (None, reduce.SUM, {"dtype": None}, 1),
         (0, reduce.MEAN, {"dtype": None}, 1),
-        (1, reduce.STD, {"dtype": None, "ddof": 1}, 2 + (dtype in ("int64", "float64", "int16"))),
+        (1, reduce.STD, {"dtype": None, "ddof": 1}, 2),
         (None, reduce.MAX, {}, 1 + (dtype == "complex64")),
         (0, reduce.MIN, {}, 1 + (dtype == "complex64")),
         (1, reduce.ALL, {}, 1),
@@ -137,7 +137,12 @@ def test_modelled_speed():
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_the_widest_tiles_of_every_fold_fit(dtype):
     with xp.config(values=False):
-        for shape, axis in [((2**23,), 0), ((2001, 3001), 0), ((3_000_001, 2), 1), ((9001, 700), 1)]:
+        for shape, axis in [
+            ((2**23,), 0),
+            ((2001, 3001), 0),
+            ((3_000_001, 2), 1),
+            ((9001, 700), 1),
+        ]:
             x, y = xp.zeros(shape, dtype), xp.zeros(shape, dtype)
             with xp.profile() as p:
                 for function in (xp.sum, xp.max, xp.argmin, xp.all, xp.count_nonzero, xp.std):

@@ -20,6 +20,7 @@ _RAMP_START_CYCLES = 730
 _TURN_SECONDS = 2 / costs.TENSOR_HZ  # For each partition of a transposed block.
 _MAX_STRIDE = 32_767
 _TRIP_INSTRUCTIONS = 640  # A longer trip hides more transfers, but compiles slower.
+_FOLD_INSTRUCTIONS = 1000  # A fold ends in short steps, which only the next tile can overlap.
 _TRIP_TILES = 16
 _BOUND_CYCLES = 30  # From here on, transfers hide behind the arithmetic with less in flight.
 
@@ -126,7 +127,8 @@ def fits(box: Box, work: Work) -> bool:
 
 def most_in_a_trip(box: Box, work: Work) -> int:
     """Return how many tiles one trip of a device loop may hold."""
-    return max(1, min(_TRIP_TILES, _TRIP_INSTRUCTIONS // instructions(box, work)))
+    most = _FOLD_INSTRUCTIONS if work.fold else _TRIP_INSTRUCTIONS
+    return max(1, min(_TRIP_TILES, most // instructions(box, work)))
 
 
 def shared_out(box: Box, work: Work, counts: Sequence[int]) -> Box:

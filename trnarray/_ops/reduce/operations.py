@@ -29,7 +29,8 @@ from .terms import Terms, as_terms, computed, converted, then, unchanged
 _BOOL, _INT64, _FLOAT32, _FLOAT64 = map(np.dtype, ("bool", "int64", "float32", "float64"))
 _NARROW = frozenset([BFLOAT16, np.dtype(np.float16)])
 
-_MAX_REPEATED_CYCLES = 6  # A variance computes a longer formula once, and reads it twice.
+# A variance goes over its terms twice. A longer formula is computed once, and written.
+_MAX_REPEATED_CYCLES = {_FLOAT32: 16, _FLOAT64: 200}
 
 Reducer = Callable[..., Array]
 """Takes the array, its axes and the options. Its result keeps the axes, with length 1."""
@@ -153,11 +154,13 @@ def _variance(x: Terms, axes: Index, *, dtype: DType | None, ddof: float, root: 
     dtype = _float_dtype(x, dtype)
     if (dtype.kind == "c") != (x.dtype.kind == "c") or (dtype.kind == "c" and dtype != x.dtype):
         raise Declined("no kernel takes a variance in this dtype")
+    folding.require_kernel_dtype(dtype)
     with checked():
         degrees = max(_count(x, axes) - float(ddof), 0)
-    x, working = _summable(x, dtype), _working(dtype)
-    if not isinstance(x, Array) and x.recorded.cycles > _MAX_REPEATED_CYCLES:
+    working = _working(dtype)
+    if not isinstance(x, Array) and x.recorded.cycles > _MAX_REPEATED_CYCLES[_real(working)]:
         x = x.evaluate()
+    x = x if dtype == _FLOAT64 and x.dtype.kind in "biu" else _summable(x, dtype)
     deviations = then(x, _difference, _mean(x, axes, working))
     finish = _quotient, _real(working).type(degrees), (_real(dtype), root)
     return _fold("dot", deviations, axes, _real(working), finish)

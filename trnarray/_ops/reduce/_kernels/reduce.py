@@ -156,7 +156,9 @@ class _Stage:
         outside_sb = None
         front, back = padding
         if first < front or end > self.shape[1] - back or (tile.in_loop and front + back):
-            outside_sb = compute(_outside, positions(), firsts(), tile.firsts(_END))[0].view(nl.uint32)
+            outside_sb = compute(_outside, positions(), firsts(), tile.firsts(_END))[0].view(
+                nl.uint32
+            )
         return Box(tile.height, outer * runs, length, inner, outside_sb, positions, firsts)
 
     def run(

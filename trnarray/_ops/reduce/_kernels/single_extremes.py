@@ -59,7 +59,9 @@ def _found(best: Float, inverse: Float, at: Small, nan_at: Small) -> tuple[Float
 def _past_padding(at: Word, first: Small, *key: Any) -> list[Small]:
     """Padding wins only a tie, in which the first element that counts is as good."""
     is_real = first != _ABSENT
-    return [limb * is_real for limb in (*(x.small for x in key), countdown_of(at.small.at_least(first)))]
+    return [
+        limb * is_real for limb in (*(x.small for x in key), countdown_of(at.small.at_least(first)))
+    ]
 
 
 def _first(data_sb: Tensor, wanted: Tensor | float) -> Tensor:
@@ -125,7 +127,9 @@ class SingleExtreme(Extreme):
             reduce_op=self.op,
             reduce_res=best_sb,
         )
-        winner, at = compute(_found, best_sb, inverse, _first(scaled_sb, best_sb), _first(nans_sb, 255))
+        winner, at = compute(
+            _found, best_sb, inverse, _first(scaled_sb, best_sb), _first(nans_sb, 255)
+        )
         key = self._key(winner)
         if box.outside_sb is None:
             countdown = compute(countdown_of, at)[0]
