@@ -5,7 +5,6 @@ their strictest comparisons; those that call none of our filters are reported ap
 """
 
 import functools
-import types
 from collections import Counter
 
 import numpy as np
@@ -29,13 +28,10 @@ def _with_numpy_results(name):
     return call
 
 
-@pytest.fixture(autouse=True)
-def _our_filters(request, monkeypatch):
-    """Only the tests' own name for the module changes, so our host routes still reach SciPy."""
-    ours = {name: _with_numpy_results(name) for name in FILTERS}
-    namespace = types.ModuleType("ndimage")
-    vars(namespace).update(vars(scipy.ndimage), **ours)
-    monkeypatch.setattr(request.module, "ndimage", namespace)
+def pytest_configure(config):
+    """Our host routes still reach SciPy's own functions, by unwrapping these."""
+    for name in FILTERS:
+        setattr(scipy.ndimage, name, _with_numpy_results(name))
 
 
 @pytest.hookimpl(wrapper=True)
