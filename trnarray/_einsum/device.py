@@ -191,6 +191,20 @@ def _cut(x: Array, labels: str, label: str, part: slice) -> Array:
     return routes.restride(x, operator.itemgetter((*key, ...)))
 
 
+def _unbroadcast(operands: Sequence[Array], contraction: Contraction) -> tuple[Array, ...]:
+    """Cut each axis that only repeats to length 1, as long as another operand keeps its length."""
+    arrays = list(operands)
+    for label, length in contraction.sizes.items():
+        holders = [at for at, term in enumerate(contraction.terms) if label in term]
+        for at in list(holders) if length > 1 else ():
+            labels = contraction.inputs[at]
+            steps = [s for x, s in zip(labels, arrays[at].strides, strict=True) if x == label]
+            if len(holders) > 1 and not any(steps):
+                arrays[at] = _cut(arrays[at], labels, label, slice(1))
+                holders.remove(at)
+    return tuple(arrays)
+
+
 def contract(
     *operands: Array, subscripts: str, dtype: DType, optimize: Optimize, normwise: bool = False
 ) -> Array:
@@ -199,6 +213,8 @@ def contract(
     shape = contraction.shape(contraction.output)
     if 0 in contraction.sizes.values():
         return apply(ZEROS, shape=shape, dtype=dtype)
+    operands = _unbroadcast(operands, contraction)
+    contraction = analyse(subscripts, tuple(x.shape for x in operands), optimize)
     if not (slicing := _slicing(contraction, dtype)):
         return Executor(contraction, dtype, normwise).run(operands)
     label, length = slicing

@@ -18,7 +18,7 @@ from .._schedule import routes
 from .._schedule.dispatch import apply, view
 from .._schedule.op import Op, Sample, Sampler
 from .._schedule.placement import fast_path_limits
-from . import host
+from . import host, memory_order
 from .contraction import Optimize, analyse, as_optimize, split_arguments
 from .labelled import select
 
@@ -162,23 +162,30 @@ def einsum(
             pass  # The long way explains it better.
     if not all([type(x) is Array for x in operands]):
         operands = as_arrays("einsum", *operands)
+    if out is not None and not isinstance(out, Array | np.ndarray):
+        raise TypeError(f"einsum: out must be an array, not {type(out).__name__}")
+    if (order := (order or "K").upper()) not in ("C", "F", "A", "K"):
+        raise ValueError(f"einsum: order must be 'C', 'F', 'A' or 'K', not {order!r}")
     dtypes = [x.dtype for x in operands]
     if out is not None and dtype is None:
         dtypes.append(out.dtype)
     dtype, optimize = result_dtype(dtypes, dtype, casting), as_optimize(optimize)
-    if len(operands) == 1 and out is None:
-        contraction = analyse(subscripts, (operands[0].shape,), optimize)
-        if dtype == dtypes[0] and contraction.output and not contraction.flops and operands[0].size:
-            return view(RELABEL, operands[0], contraction.inputs[0], contraction.output)
+    contraction = analyse(subscripts, tuple([x.shape for x in operands]), optimize)
+    output = stored = contraction.output
+    if out is None:
+        is_view = len(operands) == 1 and dtype == dtypes[0] and not contraction.flops
+        if is_view and output and operands[0].size:
+            return view(RELABEL, operands[0], contraction.inputs[0], output)
+        stored = memory_order.outermost_first(contraction, operands, order)
+    if stored != output:
+        subscripts = memory_order.spelled(contraction, stored)
     result: Array = apply(EINSUM, *operands, subscripts=subscripts, dtype=dtype, optimize=optimize)
     if out is not None:
         if out.shape != result.shape:
             raise ValueError(f"einsum: out has the shape {out.shape}, not {result.shape}")
         result_dtype([dtype], out.dtype, casting)
         return apply(ASSIGN, result, out=out)
-    if order in ("C", "F") and result.ndim > 1 and not result._view.flags[order]:  # type: ignore[index]
-        result = result.copy(order=order)
-    return result
+    return result if stored == output else view(RELABEL, result, stored, output)
 
 
 def multi_einsum(*contractions: Sequence[Any]) -> list[Array]:

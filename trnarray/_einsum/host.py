@@ -24,6 +24,9 @@ def _loop(terms: list[Term], output: str) -> Values:
 
 def _pair(left: Term, right: Term, output: str, contraction: Contraction) -> Term:
     sides = []
+    last = next((x for x in reversed(output) if (x in left[1]) != (x in right[1])), None)
+    if last and last in left[1]:  # The product then comes out in the order of the output.
+        left, right = right, left
     for (values, labels), (_, other) in ((left, right), (right, left)):
         kept = "".join(x for x in labels if x in other or x in output)
         sides.append((values if kept == labels else _loop([(values, labels)], kept), kept))
@@ -50,14 +53,15 @@ def _pair(left: Term, right: Term, output: str, contraction: Contraction) -> Ter
 
 
 def contract(*operands: Values, subscripts: str, dtype: DType, optimize: Optimize) -> Any:
-    """Return `numpy.einsum(subscripts, *operands)`, computed in `dtype`."""
+    """Return a row-major `numpy.einsum(subscripts, *operands)`, computed in `dtype`."""
     if kind(dtype) == "f" and dtype.itemsize == 2:  # As on the chip, sum in float32.
         narrow = [x.astype(dtype, copy=False) for x in operands]
         wide = np.dtype(np.float32)
         return contract(*narrow, subscripts=subscripts, dtype=wide, optimize=optimize).astype(dtype)
     contraction = analyse(subscripts, tuple([x.shape for x in operands]), optimize)
     if math.prod(contraction.sizes.values()) <= TINY and len(operands) < 32:
-        return np.einsum(subscripts, *[x.astype(dtype, copy=False) for x in operands])
+        cast = [x.astype(dtype, copy=False) for x in operands]
+        return np.asarray(np.einsum(subscripts, *cast), order="C")
     pending = [
         (select(x, labels, term).astype(dtype, copy=False), term)
         for x, labels, term in zip(operands, contraction.inputs, contraction.terms, strict=True)
@@ -69,4 +73,5 @@ def contract(*operands: Values, subscripts: str, dtype: DType, optimize: Optimiz
             pending.append((_loop(taken, step.output), step.output))
         else:
             pending.append(_pair(taken[0], taken[1], step.output, contraction))
-    return select(np.asarray(pending[0][0]), pending[0][1], contraction.output)
+    result = select(np.asarray(pending[0][0]), pending[0][1], contraction.output)
+    return np.asarray(result, order="C")
