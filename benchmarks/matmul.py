@@ -51,10 +51,18 @@ def modelled():
         )
     a = np.zeros((8192, 8192), np.float32)
     limit = a.nbytes / HBM_BYTES_PER_SECOND
-    yield model("matrix times vector, 8192², float32", operator.matmul, [a, a[0]], limit=limit)
+    yield model(
+        "matrix times vector, 8192², float32",
+        operator.matmul,
+        [a, a[0]],
+        limit=limit,
+        target=0.48e-3,
+    )
     tall = np.zeros((500_000, 64), np.float32)
     name = "Gram matrix, 500,000 x 64, float32"
-    yield model(name, lambda x: x.T @ x, [tall], limit=tall.nbytes / HBM_BYTES_PER_SECOND)
+    yield model(
+        name, lambda x: x.T @ x, [tall], limit=tall.nbytes / HBM_BYTES_PER_SECOND, target=0.45e-3
+    )
     yield model(
         "transpose, 4096², float32",
         lambda x: xp.asarray(x.T, copy=True),

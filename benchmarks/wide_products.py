@@ -73,7 +73,7 @@ def modelled():
     a, b = squares(4096, np.float64)
     yield host_to_host(a, b)
     name = "matrix times vector, 4096², float64"
-    yield model(name, unsplit(operator.matmul), [a, b[0]])
-    yield model(f"{name}, the matrix split", lambda x, y: x @ (y + 1), [a, b[0]], warm=True)
+    yield model(name, operator.matmul, [a, b[0]])
+    yield model("vector times matrix, 4096², float64", operator.matmul, [b[0], a])
     stack = a.reshape(-1, 64, 64)[:1000]
     yield model("matmul, 1000 of 64³, float64", unsplit(operator.matmul), [stack, stack])

@@ -78,7 +78,7 @@ def test_any_view_can_be_an_operand(strict, dtype):
 
 
 @pytest.mark.parametrize(
-    ("left", "right"), [((3500, 4, 5), (3500, 5, 3)), ((3, 400_000), (400_000, 1))]
+    ("left", "right"), [((3500, 4, 5), (3500, 5, 3)), ((3, 800_000), (800_000, 1))]
 )
 def test_long_work_repeats_a_program(strict, left, right):
     rng = np.random.default_rng(4)
@@ -107,7 +107,7 @@ def test_a_sum_over_nothing_is_zero(strict, dtype):
 
 def test_in_place_product(strict):
     a = np.random.default_rng(5).integers(-3, 4, (140, 140)).astype(np.float32)
-    x = xp.asarray(a)
+    x = xp.asarray(a, copy=True)
     row = x[7]
     x @= x
     assert_same(row, (a @ a)[7])

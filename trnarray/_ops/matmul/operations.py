@@ -1,5 +1,6 @@
 """`matmul`: promotion, vectors and empty products, on top of the kernels for each dtype."""
 
+import functools
 import math
 from typing import Any
 
@@ -35,7 +36,7 @@ def _on_host(a: Values, b: Values, out: Values | None = None, normwise: bool = F
 
 def on_device(a: Array, b: Array, out: Array | None = None, normwise: bool = False) -> Array:
     """`normwise` lets a float64 product go without its guard, for linalg and fft."""
-    from . import product, wide_product  # `cpu` never needs them.
+    from . import batches, product, wide_product  # `cpu` never needs them.
 
     dtype = _result_dtype(a.dtype, b.dtype)
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -47,21 +48,20 @@ def on_device(a: Array, b: Array, out: Array | None = None, normwise: bool = Fal
     left = routes.restride(a, lambda values: values[None]) if a.ndim == 1 else a
     right = routes.restride(b, lambda values: values[:, None]) if b.ndim == 1 else b
     full = (*batch, left.shape[-2], right.shape[-1])
-    x, y = cast(left, dtype), cast(right, dtype)
-    if not x.size or not y.size:
+    x, y = (cast(batches.unbroadcast(each), dtype) for each in (left, right))
+    if not a.size or not b.size:
         result = fill.full(0, shape=full, dtype=dtype)
     elif dtype in product.DTYPES:
-        result = product.multiply_into(routes.empty(full, dtype), x, y)
+        result = product.multiply(x, y, full)
     else:
-        result = wide_product.product(_repeated(x, batch), _repeated(y, batch), normwise=normwise)
+        wide = functools.partial(wide_product.product, normwise=normwise)
+        result = batches.multiplied(wide, x, y)
+        if result.size < math.prod(full):  # Both operands repeat along some axis.
+            result = routes.copied(routes.restride(result, lambda v: np.broadcast_to(v, full)))
     result = routes.restride(result, lambda values: values.reshape(shape))
     if out is not None:
         assign(result, out=out)
     return result
-
-
-def _repeated(x: Array, batch: tuple[int, ...]) -> Array:
-    return routes.restride(x, lambda values: np.broadcast_to(values, (*batch, *x.shape[-2:])))
 
 
 def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
@@ -71,4 +71,4 @@ def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
     return batch * (m * k * n + 16 * (m * k + k * n) + 64 * m * n)
 
 
-MATMUL = Op("matmul", _on_host, on_device, work=_multiply_adds, sample=squares(2))
+MATMUL = Op("matmul", _on_host, on_device, work=_multiply_adds, sample=squares(2), order="host")

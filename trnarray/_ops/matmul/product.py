@@ -10,7 +10,9 @@ from ..._array.dtypes import BFLOAT16, Values
 from ..._schedule import routes
 from ..._schedule.dispatch import apply
 from ..copy.operations import ASSIGN
+from . import matvec
 from . import product_tiling as tiling
+from .batches import unbroadcast
 
 DTYPES = (np.dtype(np.float32), BFLOAT16, np.dtype(np.float16), np.dtype(np.complex64))
 
@@ -25,12 +27,6 @@ def _loads_directly(x: Array) -> bool:
     return forwards and (runs or x.shape[-2:] == (1, 1))
 
 
-def _unbroadcast(x: Array) -> Array:
-    """Return `x` with one copy of each repeated matrix."""
-    once = tuple(slice(None) if stride else slice(1) for stride in x.strides[:-2])
-    return routes.restride(x, lambda values: values[(*once, ...)])
-
-
 def _overlaps(x: Array, y: Array) -> bool:
     try:
         return routes.shares_buffer(x, y) and np.shares_memory(x._view, y._view, _OVERLAP_WORK)
@@ -43,6 +39,26 @@ def _schedule(out: Values, a: Values, b: Values) -> tiling.Schedule:
     views = [np.broadcast_to(x, (*out.shape[:-2], *x.shape[-2:])) for x in (out, a, b)]
     strides = [[stride // x.itemsize for stride in x.strides] for x in views]
     return tiling.schedule(tiling.describe(out.shape, a.shape[-1], a.dtype, *strides))
+
+
+def _tiled(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
+    return multiply_into(routes.empty(shape, a.dtype), a, b)
+
+
+def _with_vector(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
+    return matvec.multiply(*(_vector_last(a, b)))
+
+
+def _vector_last(a: Array, b: Array) -> list[Array]:
+    if b.shape[-1] == 1:
+        return [a, b]
+    return [routes.restride(x, lambda values: values.mT) for x in (b, a)]
+
+
+def multiply(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
+    """Return the elements of `a @ b`, which has this shape, in a new row-major array."""
+    has_vector = 1 in shape[-2:] and matvec.suits(*_vector_last(a, b))
+    return routes.quickest([_tiled, _with_vector][: 1 + has_vector], a, b, shape)
 
 
 def multiply_into(
@@ -62,7 +78,7 @@ def multiply_into(
     float32 `out`. Disjoint parts of one array, as in a trailing update, need no copy. `scale` is
     part of the program, so it should take few values.
     """
-    given = [(x, not _loads_directly(x) or _overlaps(out, x)) for x in map(_unbroadcast, (a, b))]
+    given = [(x, not _loads_directly(x) or _overlaps(out, x)) for x in map(unbroadcast, (a, b))]
     layouts = [np.empty(x.shape, x.dtype) if is_copied else x._view for x, is_copied in given]
     schedule = _schedule(out._view, *layouts)
     # The result is built elsewhere if it runs backwards, or if 16 bits would round partial sums.
@@ -94,6 +110,13 @@ def _launch(
     problem = step.problem
     starts = [routes.layout(x).offset * problem.parts // x.itemsize for x in (out, *operands)]
     bases = routes.constant(np.add(starts, step.offsets).astype(np.int32))
+    *batch, m, n, k = problem.axes
+    is_square = (
+        routes.shares_buffer(*operands)
+        and starts[1] + step.offsets[1] == starts[2] + step.offsets[2]
+        and all(axis.a == axis.b for axis in (*batch, k, m._replace(b=n.b)))
+        and not conjugate[1]
+    )
     within = tuple(routes.shares_buffer(out, x) for x in operands)
     routes.launch(
         "matmul.matmul",
@@ -102,10 +125,11 @@ def _launch(
         tuple("float32" if problem.parts == 2 else x.dtype.name for x in (out, operands[0])),
         problem.parts,
         tuple(map(tuple, problem.axes)),
-        tiling.blocks(problem),
+        tuple(tiling.blocks(problem)),
         float(scale),
         accumulate or step.continues,
         conjugate,
         within,
+        is_square,
         seconds=tiling.seconds(problem),
     )

@@ -12,6 +12,8 @@ from ..._tiles.launches import strips_per_transfer
 _MAX_INSTRUCTIONS = 12_000  # Per core, which compiles in about 9 s. More work repeats the program.
 _CHUNK_BYTES = 48 << 10  # Per partition, for a chunk of both operands; SBUF holds the next one too.
 
+_LONG_DEPTH = 4096
+
 
 class Axis(NamedTuple):
     """A count, with its strides in floats."""
@@ -82,12 +84,36 @@ def _even(total: int, pieces: int, unit: int) -> int:
     return _ceil(_ceil(total, pieces), unit) * unit
 
 
-def blocks(problem: Problem) -> tuple[int, int, int]:
-    """Return tile sizes along M, N and K, such that the two cores get equal shares."""
+class Blocks(NamedTuple):
+    """Tile sizes along M, N and K.
+
+    With a `fold`, a partition holds that many consecutive steps of K, so that narrow rows move in
+    long runs. If the product `shares_depth`, each core takes half of K for the one tile.
+    """
+
+    rows: int
+    columns: int
+    depth: int
+    fold: int
+    shares_depth: bool
+
+
+def _fold(problem: Problem, rows: int, columns: int) -> int:
+    *_, m, n, k = problem.axes
+    parts = problem.parts
+    packed = [run for run, step in ((rows, k.a), (columns, k.b)) if step == run * parts]
+    if parts in (k.a, k.b) or not packed or max(m.length, n.length) > 512:
+        return 0
+    return 16 if min(packed) * parts * problem.size < 2048 else 0
+
+
+def blocks(problem: Problem) -> Blocks:
+    """Return tiles such that the two cores get equal shares."""
     *batch, m, n, k = (axis.length for axis in problem.axes)
     parts = problem.parts
+    shares_depth = not batch and m <= 256 and n * parts <= 512 and k >= _LONG_DEPTH
     tall, wide = _ceil(m, 1024 // parts), _ceil(n, (2048 if m > 128 else 1024) // parts)
-    if math.prod(batch) * tall * wide % 2 and math.prod(batch) < 8:
+    if math.prod(batch) * tall * wide % 2 and math.prod(batch) < 8 and not shares_depth:
         if m > 128 and (m // tall >= n // wide or _ceil(m, 128) % 2 == 0):
             tall += 1
         else:
@@ -95,7 +121,8 @@ def blocks(problem: Problem) -> tuple[int, int, int]:
     rows, columns = _even(m, tall, 128), _even(n, wide, 1)
     per_tile = (min(rows, m) + parts * columns) * parts * problem.size
     depth = min(2048 // parts, max(1, _CHUNK_BYTES // per_tile) * 128)
-    return rows, columns, _even(k, _ceil(k, depth), 128)
+    depth = _even(k, _even(_ceil(k, depth), 1, 1 + shares_depth), 128)
+    return Blocks(rows, columns, depth, _fold(problem, min(rows, m), columns), shares_depth)
 
 
 def _transfer_seconds(rows: int, runs: int, nbytes: int) -> float:
@@ -109,9 +136,12 @@ def _transfers(rows: int, nbytes: int, most_strips: int) -> int:
     return _ceil(whole, min(most_strips, strips_per_transfer(nbytes))) + (rest > 0)
 
 
-def _load(outer: int, depth: int, turned: bool, problem: Problem) -> tuple[float, int, int, int]:
+def _load(outer: int, depth: int, step: int, problem: Problem) -> tuple[float, int, int, int]:
     """Return the DMA seconds, DMA count, Tensor cycles and other instructions to load a chunk."""
+    turned, fold = step == problem.parts, blocks(problem).fold
     rows, run = (outer, depth) if turned else (depth, outer)
+    if fold and step == outer * problem.parts and depth >= 256:
+        rows, run = 128, run * depth // 128
     seconds = _transfer_seconds(rows, 1, run * problem.parts * problem.size)
     tiles = turned * problem.parts * _ceil(depth, 128)
     cycles = tiles * max(outer, 64) * problem.size // 2
@@ -125,7 +155,7 @@ def _cost(problem: Problem) -> tuple[float, int]:
     *batch, m, n, k = problem.axes
     parts, size = problem.parts, problem.size
     rows, columns, depth = map(min, blocks(problem), (m.length, n.length, k.length))
-    loads = _load(rows, depth, k.a == parts, problem), _load(columns, depth, k.b == parts, problem)
+    loads = _load(rows, depth, k.a, problem), _load(columns, depth, k.b, problem)
     dma, transfers, cycles, others = (sum(values) for values in zip(*loads, strict=True))
     banks, strips = _ceil(columns * parts, 512), _ceil(rows, 128)
     products = strips * banks * _ceil(depth, 128) * parts
@@ -133,7 +163,7 @@ def _cost(problem: Problem) -> tuple[float, int]:
     cycles += products * max(moving, min(rows, 128) * (8 if size == 4 else 1))
     others += products + strips * banks + 3 * (parts - 1) * _ceil(depth, 128)
 
-    chunks = _ceil(k.length, depth)
+    chunks = _ceil(k.length, depth * (1 + blocks(problem).shares_depth))
     store = _transfer_seconds(rows, 1 if n.out == parts else columns, columns * parts * size)
     stores = _transfers(rows, columns * parts * size, strips)
     busiest = max(

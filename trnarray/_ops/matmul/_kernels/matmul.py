@@ -40,8 +40,10 @@ Span = tuple[int, int]
 class Operand:
     """A matrix in HBM, with the strides of its outer axis (M or N) and of K."""
 
-    def __init__(self, flat: Tensor, base_sb: Tensor, strides: tuple[int, int], parts: int) -> None:
-        self.flat, self.base_sb, self.parts = flat, base_sb, parts
+    def __init__(
+        self, flat: Tensor, base_sb: Tensor, strides: tuple[int, int], parts: int, fold: int
+    ) -> None:
+        self.flat, self.base_sb, self.parts, self.fold = flat, base_sb, parts, fold
         self.outer_stride, self.k_stride = strides
 
     def load(self, offset: int, outer: Span, inner: Span) -> list[Tensor]:
@@ -74,19 +76,20 @@ class Operand:
     def _strips(self, offset: int, stride: int, rows: int, width: int) -> list[Tensor]:
         """Return a tile [row, width, parts] for each 128 rows."""
         strips, run = [], width * self.parts
-        for row, height, count in _groups(rows, run, self.flat.dtype):
+        for row, height, count in _groups(rows, run, self.flat.dtype, self.fold):
             group_sb = sbuf((height, count, width, self.parts), self.flat.dtype)
-            pattern = [[stride, height], *merged([[PARTITIONS * stride, count], [1, run]])]
+            down, along = (count, 1) if self.fold else (1, PARTITIONS)
+            pattern = [[down * stride, height], *merged([[along * stride, count], [1, run]])]
             source = window(self.flat, self.base_sb, offset + row * stride, pattern)
             nisa.dma_copy(dst=group_sb, src=source)
             strips += [group_sb[:, at] for at in range(count)]
         return strips
 
 
-def _groups(rows: int, run: int, dtype: Any) -> list[tuple[int, int, int]]:
+def _groups(rows: int, run: int, dtype: Any, fold: int = 0) -> list[tuple[int, int, int]]:
     """Return the first row, the height and the count of the strips in each transfer."""
     whole, rest = divmod(rows, PARTITIONS)
-    together = strips_per_transfer(run * (4 if dtype == nl.float32 else 2))
+    together = fold or strips_per_transfer(run * (4 if dtype == nl.float32 else 2))
     groups = [(at * PARTITIONS, PARTITIONS, count) for at, count in spans(whole, together)]
     return groups + [(rows - rest, rest, 1)] * (rest > 0)
 
@@ -141,6 +144,17 @@ def add_products(
             )
 
 
+def _with_other_cores(total_sb: Tensor, dtype: Any) -> Tensor:
+    """Return the sum of the two cores' totals."""
+    theirs_sb, both_sb = sbuf(total_sb.shape, nl.float32), sbuf(total_sb.shape, dtype)
+    other = 1 - nl.program_id(0)
+    nisa.sendrecv(src=total_sb, dst=theirs_sb, send_to_rank=other, recv_from_rank=other, pipe_id=0)
+    nisa.tensor_tensor(
+        dst=both_sb, data1=total_sb, data2=theirs_sb, op=nl.add, engine=nisa.engine.vector
+    )
+    return both_sb
+
+
 @nki.jit
 def matmul(
     out: Tensor,
@@ -150,27 +164,35 @@ def matmul(
     dtypes: tuple[str, str],
     parts: int,
     axes: tuple[tuple[int, int, int, int], ...],
-    blocks: tuple[int, int, int],
+    blocks: tuple[int, int, int, int, bool],
     scale: float,
     accumulate: bool,
     conjugate: tuple[bool, bool],
     within_out: tuple[bool, bool],
+    is_square: bool,
 ) -> Tensor:
     """`axes` are the batch axes, M, N and K, each as (count, and its stride in out, a and b).
 
-    `dtypes` are the result's and the operands', and `blocks` the tile sizes along M, N and K. An
+    `dtypes` are the result's and the operands', and `blocks` are `product_tiling.Blocks`. An
     operand that is `within_out` is another part of that buffer, and its own argument is unused.
+    In a product that `is_square`, `a` is the transpose of `b`.
     """
     *batch, (m, out_m, a_m, _), (n, out_n, _, b_n), (k, _, a_k, b_k) = axes
+    fold, shares_depth = blocks[3:]
     out_dtype, dtype = (getattr(nl, name) for name in dtypes)
     result, result_base_sb = out.view(out_dtype), load_word(bases, 0)
     a, b = (out if inside else x for x, inside in zip((a, b), within_out, strict=True))
-    left = Operand(a.view(dtype), load_word(bases, 1), (a_m, a_k), parts)
-    right = Operand(b.view(dtype), load_word(bases, 2), (b_n, b_k), parts)
+    left = Operand(a.view(dtype), load_word(bases, 1), (a_m, a_k), parts, fold)
+    right = Operand(b.view(dtype), load_word(bases, 2), (b_n, b_k), parts, fold)
 
     members = itertools.product(*(range(axis[0]) for axis in batch))
     tasks = list(itertools.product(members, spans(m, blocks[0]), spans(n, blocks[1])))
-    for member, rows, columns in this_cores_share(tasks):
+    chunks, is_first = list(spans(k, blocks[2])), nl.program_id(0) == 0
+    if shares_depth:
+        chunks, accumulate = list(this_cores_share(chunks)), accumulate and is_first
+    else:
+        tasks = list(this_cores_share(tasks))
+    for member, rows, columns in tasks:
         out_at, a_at, b_at = (
             sum(i * axis[which] for i, axis in zip(member, batch, strict=True))
             for which in (1, 2, 3)
@@ -191,10 +213,10 @@ def matmul(
         if accumulate:
             for total_sb, place in zip(totals, places, strict=True):
                 nisa.dma_copy(dst=total_sb, src=place)
-        for inner in spans(k, blocks[2]):
-            is_last = sum(inner) == k
+        for inner in chunks:
+            is_last = inner == chunks[-1] and not shares_depth
             a_tiles = left.load(a_at, rows, inner)
-            b_tiles = right.load(b_at, columns, inner)
+            b_tiles = a_tiles if is_square and rows == columns else right.load(b_at, columns, inner)
             moving = [x for b_sb in b_tiles for x in _multiplicands(b_sb, *conjugate)]
             for index, (first, height, count) in enumerate(groups):
                 so_far_sb = totals[index]
@@ -207,4 +229,8 @@ def matmul(
                 totals[index] = total_sb
                 if is_last:
                     nisa.dma_copy(dst=places[index], src=total_sb)
+        for place, total_sb in zip(places, totals if shares_depth else (), strict=False):
+            both_sb = _with_other_cores(total_sb, out_dtype)
+            if is_first:
+                nisa.dma_copy(dst=place, src=both_sb)
     return out

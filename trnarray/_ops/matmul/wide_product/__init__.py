@@ -17,7 +17,8 @@ from ...._context.settings import setting
 from ...._schedule import routes
 from ...._schedule.dispatch import apply
 from ...reduce.operations import SUM, VECDOT
-from . import scheme
+from ..batches import unbroadcast
+from . import scheme, vector
 from .multiply import Product
 from .split import Operand
 
@@ -47,13 +48,26 @@ def product(a: Array, b: Array, *, normwise: bool = False) -> Array:
     ways: list[Callable[..., Array]] = [_whole]
     if _chunk_count(a, b):
         ways.append(_in_chunks)
-    if a.dtype == np.float64 and 1 in (a.shape[-2], b.shape[-1]):
+    if a.dtype == np.float64 and _is_read_once(a, b):
         ways.append(_as_dots)
+    if vector.suits(a, b):
+        ways.insert(0, _in_one_pass)
     return routes.quickest(ways, a, b, normwise)
+
+
+def _is_read_once(a: Array, b: Array) -> bool:
+    """Return whether each matrix meets one vector, so that splitting it may not repay."""
+    matrix = a if b.shape[-1] == 1 else b
+    return 1 in (a.shape[-2], b.shape[-1]) and unbroadcast(matrix).size == matrix.size
 
 
 def _whole(a: Array, b: Array, normwise: bool) -> Array:
     return _Job(a, b, normwise).run()
+
+
+def _in_one_pass(a: Array, b: Array, normwise: bool) -> Array:
+    result = vector.multiply(a, b)
+    return _as_dots(a, b, normwise) if result is None else result
 
 
 def _as_dots(a: Array, b: Array, normwise: bool) -> Array:
