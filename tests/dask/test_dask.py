@@ -100,3 +100,12 @@ def test_each_worker_is_pinned_to_one_of_the_visible_cores(monkeypatch):
     _cluster.ACCELERATORS["neuron:0"] = None
     with pytest.raises(RuntimeError, match="holds 'neuron:0'"):
         xp.dask.local_cluster()
+
+
+def test_percentile_takes_our_chunks():
+    values = np.arange(8.0) ** 2
+    got, want = (
+        da.percentile(da.from_array(x, chunks=4, asarray=False), [40]).compute()
+        for x in (xp.asarray(values), values)
+    )
+    np.testing.assert_allclose(np.asarray(got), want)

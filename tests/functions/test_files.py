@@ -1,5 +1,7 @@
 """Saving and loading, and `python -m trnarray run`."""
 
+import gzip
+
 import numpy as np
 import pytest
 from support import assert_same, device_only
@@ -69,3 +71,14 @@ def test_a_table_with_names_or_gaps_is_numpys(tmp_path):
     (tmp_path / "a.csv").write_text("time,flux\n0,1.5\n1,\n", encoding="utf-8-sig")
     table = xp.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True, usemask=True)
     assert (xp.sum(table["time"]), xp.mean(table["flux"])) == (1, 1.5)
+
+
+@pytest.mark.parametrize("read", [xp.loadtxt, xp.genfromtxt])
+def test_a_spreadsheets_error_is_not_taken_for_a_comment(tmp_path, read):
+    with gzip.open(tmp_path / "a.csv.gz", "wt") as file:
+        file.write("# a comment, #N/A\n1,2\n#DIV/0!,4\n")
+    with pytest.raises(ValueError, match=r"line 3 .* #DIV/0!"):
+        read(tmp_path / "a.csv.gz", delimiter=",")
+    assert read(tmp_path / "a.csv.gz", delimiter=",", comments="#").tolist() == [1, 2]
+    with pytest.raises(FileNotFoundError):
+        read(tmp_path / "none.csv")

@@ -1,4 +1,5 @@
 cimport cython
+from cpython.object cimport PyObject
 
 from .._memory.residence cimport Residence
 
@@ -27,4 +28,5 @@ cdef class ArrayBase:
     cdef object number(self, bint may_be_complex)
 
 
-cdef object run_small(op, tuple operands, out, dict params)
+cdef object small_ufunc(op, function, PyObject** operands, Py_ssize_t count)
+cdef object small_creation(function, shape, dtype)

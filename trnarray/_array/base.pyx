@@ -21,7 +21,7 @@ import numpy as np
 
 from .._context.context import CONTEXT as _CONTEXT
 from .._context.late import api as _api
-from .._memory.storage import Storage as _Storage
+from .._memory.storage import UNWATCHED_BYTES as _UNWATCHED_BYTES, Storage as _Storage
 from .._runtime.device import CPU as _CPU, Device as _Device
 
 cnp.import_array()
@@ -65,6 +65,7 @@ cdef enum:
 
 cdef object CONTEXT = _CONTEXT, api = _api, Storage = _Storage, CPU = _CPU, Device = _Device
 cdef object MISS = NotImplemented, Float = np.float64, last_scalar = None
+cdef Py_ssize_t UNWATCHED_BYTES = _UNWATCHED_BYTES
 cdef object Array = None, NO_OPTIONS = {}
 # The 16-bit floats are left out, since our functions accumulate and promote them in their own way.
 cdef set SCALARS = {np.dtype(code).type for code in "?bBhHiIlLqQfdgFDG"}
@@ -363,6 +364,15 @@ cdef object get_item(ArrayBase x, key):
     return api.getitem(x, key)
 
 
+cdef bint is_unwatched(ArrayBase x) except -1:
+    """Return whether `Storage.lend` would do nothing but hand out the values."""
+    refresh()
+    if x.device is not CPU or x._scalar or is_tracing or not x.is_plain():
+        return False
+    whole = x.values if x.home is None else x.home.whole
+    return is_ndarray(whole) and cnp.PyArray_NBYTES(<cnp.ndarray>whole) <= UNWATCHED_BYTES
+
+
 @cython.no_gc
 cdef class ArrayBase:
     @cython.final
@@ -497,7 +507,10 @@ cdef class ArrayBase:
         # `numpy.ndarray(buffer=x)` asks like this, and keeps the address after the release.
         is_kept = flags & PyBUF_ANY_CONTIGUOUS == PyBUF_ANY_CONTIGUOUS
         try:
-            export = self._lent_for_good() if is_kept and not self._scalar else self.__array__()
+            if is_unwatched(self):
+                export = self.values
+            else:
+                export = self._lent_for_good() if is_kept and not self._scalar else self.__array__()
         except KeyboardInterrupt:
             if flags == PyBUF_FULL_RO:  # NumPy drops whatever this raises, and tries `__array__`.
                 PyErr_SetInterrupt()
@@ -718,6 +731,32 @@ cdef object run_small(op, tuple operands, out, dict params):
     return out
 
 
+cdef object small_ufunc(op, function, PyObject** operands, Py_ssize_t count):
+    """Do `run_small` for one or two operands alone, of which one is ours."""
+    left, right = <object>operands[0], <object>operands[count - 1]
+    x = left if type(left) is Array else right
+    if type(x) is not Array:
+        return MISS
+    device = (<ArrayBase>x).device
+    a, b = operand(left, device), 0 if count == 1 else operand(right, device)
+    if not fit(a, b, limit_on(device)):
+        return MISS
+    result = function(a) if count == 1 else function(a, b)
+    if is_ndarray(result) and not cnp.PyArray_NDIM(<cnp.ndarray>result):
+        return results_of(op, result, device, ())
+    return fresh(result, device)
+
+
+cdef object small_creation(function, shape, dtype):
+    if not (dtype is None or type(dtype) is type or isinstance(dtype, cnp.dtype)):
+        return MISS
+    device = or_default(None)
+    if not 0 <= count_of(shape) <= limit_on(device):
+        return MISS
+    result = function(shape, dtype)
+    return new_array(result, None, device, False) if is_usual(result) else MISS
+
+
 def apply(op, /, *operands, out=None, **params):
     result = run_small(op, operands, out, params)
     return api.dispatch(op, operands, out, params) if result is MISS else result
@@ -814,7 +853,7 @@ def directly(function, tuple args, dict kwargs=None, double growth=1):
     return found.ours(result)
 
 
-def count_of(shape):
+cpdef double count_of(shape) except? -1:
     cdef double count = 1
     for length in shape if type(shape) is tuple or type(shape) is list else (shape,):
         if type(length) is not int and type(length) not in INTEGERS:

@@ -4,9 +4,10 @@ from typing import Any
 class Entry:
     """A public function, as users call it.
 
-    Ordinary arguments go straight to `function`, and small operands of a ufunc straight to its
-    `op`. `api.enter_slowly` takes a call with any other argument, and one that `function` has
-    refused with a `TypeError`. `counterparts` lists what may answer in its place.
+    Ordinary arguments go straight to `function`. `api.enter_slowly` takes a call with any other
+    argument, and one that `function` has refused with a `TypeError`. `counterparts` lists what may
+    answer in its place. `on_small` answers the plainest small calls: it takes the operands of the
+    ufunc `op`, or without one, a shape and a dtype.
     """
 
     __name__: str
@@ -15,6 +16,7 @@ class Entry:
         self,
         function: Callable[..., Any],
         counterparts: Callable[[], Sequence[Callable[..., Any]]],
+        on_small: Callable[..., Any] | None = None,
         op: Any = None,
     ) -> None: ...
     @property

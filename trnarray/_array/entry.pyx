@@ -7,7 +7,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 
-from .base cimport ArrayBase, run_small
+from .base cimport ArrayBase, small_creation, small_ufunc
 
 from .._context.late import api as _api
 from .convert import MAX_DEPTH, is_foreign, too_deep
@@ -33,7 +33,7 @@ cdef enum:
     MAX_TYPES = 1024
 
 cdef object api = _api
-cdef dict FOREIGN = {}, NO_OPTIONS = {}
+cdef dict FOREIGN = {}
 cdef int DEPTH = MAX_DEPTH
 cdef double MAX_LISTED = 2.0**32
 
@@ -93,10 +93,6 @@ cdef inline bint is_unusual(x, int depth, int* looks) except -1:
 
 
 cdef tuple packed(PyObject** args, Py_ssize_t count):
-    if count == 1:
-        return (<object>args[0],)
-    if count == 2:
-        return <object>args[0], <object>args[1]
     return tuple([<object>args[i] for i in range(count)])
 
 
@@ -105,8 +101,15 @@ cdef object enter(Entry entry, PyObject** args, size_t flagged_count, PyObject* 
     cdef Py_ssize_t named = 0 if names == NULL else len(<tuple>names)
     cdef int looks
     cdef bint is_ordinary = True
-    if count == entry.operands and not named:
-        result = run_small(entry.op, packed(args, count), None, NO_OPTIONS)
+    if entry.on_small is not None:
+        result = NotImplemented
+        if entry.op is not None:
+            if count == entry.operands and not named:
+                result = small_ufunc(entry.op, entry.on_small, args, count)
+        elif count == 1 and not named:
+            result = small_creation(entry.on_small, <object>args[0], None)
+        elif count and count + named == 2 and (not named or (<tuple>names)[0] == "dtype"):
+            result = small_creation(entry.on_small, <object>args[0], <object>args[1])
         if result is not NotImplemented:
             return result
     for i in range(count + named):
@@ -130,13 +133,14 @@ cdef class Entry:
     cdef void* vectorcall
     cdef readonly object function
     cdef readonly object counterparts
-    cdef object op
+    cdef object on_small, op
     cdef Py_ssize_t operands
     cdef dict __dict__
     cdef object __weakref__
 
-    def __cinit__(self, function, counterparts, op=None):
-        self.function, self.counterparts, self.op = function, counterparts, op
+    def __cinit__(self, function, counterparts, on_small=None, op=None):
+        self.function, self.counterparts = function, counterparts
+        self.on_small, self.op = on_small, op
         self.operands = -1 if op is None else function.nin
         self.vectorcall = <void*>enter
         use_vectorcall(self, &self.vectorcall)

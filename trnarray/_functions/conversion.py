@@ -11,7 +11,7 @@ from .._array.array import Array
 from .._array.base import directly
 from .._array.convert import adopt, arrays_in, as_result, as_values, share
 from .._array.dlpack import import_values, needs_dlpack
-from .._array.dtypes import DType, as_dtype
+from .._array.dtypes import SUPPORTED, DType, as_dtype
 from .._context.context import CONTEXT
 from .._context.settings import chosen_device
 from .._ops.copy import fill, views
@@ -128,13 +128,11 @@ def asarray(
 
     An ndarray, a mapped file or a buffer is shared, unless `device` names another than `cpu`.
     """
-    if (
-        type(obj) is Array
-        and dtype is None
-        and (order, device, copy) == (None, None, None)
-        and not obj._scalar
-    ):
-        return obj
+    if dtype is order is device is copy is None:
+        if type(obj) is Array and not obj._scalar:
+            return obj
+        if type(obj) is np.ndarray and obj.dtype in SUPPORTED:
+            return share(obj, chosen_device(None))
     is_list = type(obj) is list and device is None and copy is not False
     if (
         is_list

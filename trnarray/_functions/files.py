@@ -1,6 +1,9 @@
 """Files and text, in NumPy's formats. These calls are not placed, and leave no record."""
 
-from collections.abc import Iterator, Mapping
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +16,7 @@ from .._context.settings import chosen_device
 from .conversion import asarray
 from .hosted import map_leaves, on_host, read
 
-# A spreadsheet's byte order mark would make the first number an error, or in `genfromtxt` NaN.
-_TEXT: dict[str, Any] = {"encoding": "utf-8-sig"}
+_SPREADSHEET_ERROR = re.compile(r"#(?:N/A\b|NAME\?|(?:DIV/0|NULL|NUM|REF|SPILL|VALUE)!)")
 
 
 def _storable(tree: Any) -> Any:
@@ -108,14 +110,40 @@ def load(file: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any
     return _stored(result, target) if isinstance(result, np.ndarray) else result
 
 
+def _without_errors(name: str, lines: Iterable[Any], skipped: int) -> Iterator[Any]:
+    """A spreadsheet's errors begin as comments do, so NumPy would drop the rest of their rows."""
+    for number, line in enumerate(lines, 1):
+        text = line.decode(errors="replace") if isinstance(line, bytes) else line
+        error = "#" in text and _SPREADSHEET_ERROR.match(text, text.index("#"))
+        if error and number > skipped:
+            raise ValueError(
+                f"{name}: line {number} holds the spreadsheet error {error[0]}. "
+                "To read it as NaN, use genfromtxt with comments=None."
+            )
+        yield line
+
+
+def _table(reader: Callable[..., Any], source: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    # A byte order mark would make the first number an error, or in `genfromtxt` NaN.
+    options = {"encoding": "utf-8-sig", **kwargs}
+    if len(args) > 1 or "comments" in options or options["encoding"] == "bytes":
+        return reader(source, *args, **options)
+    with ExitStack() as stack:
+        if isinstance(source, str | os.PathLike):
+            opener: Any = np.lib.npyio.DataSource().open
+            source = stack.enter_context(opener(os.fspath(source), "rt", options["encoding"]))
+        skipped = options.get("skiprows", options.get("skip_header", 0))
+        return reader(_without_errors(reader.__name__, source, skipped), *args, **options)
+
+
 def loadtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
     """Read a table of numbers. The other arguments are those of `numpy.loadtxt`."""
-    return _loaded(np.loadtxt(fname, *args, **_TEXT | kwargs), device)
+    return _loaded(_table(np.loadtxt, fname, args, kwargs), device)
 
 
 def genfromtxt(fname: Any, *args: Any, device: str | None = None, **kwargs: Any) -> Any:
     """Read a table with missing values. The other arguments are those of `numpy.genfromtxt`."""
-    return _loaded(np.genfromtxt(fname, *args, **_TEXT | kwargs), device)
+    return _loaded(_table(np.genfromtxt, fname, args, kwargs), device)
 
 
 def array2string(a: Any, *args: Any, **kwargs: Any) -> str:

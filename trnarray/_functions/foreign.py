@@ -20,7 +20,10 @@ from .._array.entry import Entry
 from .._ops.elementwise.operations import UFUNCS
 from .hosted import Function, accepts, answer, leaves, map_leaves, signature
 
-_OPERATIONS = {op.name: op for op in UFUNCS}
+_SHORT_CUTS: dict[tuple[str, ...], tuple[Any, ...]] = {
+    **{("trnarray", op.name): (op.fast_path[0], op) for op in UFUNCS},
+    **{("trnarray", make.__name__): (make,) for make in (np.empty, np.ones, np.zeros)},
+}
 _TAKE_ANYTHING = frozenset(["asarray", "from_dlpack", "save", "savez", "savez_compressed"])
 _PRODUCTS = frozenset(["dot", "einsum", "inner", "tensordot"])
 
@@ -48,8 +51,7 @@ def _entry(function: Function, module: str, libraries: Sequence[str], *path: str
             found = [getattr(owner, name) for owner in found if hasattr(owner, name)]
         return found
 
-    is_ufunc = module == "trnarray" and hasattr(function, "nin")
-    entry = Entry(function, counterparts, _OPERATIONS.get(path[0]) if is_ufunc else None)
+    entry = Entry(function, counterparts, *_SHORT_CUTS.get((module, *path), ()))
     functools.update_wrapper(entry, function)
     entry.__module__, entry.__name__, entry.__qualname__ = module, path[-1], ".".join(path)
     for name in ("reduce", "accumulate", "reduceat", "outer", "at"):

@@ -21,7 +21,7 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open}
 # The banner, any comments, and the line of sizes.
 _HEADER = re.compile(
     rb"\s*%+MatrixMarket[ \t]+\w+[ \t]+(?P<layout>\w+)[ \t]+(?P<field>[\w-]+).*\n"
-    rb"(?:[ \t\r]*+(?:%.*)?\n)*+.*\n",
+    rb"(?:[ \t]*+(?:%.*)?\n)*+.*\n",
     re.IGNORECASE,
 )
 _REAL = rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf(?:inity)?|nan)"
@@ -40,7 +40,7 @@ def _contents(source: Any) -> bytes:
 
 def _checked(contents: bytes) -> bytes:
     """Return a file as SciPy reads it rightly. It takes the start of any word for a number."""
-    contents = contents.removeprefix(codecs.BOM_UTF8)
+    contents = contents.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not (header := _HEADER.match(contents)):
         return contents  # SciPy says what it lacks.
     field, body = header["field"].lower(), contents[header.end() :]
@@ -49,7 +49,7 @@ def _checked(contents: bytes) -> bytes:
     words = [rb"\+?\d++"] * (2 * (header["layout"].lower() == b"coordinate"))
     words += [number] * {b"pattern": 0, b"complex": 2}.get(field, 1)
     entry = rb"[ \t]++".join(words)
-    valid = re.match(rb"(?:[ \t]*+(?:%b)?[ \t\r]*+(?:\n|\Z))*+" % entry, body, re.IGNORECASE)
+    valid = re.match(rb"(?:[ \t]*+(?:%b)?[ \t]*+(?:\n|\Z))*+" % entry, body, re.IGNORECASE)
     assert valid
     if valid.end() < len(body):
         line = header[0].count(b"\n") + body.count(b"\n", 0, valid.end()) + 1
