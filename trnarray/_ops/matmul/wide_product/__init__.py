@@ -29,6 +29,7 @@ _TOLERANCE = 6.8 * 2.0**-52
 _FAST_SAVING = 2  # Digits, each of which multiplies the tolerance by 256.
 _SHORT_DEPTH = 512  # Shorter sums differ too much in size for the fewest digits to serve them all.
 _CHUNK_DEPTH = 1024
+_FEW_VECTORS = 4  # For more, a matrix repays its split.
 _LANES = 2 * 128
 _MAX_DEPTH = 1 << 22
 _MAX_BYTES = 1 << 31  # Of one buffer, so that every offset fits a word.
@@ -48,17 +49,11 @@ def product(a: Array, b: Array, *, normwise: bool = False) -> Array:
     ways: list[Callable[..., Array]] = [_whole]
     if _chunk_count(a, b):
         ways.append(_in_chunks)
-    if a.dtype == np.float64 and _is_read_once(a, b):
-        ways.append(_as_dots)
-    if vector.suits(a, b):
-        ways.insert(0, _in_one_pass)
+    if a.dtype == np.float64 and 1 in (a.shape[-2], b.shape[-1]):
+        matrix = a if b.shape[-1] == 1 else b
+        if matrix.size <= _FEW_VECTORS * unbroadcast(matrix).size:
+            ways = [*[_in_one_pass] * vector.suits(a, b), *ways, _as_dots]
     return routes.quickest(ways, a, b, normwise)
-
-
-def _is_read_once(a: Array, b: Array) -> bool:
-    """Return whether each matrix meets one vector, so that splitting it may not repay."""
-    matrix = a if b.shape[-1] == 1 else b
-    return 1 in (a.shape[-2], b.shape[-1]) and unbroadcast(matrix).size == matrix.size
 
 
 def _whole(a: Array, b: Array, normwise: bool) -> Array:

@@ -54,9 +54,7 @@ def _plan(batch: int, rows: int, depth: int, is_turned: bool, pitch: int, step: 
 
 
 def suits(a: Array, b: Array) -> bool:
-    """Return whether `multiply` takes this product of stacks."""
-    if a.dtype != np.float64 or 1 not in (a.shape[-2], b.shape[-1]):
-        return False
+    """Return whether `multiply` takes this product of stacks, of which one holds vectors."""
     depth, rows, batch = a.shape[-1], a.shape[-2] * b.shape[-1], math.prod(a.shape[:-2])
     if not _BLOCK <= depth <= _BLOCK * _MOST_BLOCKS * _MOST_CHUNKS:
         return False
