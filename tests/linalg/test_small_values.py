@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.ndimage
 from linalg_support import general, hermitian, normal
 from support import wide
@@ -149,6 +150,19 @@ def test_small_values_of_a_random_matrix_are_corrected_in_single_precision(
         np.testing.assert_allclose(abs(np.asarray(got)), abs(vectors), atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_guards_see_beyond_the_range_of_float32():
+    t, b = np.eye(40) - 1e3 * np.eye(40, k=-1), normal((40, 9), "d")
+    a = matrix("decaying", 18, "d")[0] - 150 * np.eye(18)
+    with xp.config(device="sim", placement="device"):
+        x, exponential = la.solve_triangular(t, b, lower=True), la.expm(a)
+        assert np.isinf(np.asarray(la.expm(np.full((2, 2), 100, "f")))).all()
+    np.testing.assert_allclose(
+        np.asarray(x), scipy.linalg.solve_triangular(t, b, lower=True), 1e-12
+    )
+    np.testing.assert_allclose(np.asarray(exponential), scipy.linalg.expm(a), 1e-10)
+
+
 def test_float32_solve_has_numpys_digits(strict):
     a, b = general("graded", 40, 40, np.float32) + np.eye(40, dtype="f") / 300, normal((40,), "f")
     np.testing.assert_allclose(np.asarray(la.solve(xp.asarray(a), b)), np.linalg.solve(a, b), 1e-6)
@@ -168,6 +182,12 @@ def test_eigsh_takes_any_scale(strict, scale):
     a = xp.sparse.diags_array(np.arange(1, 13, dtype=np.float32) * scale)
     values = xp.sparse.linalg.eigsh(a, k=2, return_eigenvectors=False)
     np.testing.assert_allclose(np.asarray(values) / scale, [11, 12], rtol=1e-5)
+
+
+def test_eigsh_keeps_the_small_eigenvalues_of_a_graded_matrix(auto):
+    entries = 1e-4 ** np.arange(30.0)[::-1] + np.linspace(0, 1e-25, 30)
+    values = xp.sparse.linalg.eigsh(xp.sparse.diags_array(entries), k=4)[0]
+    np.testing.assert_allclose(np.asarray(values), entries[-4:], rtol=1e-13)
 
 
 @pytest.mark.parametrize("kind", ["scaled", "weakly linked"])

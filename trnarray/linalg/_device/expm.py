@@ -43,7 +43,7 @@ def _require_coupled(a: Array) -> None:
 
 def exponential(a: Array) -> Array:
     """Return the exponential of each matrix."""
-    n, dtype = a.shape[-1], a.dtype
+    dtype = a.dtype
     a, factors = blocks.normalised(a)
     square = blocks.product(a, a)
     powers = [a, square, blocks.product(square, a)]
@@ -74,7 +74,6 @@ def exponential(a: Array) -> Array:
         if done >= squarings.min():
             squared = searching.where(blocks.upload(done < squarings), squared, total)
         total = squared
-        if blocks.largest(total, -1).max() > math.sqrt(np.finfo(dtype).max) / n:
-            raise Declined("the exponential may overflow")
-    _require_level(total, squarings.ravel() > 0)
+    if squarings.any():  # An overflow is still there at the end, and is declined here.
+        _require_level(blocks.normalised(total)[0], squarings.ravel() > 0)
     return total

@@ -111,7 +111,13 @@ def require_resolved(a: Array, x: Array) -> None:
 
     Then a small residual in norm is one in each row (Oettli and Prager, Numer. Math. 6, 1964).
     """
-    if not blocks.ENTRYWISE.get() and faint(blocks.product(magnitudes(a), magnitudes(x))).any():
+    in_columns = blocks.largest(x, -2)
+    if blocks.ENTRYWISE.get():
+        return
+    x = blocks.scaled(x, blocks.balancing(in_columns, x.dtype))
+    terms = blocks.product(magnitudes(a), magnitudes(x))
+    blocks.largest(terms, -2)
+    if faint(terms).any():
         raise Imprecise("the solution's entries differ too much in size", a.dtype)
 
 

@@ -148,8 +148,9 @@ def solve(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
     b = blocks.scaled(b, by_rows[:, :n])
     by_sides = blocks.lifting(b)
     x = substitute(t, list(diagonal), blocks.scaled(b, by_sides), lower)
-    blocks.largest(x, -2)
-    if blocks.is_wide(dtype):
+    if not blocks.is_wide(dtype):
+        blocks.largest(x, -2)
+    else:
         if unit:
             blocks.shift_diagonal(t, 1.0)
         guards.require_resolved(t[:, :n, :n], x)

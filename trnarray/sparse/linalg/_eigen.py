@@ -23,6 +23,8 @@ from .._formats import csr_array
 
 Which = Literal["LM", "SM", "LA", "SA", "BE"]
 
+_MAX_SPREAD = 2.0**8
+
 
 def _by_arpack(v0: Values, *, arguments: dict[str, Any]) -> tuple[Values, Values]:
     values, vectors = scipy.sparse.linalg.eigsh(v0=v0, **arguments)
@@ -102,9 +104,25 @@ class _Lanczos:
         self.projection[:count, count] = residual * vectors[-1]
 
 
+def _is_graded(space: _Lanczos, values: Values, vectors: Array, largest: float) -> bool:
+    """Return whether a small eigenvalue's vector meets only small entries of the operator.
+
+    Its error here is a rounding of the `largest`, and ARPACK's far less. With random signs on the
+    vector nothing cancels, so a product shows the size of those entries.
+    """
+    system, floor = space.system, largest / _MAX_SPREAD
+    for at in np.flatnonzero(abs(values) < floor).tolist():
+        signs = asarray(space.rng.choice([-1, 1], system.n), system.dtype, device=system.device)
+        image = space.multiply(vectors[:, at] * signs)
+        if abs(complex(space.xp.vecdot(image, image))) < floor * floor:
+            return True
+    return False
+
+
 def _by_lanczos(
     space: _Lanczos, k: int, which: Which, maxiter: int, tol: float
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array] | None:
+    """Return the eigenpairs, or None if the operator is graded and ARPACK would do better."""
     system, real = space.system, np.finfo(space.system.dtype)
     for cycle in range(1, maxiter + 1):
         residual = space.fill()
@@ -120,6 +138,8 @@ def _by_lanczos(
         space.restart(values[kept], vectors[:, kept], residual)
     eigenvalues = asarray(values[found] / space.multiply.factor, real.dtype, device=system.device)
     eigenvectors = space.combined(vectors[:, found].T).T
+    if _is_graded(space, values[found], eigenvectors, float(abs(values).max())):
+        return None
     if len(found) < k:
         raise scipy.sparse.linalg.ArpackNoConvergence(
             f"eigsh: {len(found)} of {k} eigenvectors converged in {maxiter} iterations",
@@ -149,8 +169,8 @@ def eigsh(
 
     The arguments are SciPy's. `which` asks for the largest or smallest in magnitude ("LM", "SM")
     or in value ("LA", "SA"), or for both ends ("BE"). The vectors stay on the device, unless `M`
-    or `sigma` calls for a factorisation: then SciPy computes, as it does on `cpu`. Without `v0`
-    and `rng`, the start is the same in every run.
+    or `sigma` calls for a factorisation, or `A` proves graded: then SciPy computes, as it does on
+    `cpu`. Without `v0` and `rng`, the start is the same in every run.
 
     >>> a = xp.sparse.diags_array(xp.arange(1.0, 31.0))
     >>> xp.sparse.linalg.eigsh(a, k=2, return_eigenvectors=False).round(9)
@@ -175,15 +195,16 @@ def eigsh(
     generator = np.random.default_rng(0 if rng is None else rng)
     start = asarray(generator.uniform(-1, 1, n) if v0 is None else v0, dtype, device=device)
     factorises = any(x is not None for x in (M, sigma, Minv, OPinv))
-    if device is CPU or factorises or setting("placement") == "host":
+    result = None
+    if not (device is CPU or factorises or setting("placement") == "host"):
+        system = _System("eigsh", A, start, None, None, 0.0, 0.0)
+        if not system.b_norm:
+            raise ValueError("eigsh: v0 must not be zero")
+        result = _by_lanczos(_Lanczos(system, size, generator), k, which, maxiter or 10 * n, tol)
+    if result is None:
         operators = {"A": A, "M": M, "Minv": Minv, "OPinv": OPinv}
         arguments = {name: for_scipy(x) for name, x in operators.items()}
         arguments["A"] = arguments["A"] if A.dtype == dtype else arguments["A"] * 1.0
         arguments |= {"k": k, "sigma": sigma, "which": which, "ncv": size, "maxiter": maxiter}
         result = apply(ARPACK, start, arguments=arguments | {"tol": tol, "mode": mode})
-    else:
-        system = _System("eigsh", A, start, None, None, 0.0, 0.0)
-        if not system.b_norm:
-            raise ValueError("eigsh: v0 must not be zero")
-        result = _by_lanczos(_Lanczos(system, size, generator), k, which, maxiter or 10 * n, tol)
     return result if return_eigenvectors else result[0]
