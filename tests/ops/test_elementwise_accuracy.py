@@ -65,6 +65,17 @@ def test_small_powers_are_rounded_once(dtype, exponent):
         assert np.all((abs(got.astype(float) - exact) / ulp <= np.where(normal, 0.51, 1))[finite])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("exponent", [-2.5, -1.5, -0.5, 1.5, 2.5])
+def test_half_powers(dtype, exponent):
+    (a,) = operands(np.dtype(dtype), 1, 500)
+    with np.errstate(all="ignore"):
+        got, exact = np.asarray(xp.asarray(a) ** exponent), np.power(a, np.full(1, exponent, "g"))
+        assert_same_special_values(got, exact.astype(dtype), a)
+        errors = abs(got - exact) / np.spacing(abs(got))
+    assert np.all(errors[np.isfinite(got)] <= (0.51 if dtype == "float64" else 1))
+
+
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
 def test_the_float64_angle_that_is_nearest_to_a_right_one(name):
     nearest = 6411027962775774 * 2.0**-47  # It is 6e-19 from 29 pi / 2.

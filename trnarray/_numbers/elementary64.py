@@ -249,17 +249,22 @@ def pow(x: Double, y: Double) -> Double:
     return select(one, 1.0, float64.negated_where(signbit(x) & odd, result))
 
 
-def whole_power(x: Double, count: int) -> Double:
-    """Return x**count for a constant count from -16 to 16, with one rounding that matters."""
-    total = base = Extended.from_double(x)
+def constant_power(x: Double, exponent: float) -> Double:
+    """Return x**exponent, for a multiple of 1/2 up to 16 in size, with one rounding that matters."""
+    count, has_root = divmod(round(2 * abs(exponent)), 2)
+    total = base = Extended.from_double(abs(x) if has_root else x)
     with precision.within(precision.error() / fixed.DIGIT):
-        for digit in f"{abs(count):b}"[1:]:
+        for digit in f"{count:b}"[1:]:
             total = total.normal() if total.value.limit > 8 else total
             total = total.times(total)
             total = total.times(base) if digit == "1" else total
-        total = ONE.over(total.normal()) if count < 0 else total
+        if has_root:
+            total = total.times(base.sqrt()) if count else base.sqrt()
+        total = ONE.over(total.normal()) if exponent < 0 else total
     kind, power = x.kind if count % 2 else abs(x.kind), total.power
-    if count < 0:
+    if has_root:
+        kind = select(isinf(x), math.inf, abs(unpacked.root_kind(x.kind)))
+    if exponent < 0:
         power, kind = unpacked.quotient_kind(Float.of(unpacked.REGULAR), kind, power)
     return total._replace(power=power).to_double(vanished(kind), may_be_subnormal=True)
 

@@ -279,7 +279,7 @@ def _to_integer(x: Double, away: Flag | None) -> Double:
     if away is None:
         unit = whole & ~(whole << 1) & Long.of(-2)
         bits = (bits + (~whole >> 1)).plus(~(bits & unit).is_zero())
-        one = less(constant(0.5), abs(x))
+        one = (x.biased == 1022) > (x.high << 12 | x.low).is_zero()
     else:
         bits = bits + select(away, ~whole, 0)
         one = away > is_zero(x)

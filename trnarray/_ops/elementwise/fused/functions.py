@@ -41,10 +41,11 @@ def define(name: str, ufunc: np.ufunc | None = None, **by_family: Function) -> N
     DEFINED[name] = ufunc or known, families | by_family
 
 
-def whole_power(x: Any, count: int) -> Any:
-    """Return a float to a constant power, with one rounding at the end."""
-    module: Any = elementary32 if isinstance(x, Float) else elementary64
-    return module.whole_power(x, count)
+def constant_power(x: Any, exponent: float) -> Any:
+    """Return a float to a constant power, with one rounding at the end. A float32's is whole."""
+    if isinstance(x, Float):
+        return elementary32.whole_power(x, int(exponent))
+    return elementary64.constant_power(x, exponent)
 
 
 def _for(families: str, **functions: Function) -> None:

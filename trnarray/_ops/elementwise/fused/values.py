@@ -14,7 +14,7 @@ from ...._numbers.complexes import Complex
 from ...._numbers.graph import select
 from . import casts, functions, storage
 
-CONSTANT_POWERS = frozenset([0.5, *range(-16, 17)])
+CONSTANT_POWERS = frozenset([-2.5, -1.5, -0.5, 0.5, 1.5, 2.5, *range(-16, 17)])
 """Exponents that take a shorter way than `pow`, and so are part of the program."""
 
 
@@ -142,6 +142,10 @@ class Value:
         base, count = self.astype(promoted(self.dtype, exponent)), int(exponent)
         if exponent == 0.5:
             return call("sqrt", base)
+        if count != exponent:
+            if base.dtype != np.float64:
+                return call("pow", base, exponent)
+            return Value(base.dtype, functions.constant_power(base.lanes, exponent))
         if count < 0 and kind(base.dtype) in "iu":
             raise Invalid("an integer is raised to a negative power")
         if count in (0, 1, 2):
@@ -149,7 +153,7 @@ class Value:
         if count == -1:
             return call("reciprocal", base)
         if kind(base.dtype) == "f":
-            power = functions.whole_power(base.lanes, count)
+            power = functions.constant_power(base.lanes, count)
             return Value(base.dtype, casts.narrowed(power, base.dtype))
         if count < 0:
             return call("reciprocal", base**-count)
