@@ -67,7 +67,7 @@ def worst_ulps(name, arrays):
             return np.inf
         power = np.frexp(np.maximum(np.abs(near), np.longdouble(float(info.tiny))))[1]
         ulp = np.ldexp(1.0, power - 1 - info.nmant)
-        if name == "logaddexp":  # It can cancel without limit. docs/elementwise.md has this floor.
+        if name == "logaddexp":  # It can cancel without limit. docs/precision.md has this floor.
             floor = 2.0**-55 if info.bits == 64 else 2.0**-62
             ulp = np.fmax(ulp, floor * np.minimum(np.abs(wide).min(0).astype(float), 1))
         errors = np.where(finite, np.nan_to_num(np.abs(got - near) / ulp, nan=np.inf), -1)

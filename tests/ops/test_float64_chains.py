@@ -89,7 +89,8 @@ def hard_numbers(rng, size):
 @pytest.mark.parametrize(
     ("seed", "size"),
     [
-        *((seed, 8192) for seed in range(8)),
+        *((seed, 8192) for seed in range(6)),
+        (7, 1 << 16),  # Wide enough for the Scalar Engine to take its share.
         *(pytest.param(seed, 1 << 17, marks=pytest.mark.full) for seed in range(100, 140)),
     ],
 )
@@ -114,6 +115,31 @@ def test_integer_chains_wrap_as_in_numpy(in_one_launch, dtype):
         results = in_one_launch(on_device(steps), *arrays)
         for got, want in zip(results, in_numpy(steps, arrays), strict=True):
             assert_identical(got, want)
+
+
+def after_and_alone(name, x, y, total, product):
+    function, count = functools.partial(fused.call, name), getattr(np, name).nin
+    pairs = [(x + y, x * y), (total, product), (x * y, x + y), (product, total)]
+    return tuple(function(*pair[:count]) for pair in pairs)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.full] * (name not in ("exp", "log", "atan2")))
+        for name in sorted(ulps.REFERENCES)
+    ],
+)
+def test_a_function_gives_the_same_bits_in_a_chain_as_alone(in_one_launch, name):
+    rng = np.random.default_rng(0)
+    x, y = np.hstack([hard_numbers(rng, 4096)[:2], rng.uniform(-2, 2, (2, 4096))])
+    with np.errstate(all="ignore"):
+        arrays = np.array([x, y, x + y, x * y])
+    if name in ("sin", "cos", "tan"):
+        arrays = arrays[:, np.all(np.isinf(arrays[2:]) | ~(abs(arrays[2:]) >= 2.0**32), axis=0)]
+    results = in_one_launch(functools.partial(after_and_alone, name), *arrays.copy())
+    assert_identical(*results[:2], *arrays)
+    assert_identical(*results[2:], *arrays)
 
 
 def stencil(centre, north, south, west, east, weight):
@@ -164,7 +190,8 @@ def with_bounds(steps, arrays, error):
 def test_fast_chains_keep_their_bound_over_the_whole_range(in_one_launch, seed):
     rng = np.random.default_rng(seed)
     steps = random_steps(rng, ARITHMETIC if seed % 4 else ["add", "subtract"], 24)
-    arrays = [np.where(np.isfinite(x) & (abs(x) > 1e-307), x, 0) for x in hard_numbers(rng, 4096)]
+    numbers = hard_numbers(rng, 1 << 16 if seed % 10 == 3 else 4096)
+    arrays = [np.where(np.isfinite(x) & (abs(x) > 1e-307), x, 0) for x in numbers]
     results = in_one_launch(at_precision(on_device(steps), "fast"), *arrays)
     with np.errstate(all="ignore"):
         values, bounds = with_bounds(steps, arrays, 2.0**-44)
@@ -188,12 +215,13 @@ def test_fast_arithmetic_keeps_special_values(in_one_launch, name):
     assert_identical(got, in_numpy(steps, arrays)[0], *arrays[:2])
 
 
-@pytest.mark.parametrize("name", sorted(ulps.REFERENCES.keys() - {"logaddexp"}))
+@pytest.mark.parametrize("name", sorted(ulps.REFERENCES))
 def test_fast_functions_keep_their_bound(in_one_launch, name):
     arrays = ulps.arguments(name, FLOAT64, 500)
     (got,) = in_one_launch(at_precision(functools.partial(fused.call, name), "fast"), *arrays)
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(got, getattr(np, name)(*arrays), 2.0**-41, 2.0**-1066)
+        floor = 2.0**-41 if name == "logaddexp" else 2.0**-1066
+        np.testing.assert_allclose(got, getattr(np, name)(*arrays), 2.0**-41, floor)
 
 
 def test_fast_is_opt_in_and_reaches_operators():

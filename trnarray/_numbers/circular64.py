@@ -40,7 +40,7 @@ def _reduced(x: Double) -> tuple[Small, Extended, Fixed]:
     r = Extended(rest, form.power - BIAS - lifted, _CLOSEST).normal()
     plain = r.to_fixed(-1).within(_REDUCED)
     huge = ~below(x, MAX_ANGLE_EXPONENT) & isfinite(x)
-    return unless(huge, digit.count(1.0)), r, plain.times(plain, error)
+    return unless(huge, digit.units(1.0)), r, plain.times(plain, error)
 
 
 def undefined(x: Double) -> Float:
@@ -108,7 +108,7 @@ def _angle(rise: Extended, run: Extended, backward: Flag | None = None) -> Exten
     t = Extended(fixed.divide(across, along, 1.0, error / 4, 0.127), power - lifted, 1 / 33)
     plain = t.to_fixed()
     value = t.value.times(series(plain.times(plain, error / 8), _ATAN, error), error / 4)
-    quarters = slope.count(0.25)
+    quarters = slope.units(0.25)
     for quarter in range(1, 5):
         value += _step(quarter).by(Limb.counting(quarters >= quarter, 1.0, 1), error / 4)
     turns, negative = steep + 0, steep

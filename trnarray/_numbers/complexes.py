@@ -120,8 +120,8 @@ def _divide_doubles(z: Complex, w: Complex) -> Complex:
     a, b, c, d = map(Extended.from_double, (*z, *w))
     size = c.times(c).plus(d.times(d), 1.0).normal()
     tops = a.times(c).plus(b.times(d), 2.0**-60), b.times(c).plus(-a.times(d), 2.0**-60)
-    kinds = (Complex(*(part.kind * (1 / REGULAR) for part in x)) for x in (z, w))
-    specials = _smith(*kinds, lambda x, y: x * y.reciprocal())
+    top_kind, bottom_kind = (Complex(*(part.kind * (1 / REGULAR) for part in x)) for x in (z, w))
+    specials = _smith(top_kind, bottom_kind, lambda x, y: x * y.reciprocal())
     parts = []
     for top, special in zip(tops, specials, strict=True):
         quotient = top.normal(2.0**-66).over(size)

@@ -58,7 +58,7 @@ def _reduced(x: Fixed, error: float) -> tuple[Small, Fixed]:
     """Return k and r with x = k log 2 + r, for |x| <= 2048."""
     rough = x.rough(2.0**-14)
     k = (rough * Limb.of(1 / math.log(2))).rounded(1.0)
-    return k.count(1.0), (x - Fixed.of(LN2).by(k, error)).within(_REDUCED)
+    return k.units(1.0), (x - Fixed.of(LN2).by(k, error)).within(_REDUCED)
 
 
 def exponential(x: Extended) -> Extended:
@@ -250,7 +250,7 @@ def pow(x: Double, y: Double) -> Double:
 
 
 def constant_power(x: Double, exponent: float) -> Double:
-    """Return x**exponent, for a multiple of 1/2 up to 16 in size, with one rounding that matters."""
+    """Return x**exponent with one rounding that matters, for a multiple of 1/2 up to 16."""
     count, has_root = divmod(round(2 * abs(exponent)), 2)
     total = base = Extended.from_double(abs(x) if has_root else x)
     with precision.within(precision.error() / fixed.DIGIT):

@@ -272,10 +272,10 @@ def economised(
         Fraction(math.ceil(abs(x) * 4096), 4096) * (1 if x > 0 else -1) for x in (low, high)
     )
     slope, offset = 2 / (end - start), (start + end) / (start - end)
-    chebyshev = [[Fraction(1)], [offset, slope]]
+    chebyshev, zero = [[Fraction(1)], [offset, slope]], Fraction(0)
     while len(chebyshev) < len(series):
         older, last = chebyshev[-2:]
-        terms = zip([*last, 0], [0, *last], [*older, 0, 0], strict=True)
+        terms = zip([*last, zero], [zero, *last], [*older, zero, zero], strict=True)
         chebyshev.append([2 * (offset * same + slope * lower) - old for same, lower, old in terms])
     result = list(series)
     while (error := error - abs(weight := result[-1] / chebyshev[len(result) - 1][-1])) > 0:

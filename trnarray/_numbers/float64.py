@@ -100,6 +100,16 @@ class Double(Lazy):
         """The field of the exponent."""
         return self.high.field(20, 11)
 
+    def as_stored(self) -> Double:
+        """Return the number in the limbs that it would have if it came from memory.
+
+        Limbs can hold one number in several ways. The last bit of a function that is not correctly
+        rounded could tell them apart, and so would depend on where a chain ends.
+        """
+        if "parts" not in self._makers or precision.is_fast():
+            return self
+        return Double.from_parts(unpacked.as_unpacked(self.parts))
+
     def selected(self, flag: Flag, other: Double) -> Double:
         if self.is_packed and other.is_packed:
             return Double(*select(flag, self.words, other.words))
@@ -152,7 +162,7 @@ def _each_form(numbers: list[Double], change: Callable[..., Any]) -> Double:
     names += ["words"] * all(x.is_packed for x in numbers)
     names += ["normal"] * (len(numbers) == 1 or all("normal" in x._makers for x in numbers))
 
-    def maker(name: str) -> Callable[[], Any]:
+    def maker(name: str) -> Any:
         return lambda: change(*(getattr(x, name) for x in numbers))
 
     return Double(**{name: maker(name) for name in names})
@@ -323,7 +333,7 @@ def from_float32(x: Float) -> Double:
     def parts() -> Parts:
         high, rest = Limb(mantissa, 1.0, 2.0**-23, 2.0).split(GRIDS[0])
         kind = (bits & -(1 << 23)).as_float * REGULAR + mantissa * 2.0**-100 * 2.0**-100
-        limbs = high.count(GRIDS[0]), rest.count(GRIDS[1]), Small.of(0)
+        limbs = high.units(GRIDS[0]), rest.units(GRIDS[1]), Small.of(0)
         return Parts(*limbs, ~zero * (power + BIAS), kind)
 
     return Double(words=words, parts=parts, normal=parts)

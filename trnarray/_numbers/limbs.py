@@ -62,7 +62,7 @@ class Limb(NamedTuple):
         factor = self.factor if ratio == 1 else self.factor * ratio
         return self.lane * factor if isinstance(factor, Lane) or factor != 1 else self.lane
 
-    def count(self, unit: float) -> Small:
+    def units(self, unit: float) -> Small:
         """Return the nearest whole number of units, ties to even."""
         value = self.read(unit)
         return Small.of(round(value)) if self.is_constant else value.nearest()
@@ -123,7 +123,7 @@ class Limb(NamedTuple):
             return Limb.of(round(self.read(grid)) * grid, grid)
         if self.grid >= grid:
             return self
-        return Limb.counting(self.count(grid), grid, math.floor(self.bound / grid + 0.5))
+        return Limb.counting(self.units(grid), grid, math.floor(self.bound / grid + 0.5))
 
     def split(self, grid: float) -> tuple[Limb, Limb]:
         """Return the nearest multiple of `grid`, and exactly what is left."""
@@ -135,7 +135,7 @@ class Limb(NamedTuple):
     def sign(self, size: float) -> Limb:
         """Return `size`, 0 or `-size`. A value below 2**-89 of the bound may give less."""
         unit = max(power_above(self.bound), abs(self.scale) / 32) * 2.0**-120
-        return Limb(self.count(unit).to_float(), size / SATURATED, size, size)
+        return Limb(self.units(unit).to_float(), size / SATURATED, size, size)
 
 
 ZERO = Limb.of(0.0)

@@ -94,14 +94,26 @@ def _borrowed(limb: Small, bits: int) -> Small:
     return (limb * 2.0**-bits + (2.0 ** -(bits + 1) - 0.5)).nearest()
 
 
+def _magnitude(x: Parts, one: Float) -> tuple[Small, Small, Small]:
+    """Return the limbs times `one`, each less what the next borrows. Their low bits are right."""
+    low = (x.low * one).nearest()
+    middle = (x.middle * one + _borrowed(low, 10)).nearest()
+    return (x.high * one + _borrowed(middle, 22)).nearest(), middle, low
+
+
+def as_unpacked(x: Parts) -> Parts:
+    """Return the very limbs that packing and unpacking a finite number would give."""
+    one = unit(x.kind.bits)
+    high, middle, low = _magnitude(x, one)
+    high, middle, low = ((y * one).nearest() for y in (high, middle.field(0, 22), low.field(0, 10)))
+    return Parts(high, middle, low, x.power, x.kind)
+
+
 def pack(x: Parts) -> tuple[Word, Word]:
     """Return the low and the high word. A NaN is the quiet one without a payload."""
     bits = x.kind.bits
     finite = bits.field(23, 8) != 255
-    one = finite * unit(bits)
-    low = (x.low * one).nearest()
-    middle = (x.middle * one + _borrowed(low, 10)).nearest()
-    high = (x.high * one + _borrowed(middle, 22)).nearest()
+    high, middle, low = _magnitude(x, finite * unit(bits))
     power = select(finite, x.power, 2047)
     field = (power * 2.0**20 + (high & -(1 << 20)).small).nearest()
     return middle << 10 | low & 1023, field | high & 0xFFFFF | bits & SIGN | bits >> 3 & 1 << 19
@@ -116,7 +128,7 @@ def recut(coarse: Sequence[Limb], fine: Limb, rough: Limb, factor: Limb) -> list
     rest, fine = total([-high, *(limb * factor for limb in coarse)]), fine * factor
     middle = (fine + rest).within(GRIDS[0]).rounded(GRIDS[1])
     low = fine + (rest - middle)
-    return [limb.count(grid) for limb, grid in zip((high, middle, low), GRIDS, strict=True)]
+    return [limb.units(grid) for limb, grid in zip((high, middle, low), GRIDS, strict=True)]
 
 
 def _factor(lane: Float, most: float = 1.0) -> Limb:
@@ -204,7 +216,7 @@ def rounded(value: Fixed, least: float, power: Any, special: Float, exact: bool 
     scaled = [(limb * factor).within(2.0) for limb in limbs if limb.bound]
     coarse, rest = regroup(scaled, GRIDS[:2], slack=1.01, spill=0.6)
     fine = sticky(rest, GRIDS[2] / 2) if exact else total(reversed(rest))
-    high, middle, low = (x.count(grid) for x, grid in zip((*coarse, fine), GRIDS, strict=True))
+    high, middle, low = (x.units(grid) for x, grid in zip((*coarse, fine), GRIDS, strict=True))
     rough = roughly(high, middle, low)
     return Parts(high, middle, low, *finished(rough, field - bias + power, special))
 

@@ -51,7 +51,7 @@ def _cut(value: Fixed, grids: tuple[float, ...], slack: float) -> list[Limb]:
 
 def _result(value: Fixed) -> Long:
     digits = _cut(value, _WORDS, CAPACITY / WORD / 2)
-    high, middle, low = (limb.count(grid) for limb, grid in zip(digits, _WORDS, strict=True))
+    high, middle, low = (limb.units(grid) for limb, grid in zip(digits, _WORDS, strict=True))
     middle = ((low & -(1 << 22)).small * (1 / WORD) + middle).nearest()
     high = ((middle & -(1 << 22)).small * (1 / WORD) + high).nearest()
     result = _Result(middle << 22 | low & (1 << 22) - 1, high << 12 | middle.field(10, 12))

@@ -1,4 +1,4 @@
-"""Run formulas over the number types of `lanes/` on tiles, with every engine pinned."""
+"""Run formulas over the number types of `_numbers` on tiles, with every engine pinned."""
 
 from __future__ import annotations
 
@@ -173,7 +173,7 @@ def compute(
     It gets a `Float` for each float tile, a `Word` for 32-bit integers and a `Small` for narrower
     ones. A (P, 1) tile is broadcast. It returns lanes, in any nesting of tuples and lists. Tiles
     in `out` receive their bits, and must share no memory with the inputs. A bfloat16 tile goes
-    through the chip's cast; `lanes/narrow.py` has the way that is sure to keep subnormals.
+    through the chip's cast; `narrow.py` has the way that is sure to keep subnormals.
     """
     sizes = [functools.reduce(int.__mul__, tile.shape[1:]) for tile in tiles]
     height, width = tiles[0].shape[0], max(sizes)

@@ -51,7 +51,9 @@ def _tail_series(scale: float) -> tuple[Fraction, ...]:
                 slopes[n] = (slopes[n] - slopes[n - 1]) / (nodes[n] - nodes[n - order])
         terms: list[Decimal] = []
         for node, slope in zip(reversed(nodes), reversed(slopes), strict=True):
-            terms = [a - node * b for a, b in zip([slope, *terms], [*terms, 0], strict=True)]
+            terms = [
+                a - node * b for a, b in zip([slope, *terms], [*terms, Decimal(0)], strict=True)
+            ]
         return tuple(map(Fraction, terms))
 
 
@@ -89,9 +91,8 @@ def erf(x: Double) -> Double:
     plain = size.to_fixed(-2)
     slope = Extended(series(plain.times(plain, error), _erf_series(), error).within(1.13), 0, 1.0)
     near = _rounded(size.times(slope), x)
-    return select(below(x, -1) & isfinite(x), near, -_rounded(_tail(x, 1.0), x) + 1.0).signed(
-        x.sign_word
-    )
+    far = -_rounded(_tail(x, 1.0), x) + 1.0
+    return select(below(x, -1) & isfinite(x), near, far).signed(x.sign_word)
 
 
 def erfc(x: Double) -> Double:
@@ -129,7 +130,8 @@ def _quantile_series() -> tuple[Fraction, ...]:
     """Return the series of ndtri(p) / d in d**2, where d = 2 p - 1."""
     terms = [Fraction(1)]
     for k in range(1, 18):
-        terms.append(sum(terms[m] * terms[k - 1 - m] / ((m + 1) * (2 * m + 1)) for m in range(k)))
+        products = (terms[m] * terms[k - 1 - m] / ((m + 1) * (2 * m + 1)) for m in range(k))
+        terms.append(sum(products, Fraction(0)))
     with decimal.localcontext(_DIGITS):
         slope = Fraction(_root_of_pi() / Decimal(2).sqrt())
     return tuple(slope * c * (PI / 4) ** k / (2 * k + 1) for k, c in enumerate(terms))
@@ -150,14 +152,10 @@ def _tail_quantile(q: Extended) -> Extended:
     excess = (ratio.to_fixed(2, 1.1).compact() - 1).within(2.0**-7)
     mills = scaled.times(Extended.of(_quantile_series()[0])).to_fixed(0, 1.3)
     step, rough = excess.times(mills, error), excess.rough().read(1.0)
-    bend = (
-        elementary32.horner(rough, [-1, 1 / 3, -1 / 4, 1 / 5])
-        + guess * mills.rough().read(0.5) * 0.25
-    )
+    bend = elementary32.horner(rough, [-1, 1 / 3, -1 / 4, 1 / 5]) + guess * mills.rough().read(2.0)
     second = Limb(step.rough().read(1.0) * rough * bend, 1.0, 0.0, 2.0**-30)
-    return Extended(
-        Fixed([Limb(guess, 1.0, 2.0**-25, 39.0)], 39.0, second).compact() + step, 0, 0.3
-    )
+    rest = Fixed([Limb(guess, 1.0, 2.0**-25, 39.0)], 39.0, second).compact()
+    return Extended(rest + step, 0, 0.3)
 
 
 def ndtri(p: Double) -> Double:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._array.array import Array
 from .._functions.elementwise import Options
 from .._ops.elementwise import fused
+from .._ops.elementwise.fused.functions import define, inexact
 from .._schedule.dispatch import apply
 from .._schedule.op import Op, broadcast_elements, squares
 from . import _doubles, _singles
@@ -17,7 +18,7 @@ from . import _doubles, _singles
 
 def _op(name: str) -> Op:
     ufunc = inspect.unwrap(getattr(scipy.special, name))  # SCIPY_ARRAY_API=1 wraps it.
-    fused.define(name, ufunc, float32=getattr(_singles, name), float64=getattr(_doubles, name))
+    define(name, ufunc, float32=getattr(_singles, name), float64=inexact(getattr(_doubles, name)))
     device = functools.partial(fused.run_ufunc, name, ufunc)
     return Op(
         f"special.{name}",

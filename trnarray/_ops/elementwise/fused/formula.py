@@ -1,5 +1,6 @@
 """Record a formula for given dtypes, once, and keep what a launch needs to know of it."""
 
+import dataclasses
 import functools
 import json
 from collections.abc import Callable, Hashable
@@ -30,7 +31,8 @@ class Recorded(NamedTuple):
     live_tiles: int
 
 
-class _Fast(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _Fast:
     formula: Formula
 
     def __call__(self, *arguments: Any) -> Any:

@@ -45,7 +45,7 @@ def constant_power(x: Any, exponent: float) -> Any:
     """Return a float to a constant power, with one rounding at the end. A float32's is whole."""
     if isinstance(x, Float):
         return elementary32.whole_power(x, int(exponent))
-    return elementary64.constant_power(x, exponent)
+    return elementary64.constant_power(x.as_stored(), exponent)
 
 
 def _for(families: str, **functions: Function) -> None:
@@ -56,6 +56,21 @@ def _for(families: str, **functions: Function) -> None:
 
 def _from(module: Any, names: str) -> dict[str, Function]:
     return {name: getattr(module, name) for name in names.split()}
+
+
+def _as_stored(x: Any) -> Any:
+    if isinstance(x, Complex):
+        return Complex(*map(_as_stored, x))
+    return x.as_stored() if isinstance(x, float64.Double) else x
+
+
+def inexact(function: Function) -> Function:
+    """Make a function that is not correctly rounded give the same bits in a chain as alone."""
+    return lambda *operands: function(*map(_as_stored, operands))
+
+
+def _inexact_from(module: Any, names: str) -> dict[str, Function]:
+    return {name: inexact(function) for name, function in _from(module, names).items()}
 
 
 def _same(x: Any) -> Any:
@@ -142,9 +157,9 @@ for _family, _module in (("float32", float32), ("float64", float64)):
     _for(_family, **_from(_module, "isnan isinf isfinite floor ceil trunc rint nextafter"))
 _for(_REALS, **_from(remainders, "floor_divide remainder"))
 _for("float32", hypot=lambda x, y: complexes.absolute(Complex(x, y)))
-_for("float64", **_from(elementary64, "exp expm1 log log1p log2 log10 logaddexp pow hypot"))
-_for("float64", **_from(elementary64, "sinh cosh tanh asinh acosh atanh"))
-_for("float64", **_from(circular64, "sin cos tan asin acos atan atan2"))
+_for("float64", **_inexact_from(elementary64, "exp expm1 log log1p log2 log10 logaddexp pow hypot"))
+_for("float64", **_inexact_from(elementary64, "sinh cosh tanh asinh acosh atanh"))
+_for("float64", **_inexact_from(circular64, "sin cos tan asin acos atan atan2"))
 _for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin cos tan"))
 _for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
 define("multiply_add", float64=dots.multiply_add)
@@ -152,11 +167,14 @@ _for("float32", logaddexp=_logaddexp)
 for _family in ("float16", "bfloat16"):
     _for(_family, nextafter=functools.partial(narrow.nextafter, dtype=_family))
 
-_for(_COMPLEX, **_from(complexes, "divide reciprocal sqrt square conj sign maximum minimum"))
+_for(_COMPLEX, **_inexact_from(complexes, "divide reciprocal"), abs=inexact(complexes.absolute))
+_for(_COMPLEX, **_from(complexes, "sqrt square conj sign maximum minimum"))
 _for(_COMPLEX, **_comparisons(complexes.less, complexes.less_equal, complexes.equal))
-_for(_COMPLEX, **_from(complex_functions, "exp expm1 log log1p log2 log10 pow sin cos tan"))
-_for(_COMPLEX, **_from(complex_functions, "asin acos atan sinh cosh tanh asinh acosh atanh"))
-_for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"), abs=complexes.absolute)
+_for(_COMPLEX, **_inexact_from(complex_functions, "exp expm1 log log1p log2 log10 pow sin cos tan"))
+_for(
+    _COMPLEX, **_inexact_from(complex_functions, "asin acos atan sinh cosh tanh asinh acosh atanh")
+)
+_for(_COMPLEX, **_from(complexes, "isnan isinf isfinite"))
 # In float32 the whole product is quicker than mending its special cases.
 _for("complex128,float64", multiply=complexes.multiply_by_real)
 _for("float64,complex128", multiply=lambda x, z: complexes.multiply_by_real(z, x))
