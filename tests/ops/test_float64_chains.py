@@ -90,6 +90,7 @@ def hard_numbers(rng, size):
     ("seed", "size"),
     [
         *((seed, 8192) for seed in range(6)),
+        (109, 8192),  # A quotient underflows, and its zero is used.
         (7, 1 << 16),  # Wide enough for the Scalar Engine to take its share.
         *(pytest.param(seed, 1 << 17, marks=pytest.mark.full) for seed in range(100, 140)),
     ],
@@ -199,7 +200,7 @@ def test_fast_chains_keep_their_bound_over_the_whole_range(in_one_launch, seed):
             [abs(x) + d < 1e308 for x, d in zip(values, bounds, strict=True)]
         )
         errors = abs(np.array(results) - values)
-    assert known[3].sum() > 500
+    assert known.sum() > 2000
     assert np.all((errors <= np.array(bounds) + 2.0**-1066)[known])
 
 
@@ -222,6 +223,19 @@ def test_fast_functions_keep_their_bound(in_one_launch, name):
     with np.errstate(all="ignore"):
         floor = 2.0**-41 if name == "logaddexp" else 2.0**-1066
         np.testing.assert_allclose(got, getattr(np, name)(*arrays), 2.0**-41, floor)
+
+
+@pytest.mark.parametrize("precision", ["full", "fast"])
+def test_a_zero_from_underflow_or_cancellation_is_a_true_one(in_one_launch, precision):
+    def formula(one, tiny, huge):
+        return (
+            one / (one + one - 2 * one),
+            one / fused.call("floor", tiny / huge),
+            one / tiny / tiny,
+        )
+
+    results = in_one_launch(at_precision(formula, precision), np.ones(1), 1e-300, 1e300)
+    assert np.array(results).tolist() == [[np.inf]] * 3
 
 
 def test_fast_is_opt_in_and_reaches_operators():

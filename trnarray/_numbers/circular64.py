@@ -8,13 +8,13 @@ from fractions import Fraction
 
 from . import constants, extended, fixed, float64, precision
 from .constants import PI
-from .elementary64 import ONE, below, only_nan, series, unless_tiny, vanished
+from .elementary64 import ONE, below, only_nan, series, unless_tiny
 from .extended import Extended, either_sign, two_to
 from .fixed import Fixed
 from .float64 import Double, is_zero, isfinite, isinf, signbit
 from .graph import Flag, Float, Small, select, unless
 from .limbs import Limb
-from .unpacked import BIAS, FAR, root_kind
+from .unpacked import BIAS, FAR, root_kind, vanished
 
 MAX_ANGLE_EXPONENT = 32
 _REDUCED = 0.787  # What is left of an angle after the nearest multiple of pi / 2.

@@ -13,6 +13,7 @@ from typing import Any
 from . import circular64, complexes, elementary32, elementary64, float32, float64
 from .complexes import Complex, exponent, isinf, isnan, reals_of, scaled
 from .graph import Float, select, unless
+from .unpacked import vanished
 
 _DOUBLE = SimpleNamespace(**vars(elementary64) | vars(circular64))
 
@@ -54,7 +55,7 @@ def _polar(x: Any, y: Any) -> tuple[Any, Any]:
     nan, parts = elementary64.only_nan(x) + circular64.undefined(y), []
     for part in circular64.cosine_and_sine(y):
         rough = part.value.rough(0.25)
-        signed = rough.read(1.0) * 2.0**-100 * 2.0**-100 - nan  # For a result that underflows.
+        signed = vanished(rough.read(1.0)) - nan  # For a result that underflows.
         parts.append(size.times(part).to_double(signed, may_be_subnormal=True))
     return parts[0], parts[1]
 

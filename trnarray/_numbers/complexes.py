@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from . import elementary64, float32, float64
 from .extended import Extended
 from .graph import Flag, Float, Small, select
-from .unpacked import FAR, REGULAR
+from .unpacked import FAR, REGULAR, vanished
 
 
 class Complex(NamedTuple):
@@ -126,7 +126,7 @@ def _divide_doubles(z: Complex, w: Complex) -> Complex:
     for top, special in zip(tops, specials, strict=True):
         quotient = top.normal(2.0**-66).over(size)
         quotient = quotient._replace(power=isinf(w) * (-4.0 * FAR) + quotient.power)
-        parts.append(quotient.to_double(special * 2.0**-100 * 2.0**-100, may_be_subnormal=True))
+        parts.append(quotient.to_double(vanished(special), may_be_subnormal=True))
     return Complex(*parts)
 
 

@@ -123,7 +123,7 @@ def _rounded(addends: Sequence[Float], power: Float, rough: Float) -> Double:
     field, scale = _normaliser(total, 0)
     parts = [Limb(total * scale, 1.0, 2.0**-24, 1.0)]
     parts += [Limb(error * scale, 1.0, 0.0, 2.0**-22) for error in errors]
-    special = rough * 2.0**-100 * 2.0**-100 + 0.0
+    special = unpacked.vanished(rough) + 0.0
     power = (power + field + (unpacked.BIAS - 126.0)).nearest()
     value = Fixed(parts, 1.01)
     return Double.from_parts(unpacked.rounded(value, 0.25, power, special, exact=False))

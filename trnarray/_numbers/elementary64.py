@@ -12,7 +12,7 @@ from .fixed import Fixed
 from .float64 import Double, is_zero, isfinite, isinf, isnan, signbit
 from .graph import Flag, Float, Small, select
 from .limbs import Limb
-from .unpacked import BIAS, FAR
+from .unpacked import BIAS, FAR, vanished
 
 _REDUCED = 0.3472  # What is left of an argument after the nearest multiple of log 2.
 _EXP = tuple(Fraction(1, math.factorial(n)) for n in range(20))
@@ -24,11 +24,6 @@ def series(x: Fixed, terms: tuple[Fraction, ...], error: float, signed: bool = F
     """Return the sum of a power series, for an `x` that is not negative unless it is `signed`."""
     shorter = fixed.economised(terms, -x.limit if signed else 0.0, x.limit, 2 * error)
     return fixed.polynomial(x, shorter, error)
-
-
-def vanished(kind: Float) -> Float:
-    """Return an infinity or NaN as it is, and a zero with the sign of anything else."""
-    return kind * 2.0**-100
 
 
 def only_nan(x: Double) -> Float:

@@ -248,7 +248,7 @@ def sqrt(x: Double) -> Double:
 def scaled(x: Double, power: Small) -> Double:
     """Return x * 2**power."""
     form = x.normal
-    special = form.kind * 2.0**-100  # A result that underflows keeps its sign.
+    special = unpacked.vanished(form.kind)
     return Double.from_parts(unpacked.rounded(form.mantissa(), 1.0, form.power + power, special))
 
 
@@ -332,7 +332,7 @@ def from_float32(x: Float) -> Double:
     @functools.cache
     def parts() -> Parts:
         high, rest = Limb(mantissa, 1.0, 2.0**-23, 2.0).split(GRIDS[0])
-        kind = (bits & -(1 << 23)).as_float * REGULAR + mantissa * 2.0**-100 * 2.0**-100
+        kind = (bits & -(1 << 23)).as_float * REGULAR + unpacked.vanished(mantissa)
         limbs = high.units(GRIDS[0]), rest.units(GRIDS[1]), Small.of(0)
         return Parts(*limbs, ~zero * (power + BIAS), kind)
 

@@ -12,7 +12,7 @@ from . import unpacked
 from .graph import Flag, Float, Lazy, Word, select, unless
 from .limbs import SATURATED, Limb, fast_two_sum
 from .pairs import Pair, halves, two_product, two_sum
-from .unpacked import BIAS, FAR, REGULAR, Parts, with_field
+from .unpacked import BIAS, FAR, REGULAR, Parts, vanished, with_field
 
 _ONE = BIAS + FAR  # The power of 1. That of 0 is about 0, far below any other.
 _MAX_SIZE = 2.0**20
@@ -70,9 +70,7 @@ class Quick(Lazy):
         """Return the number with `low` below the last place of `high`."""
         limbs = (Limb(lane, 1.0, 0.0, self.size) for lane in (self.high, self.low))
         high, low = (limb.read(1.0) for limb in fast_two_sum(*limbs))
-        kind = self.special
-        if self.is_sum:
-            kind = kind * 2.0**-60 - (high * -(2.0**125)).nearest().to_float()
+        kind = _kind(high, self.special) if self.is_sum else self.special
         return Quick(high, low, self.power, kind, self.size, 0.5, self.depth)
 
     def settled(self) -> Quick:
@@ -80,7 +78,8 @@ class Quick(Lazy):
         x = self.folded()
         field = x.high.bits.field(23, 8)
         factor, power = with_field(field, -1, 254), (field != 0) * (field - 127.0 + x.power)
-        return Quick(x.high * factor, x.low * factor, power, x.special, drift=0.5)
+        high = x.high * factor
+        return Quick(high, x.low * factor, power, _kind(high, self.special), drift=0.5)
 
     def rounded(self, normal: bool) -> Parts:
         x, power = self.folded(), self.power - (FAR + 127.0)
@@ -91,8 +90,12 @@ class Quick(Lazy):
         high, low = (Limb(lane, 1.0, 0.0, 2.0) for lane in (x.high, x.low))
         first, second, third = unpacked.recut([high], low, high, factor)
         rough = high * factor if normal else unpacked.roughly(first, second, third)
-        special = self.special * (REGULAR / SATURATED / _MAX_SIZE)
+        special = vanished(self.special)
         return Parts(first, second, third, *unpacked.finished(rough, field + power, special))
+
+
+def _kind(high: Float, special: Float) -> Float:
+    return vanished(special) - (high * -(2.0**100)).nearest().to_float()
 
 
 def _power(power: Any, kind: Float) -> Float:

@@ -158,6 +158,11 @@ def _binade(limbs: Sequence[Limb], rough: Limb) -> tuple[Small, int]:
     return near.bits.field(23, 8) - below, 127 - round(math.log2(power.scale))
 
 
+def vanished(x: Float) -> Float:
+    """Return an infinity or NaN as it is, and a zero with the sign of anything below 2**60."""
+    return x * 2.0**-110 * 2.0**-110
+
+
 def roughly(*counts: Small) -> Limb:
     """Return about the sum of the three limbs of a number. It is 0 only for 0."""
     return total(map(Limb.counting, counts, GRIDS, [2**22] * 3))
@@ -167,7 +172,7 @@ def finished(rough: Limb, power: Any, special: Float) -> tuple[Small, Float]:
     """Return the power and the kind of a result whose mantissa is about `rough`.
 
     An infinity or a NaN in `special` overrules it. Otherwise `special` is at most twice `REGULAR`,
-    and a result of 0 takes its sign if it is a zero itself.
+    and for a result of 0 it is that zero.
     """
     opposite = (-rough).sign(SATURATED).lane
     power = ((opposite != 0) * power).nearest()
@@ -266,7 +271,7 @@ def inverse_kind(kind: Float) -> Float:
 def quotient_kind(x: Float, y: Float, power: Any) -> tuple[Any, Float]:
     """Return the power and the special value of a quotient of numbers of these kinds."""
     inverse = inverse_kind(y)
-    return (inverse != 0) * (power + FAR) - FAR, x * inverse * 2.0**-100
+    return (inverse != 0) * (power + FAR) - FAR, vanished(x * inverse)
 
 
 def _with_side(digits: Sequence[Limb], rest: Limb) -> Fixed:
