@@ -25,7 +25,7 @@ def modelled():
     yield model(
         "2²² normals, float32",
         lambda: rng.standard_normal(2**22, xp.float32),
-        target=4e-3,
+        target=2.5e-3,
         peer=("trnrand, with Threefry,", 2.2e-3),
     )
     yield model("2²² normals, float64", lambda: rng.standard_normal(2**22))

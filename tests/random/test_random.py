@@ -23,7 +23,7 @@ def either(request):
         yield
 
 
-@pytest.mark.parametrize("counter", [0, 2**22 - 3, 2**64 - 5, 2**128 - 40, 2**256 - 2])
+@pytest.mark.parametrize("counter", [0, 2**32 - 9, 2**64 - 5, 2**128 - 40, 2**256 - 2])
 def test_uniform_floats_are_numpys_bits(either, counter):
     ours = random.Generator(random.Philox(5, counter=counter))
     theirs = np.random.Generator(np.random.Philox(5, counter=counter))

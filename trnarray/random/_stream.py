@@ -12,11 +12,12 @@ from .._array.dtypes import DType
 from .._fusion.threads import in_parallel, thread_count
 from .._runtime import costs
 from .._schedule import routes
-from ._kernels import rounds as philox
 
 _LANES = 256
-_WIDTHS = (8, 128, 704)  # Blocks to a partition. The widest fills SBUF.
-_INSTRUCTIONS = 1150
+_WIDTHS = (8, 128, 512)  # Blocks to a partition. The widest fills a bank of PSUM.
+_TRIP_SECONDS = 85e-6, 0.6e-6  # For a trip of the kernel's loop: at least, and for each block.
+_ROUNDS = 10
+_KEY_STEPS = np.array([0x9E3779B97F4A7C15, 0xBB67AE8584CAA73B], np.uint64)
 _HEAD = 8  # Words before the first new block, for those that the generator has left over.
 _CHUNK = 1 << 14  # Items that stay in the host's cache.
 _PER_THREAD = 1 << 17
@@ -86,7 +87,7 @@ class Draw:
         self.blocks = -(-count * word.itemsize // 32)
         self.width = next((w for w in _WIDTHS if w * _LANES >= self.blocks), _WIDTHS[-1])
         self.tile = self.width * _LANES
-        # One tile more, for the draw that passes a multiple of 2**64 and takes two launches.
+        # One tile more, for the draw that passes a multiple of 2**32 and takes two launches.
         self.length = _HEAD + 8 * self.tile * (self._trips(self.blocks) + 1)
 
     def _trips(self, blocks: int) -> int:
@@ -103,14 +104,16 @@ class Draw:
         spare = [state["uinteger"]] if self.word.itemsize == 4 and state["has_uint32"] else []
         left = [*spare, *state["buffer"][state["buffer_pos"] :].view(np.uint32).tolist()]
         head = ([0] * _HEAD + left)[-_HEAD:]
+        keys = state["state"]["key"] + np.arange(_ROUNDS, dtype=np.uint64)[:, None] * _KEY_STEPS
         stream, done = routes.empty((self.length,), np.uint32), 0
         while done < self.blocks:
             counter = _counter(state) + 1 + done
-            blocks = min(self.blocks - done, (1 << 64) - counter % (1 << 64))
+            blocks = min(self.blocks - done, (1 << 32) - counter % (1 << 32))
             given = [self._trips(blocks), _HEAD + 8 * done, *head]
-            given += philox.parameters(counter, state["state"]["key"].tolist())
-            cycles = given[0] * _INSTRUCTIONS * (max(64, self.width) + 70)
-            seconds = costs.KERNEL_SECONDS + cycles * _LANES / costs.VECTOR_ELEMENTS_PER_SECOND
+            given += [counter >> 32 * at & 0xFFFFFFFF for at in range(8)]
+            given += keys.view(np.uint32).ravel().tolist()
+            trip = max(_TRIP_SECONDS[0], self.width * _TRIP_SECONDS[1])
+            seconds = costs.KERNEL_SECONDS + given[0] * trip
             reads = [routes.constant(np.array(given, np.uint32))]
             routes.launch("philox.stream", [stream], reads, self.width, seconds=seconds)
             done += blocks
