@@ -183,7 +183,7 @@ def test_one_program_serves_every_seed_and_counter(strict):
 def test_modelled_speed(strict):
     with xp.config(values=False), xp.profile() as p:
         random.default_rng(0).standard_normal(2**22, np.float32)
-    assert 0 < p.kernel_seconds <= 4e-3
+    assert 0 < p.kernel_seconds <= 2.5e-3
     assert p.bytes_to_device < 2000
     assert p.waits == 0
 
