@@ -96,6 +96,6 @@ def modelled():
         blocks(0),
         512,
         limit=2 * 410 * 128 * 128 * 512 / FLOAT32_FLOPS,
-        target=0.4e-3,
+        target=0.28e-3,
         peer=("trnsparse, with its launch", 0.67e-3),
     )

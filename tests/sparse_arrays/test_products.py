@@ -189,8 +189,19 @@ def test_one_row_or_one_column(anywhere, shape):
     assert_product(ours(a) @ x, a, x)
 
 
+@pytest.mark.parametrize(("length", "columns"), [(256, 256), (300, 3), (300, 515)])
+def test_an_operand_that_stays_on_the_chip(length, columns):
+    a = block_pattern(9, 3, 0.8).tocsr()[:1100, :length]
+    x = normal((length, columns), np.float32)
+    y, kernels = device_product(a, x)
+    assert kernels == {"blocks"}
+    np.testing.assert_allclose(y, a.toarray().astype(float) @ x, atol=1e-4)
+    x[-1, -1] = np.inf
+    np.testing.assert_allclose(device_product(a, x)[0], a @ x, atol=1e-3)
+
+
 def test_many_block_rows_take_every_loop():
-    a = block_pattern(165, 2, 0.5)
+    a = block_pattern(335, 2, 0.5)
     x = normal(256, np.float32)
     y, kernels = device_product(a, x)
     assert kernels == {"blocks"}
@@ -236,7 +247,7 @@ def test_block_patterns_are_quick_and_share_a_program():
         seconds = [
             timed(block_pattern(64, 64, 0.1, seed), 512)[1].kernel_seconds for seed in (0, 1)
         ]
-    assert max(seconds) <= 0.4e-3
+    assert max(seconds) <= 0.28e-3
     assert p.programs == 1
 
 

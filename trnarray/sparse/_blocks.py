@@ -20,10 +20,14 @@ from ._entries import LANES, Matrix
 
 SIDE = 128
 _MAX_PADDING = 8  # Slots for each entry.
-_MAX_GROUP = 4
-_BATCHES = (64, 16, 2)  # Groups in one trip of each loop. Only within a trip do engines overlap.
-_MAX_WIDTH = 512
-_TRIP_SECONDS = 6e-6
+_MAX_GROUPS = (4, 2)  # Large groups save stores, for streaming, and small ones save padding.
+_RESIDENT_WORDS = 42_000  # Of the operand in a partition, which leaves room for loads to run ahead.
+_MIN_USES = 4  # Blocks for each strip, of both cores together.
+_BATCHES = (64, 8, 2)  # Groups in one trip of each loop. Only within a trip do engines overlap.
+_MIN_WIDTH, _MAX_WIDTH = 32, 512  # Fewer columns load no quicker, and more do not fit PSUM.
+_TRIP_SECONDS = 8e-6
+_TRIP_GROUPS = 4  # As many take about that time.
+_MAX_LEAD = 128
 
 
 class NotFinite(Exception):
@@ -58,31 +62,28 @@ def tiled(matrix: Matrix) -> Tiling | None:
 
 
 def _trips(groups: int, batches: tuple[int, ...]) -> tuple[int, ...]:
-    """Return the trips of each loop that cover `groups` soonest. One costs about a group more."""
+    """Return the trips of each loop that cover `groups` soonest."""
     batch, others = batches[0], batches[1:]
     options = [(-(-groups // batch), *[0] * len(others))]
     if others:
         options.append((groups // batch, *_trips(groups % batch, others)))
-    return min(options, key=lambda trips: int(np.dot(trips, np.add(batches, 1))))
+    return min(options, key=lambda trips: int(np.dot(trips, np.add(batches, _TRIP_GROUPS))))
 
 
-class Blocks(NamedTuple):
-    """float32 blocks in groups, as the kernel `sparse_blocks` has them. Its array is the blocks."""
+class Grouping(NamedTuple):
+    """Blocks in groups of one `size`, as the kernel `sparse_blocks` has them."""
 
-    rows: int
+    size: int
+    lead: int
+    """The groups before the loops: most of those that a core is likely to have."""
     trips: tuple[int, ...]
     groups: Values
     """[core, group, field], with rows in place of the offsets into the operand and the result."""
 
     @classmethod
-    def of(cls, matrix: Matrix) -> tuple[Blocks, list[Values]] | None:
-        """Lay out a canonical CSR array, if that takes little padding."""
-        if (tiling := tiled(matrix)) is None:
-            return None
-        counts, firsts, blocks = tiling
-        # The table's shape follows from the buffer's size class, and so not from the pattern.
-        most = memory.size_class(blocks.nbytes) // SIDE**2
-        size = min(_MAX_GROUP, _entries.floor_power(most / len(counts)))
+    def of(cls, tiling: Tiling, rows: int, most: int, size: int) -> Grouping:
+        """Group the blocks of each block row. The table has room for the `most` blocks."""
+        counts, firsts, _ = tiling
         per_row = np.maximum(1, -(-counts // size))
         ends = np.cumsum(per_row)
         starts, zero_block = ends - per_row, len(firsts)
@@ -90,7 +91,7 @@ class Blocks(NamedTuple):
         skips = np.repeat(starts * size - (np.cumsum(counts) - counts), counts)
         slots[np.arange(zero_block) + skips] = np.arange(zero_block)
         slots = slots.reshape(-1, size)
-        outside = _entries.outside(matrix.shape[0])
+        outside = _entries.outside(rows)
         targets, continues = np.full(len(slots), outside), np.ones(len(slots), np.float32)
         targets[ends - 1], continues[starts] = SIDE * np.arange(len(counts)), 0
         fields = slots * SIDE**2, np.append(firsts, 0)[slots], targets, continues.view(np.int32)
@@ -99,36 +100,71 @@ class Blocks(NamedTuple):
         groups[:, :, :size], groups[:, :, -2] = zero_block * SIDE**2, outside
         middle = ends[np.argmin(abs(2 * ends - ends[-1]))]
         groups[0, :middle], groups[1, : len(listed) - middle] = listed[:middle], listed[middle:]
-        trips = _trips(int(max(middle, len(listed) - middle)), _BATCHES)
-        return cls(matrix.shape[0], trips, groups), [blocks.view(np.int32)]
+        lead = min(_MAX_LEAD, -(-15 * most // (32 * size)))
+        left = max(0, int(max(middle, len(listed) - middle)) - lead)
+        return cls(size, lead, _trips(left, _BATCHES), groups)
 
-    def _table(self, columns: int, first: int) -> memory.Buffer:
-        groups = self.groups.copy()
-        rows = groups[:, :, groups.shape[2] // 2 - 1 : -1]
-        rows[...] = rows * columns + first
-        return routes.constant(np.append(np.array(self.trips, np.int32), groups))
+    def table(self, x: Array, first: int, strips: int) -> memory.Buffer:
+        """Return the kernel's table for the columns of `x` from the `first` on."""
+        (length, columns), groups = x.shape, self.groups.copy()
+        sources, targets = groups[:, :, self.size : -2], groups[:, :, -2]
+        targets[...] = targets * columns + first
+        if strips:
+            sources[...] = np.where(sources % SIDE, strips - 1, sources // SIDE)
+        else:
+            sources[...] = sources * columns + first
+        head = np.array([*self.trips, first, (length - SIDE) * columns + first], np.int32)
+        return routes.constant(np.append(head, groups))
+
+    def seconds(self, width: int, strips: int) -> float:
+        """Estimate a launch."""
+        loads = 1 + (0 if strips else self.size)
+        strip, block = (2 * costs.dma_seconds(SIDE, 4 * SIDE * n) for n in (width, SIDE))
+        products = 4 * self.size * SIDE**2 * width / costs.FLOAT32_FLOPS
+        issues = max(loads, self.size) * costs.DMA_ISSUE_SECONDS
+        each = max(loads * strip + self.size * block, products, issues)
+        trips = float(np.dot(self.trips, np.multiply(_BATCHES, each) + _TRIP_SECONDS))
+        return costs.KERNEL_SECONDS + strips * strip + self.lead * each + _TRIP_SECONDS + trips
+
+
+class Blocks(NamedTuple):
+    """float32 blocks, grouped for an operand in HBM and in SBUF. Its array is the blocks."""
+
+    rows: int
+    most: int
+    """The blocks that the array's size class holds. Programs follow that, and not the pattern."""
+    streamed: Grouping
+    resident: Grouping
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> tuple[Blocks, list[Values]] | None:
+        """Lay out a canonical CSR array, if that takes little padding."""
+        if (tiling := tiled(matrix)) is None:
+            return None
+        rows, most = matrix.shape[0], memory.size_class(tiling.blocks.nbytes) // SIDE**2
+        size = _entries.floor_power(most / len(tiling.counts))
+        groupings = [Grouping.of(tiling, rows, most, min(size, n)) for n in _MAX_GROUPS]
+        return cls(rows, most, *groupings), [tiling.blocks.view(np.int32)]
+
+    def _strips(self, x: Array, width: int) -> int:
+        """Return the strips of `x` to keep in SBUF: none, unless they fit and are used again."""
+        strips = memory.size_class(x.nbytes) // (SIDE * x.shape[1]) + 1
+        fits = strips * max(width, _MIN_WIDTH) <= _RESIDENT_WORDS
+        return strips if fits and self.most >= _MIN_USES * strips else 0
 
     def multiply(self, x: Array, blocks: Array) -> Array:
         """Return the product with the matrix `x`. It may raise `NotFinite`."""
         _entries.check_reach(self.rows, x)
-        columns, size = x.shape[1], self.groups.shape[2] // 2 - 1
+        columns, source = x.shape[1], routes.dense(x)
         width = -(-columns // -(-columns // _MAX_WIDTH))
-        starts, shape = (
-            _entries.column_starts(columns, width),
-            (self.rows + -self.rows % SIDE, columns),
-        )
-
-        moved = 2 * 4 * SIDE * (size * SIDE + (size + 1) * width) / costs.HBM_BYTES_PER_SECOND
-        each = max(1.1 * moved, (size + 1) * costs.DMA_ISSUE_SECONDS)
-        seconds = costs.KERNEL_SECONDS + sum(
-            n * (batch * each + _TRIP_SECONDS)
-            for n, batch in zip(self.trips, _BATCHES, strict=True)
-        )
-        source, y = routes.dense(x), routes.empty(shape, x.dtype)
+        strips, starts = self._strips(x, width), _entries.column_starts(columns, width)
+        grouping = self.resident if strips else self.streamed
+        constants = grouping.size, grouping.lead, _BATCHES, width, columns, strips
+        seconds = grouping.seconds(width, strips)
+        y = routes.empty((self.rows + -self.rows % SIDE, columns), x.dtype)
         checks = [routes.empty((LANES,), np.float32) for _ in starts]
         for first, check in zip(starts, checks, strict=True):
-            reads = source, blocks, self._table(columns, first)
-            constants = size, _BATCHES, width, columns
+            reads = source, blocks, grouping.table(x, first, strips)
             routes.launch("sparse_blocks.multiply", [y, check], reads, *constants, seconds=seconds)
         if self.rows % SIDE:
             y = routes.copied(routes.restride(y, lambda values: values[: self.rows]))
