@@ -48,7 +48,7 @@ def _row(name, shape, dtype, **comparisons):
 
 
 def modelled():
-    first = _row("fft", (1024, 4096), np.complex64, target=0.5e-3, peer=("trnfft", 0.79e-3))
+    first = _row("fft", (1024, 4096), np.complex64, target=0.28e-3, peer=("trnfft", 0.79e-3))
     yield first
     for n, factor in [(1000, 2), (2310, 2), (4099, 8)]:
         yield _row("fft", (1024, n), np.complex64, target=factor * first.seconds * n / 4096)
@@ -57,5 +57,6 @@ def modelled():
     yield _row("fftn", (256, 256, 256), np.complex64, target=4e-3)
     yield _row("rfft2", (2048, 2048), np.float32)
     yield _row("irfft2", (2048, 1025), np.complex64)
-    yield _row("fft", (256, 4096), np.complex128, target=5e-3, peer=("trnfft, 47.5 bits,", 5.19e-3))
+    peer = "trnfft, 47.5 bits,", 5.19e-3
+    yield _row("fft", (256, 4096), np.complex128, target=2.4e-3, peer=peer)
     yield _row("rfft", (256, 4096), np.float64)

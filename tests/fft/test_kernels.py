@@ -237,7 +237,7 @@ def test_modelled_time_of_batches():
     for n, factor in [(1000, 2), (2310, 2), (4099, 8)]:
         assert timed("fft", (1024, n), np.complex64)[0] / n <= factor * seconds / 4096
     assert timed("rfft", (1024, 4096), np.float32)[0] <= 0.65 * seconds
-    assert timed("fft", (256, 4096), np.complex128)[0] <= 5e-3
+    assert timed("fft", (256, 4096), np.complex128)[0] <= 2.4e-3
 
 
 def test_a_real_plane_takes_two_launches_each_way():

@@ -13,7 +13,8 @@ _MAX_STRIP_DEPTH = 8  # A strided line passes through scratch that grows with th
 _MAX_INSTRUCTIONS = 32_000  # For both cores together. A larger pass repeats one program.
 
 _VECTOR_HZ, _SCALAR_HZ = 0.96e9, 1.2e9
-_DECODE, _ENCODE, _DIGIT_PRODUCTS = 40, 75, DIGITS * (DIGITS + 1) // 2
+_DECODE, _ENCODE, _DIGIT_PRODUCTS = 38, 68, DIGITS * (DIGITS + 1) // 2
+_TWIDDLE = 90  # Like the first two, instructions on the Vector Engine.
 
 
 class Axis(NamedTuple):
@@ -146,7 +147,7 @@ def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[fl
             instructions += groups * ((_DIGIT_PRODUCTS + 12) * parts if wide else 2 * parts + 2)
         elif name == "multiply":
             points = depth * arguments[2] * arguments[3]
-            count = 8 * _DIGIT_PRODUCTS + 30 if wide else 6 * math.ceil(points / 512)
+            count = _TWIDDLE if wide else 6 * math.ceil(points / 512)
             vector += (count if wide else 6) * points + 100 * count
             transfers += 2 * costs.dma_seconds(_PARTITIONS, _PARTITIONS * 8 * arguments[2])
             instructions += 1.2 * count

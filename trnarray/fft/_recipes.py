@@ -32,6 +32,7 @@ Form = Literal["real", "complex", "half"]
 Side = tuple[int, int, int]
 
 DIGITS = 7  # A float64 table holds signed digits of 8 bits, which bfloat16 multiplies exactly.
+LIMBS = 4  # Its twiddles are float32 limbs of 11 bits, the last with all that is left.
 _WHOLE_TWIDDLES = {False: 1 << 18, True: 1 << 20}  # A larger table is a product of two small ones.
 
 
@@ -96,6 +97,16 @@ def _digits(values: Values) -> Values:
     return planes.reshape(len(values), -1)
 
 
+def _limbs(values: Values) -> Values:
+    """Split each row of values up to 1 into planes of limbs, as the halves of their words."""
+    planes, rest = np.empty((len(values), LIMBS, values.shape[1]), np.float32), values * 2048
+    for place in range(LIMBS - 1):
+        planes[:, place] = limb = np.rint(rest)
+        rest = (rest - limb) * 2048
+    planes[:, -1] = rest
+    return planes.reshape(len(values), -1).view(BFLOAT16)
+
+
 class Recipe:
     """The steps for a `Line`. The table is built only when `table` is called."""
 
@@ -134,9 +145,6 @@ class Recipe:
         self.size += size
         return self.size - size
 
-    def _encoded(self, rows: Values) -> Values:
-        return _digits(rows) if self.line.wide else rows
-
     def _clear_ends(self) -> None:
         """The zero and Nyquist frequencies of real values have no imaginary part."""
         n = self.line.n
@@ -148,17 +156,18 @@ class Recipe:
         if rows * count <= _WHOLE_TWIDDLES[self.line.wide]:
             inner = 1
         indices = [np.arange(0, count, inner), np.arange(inner)][: 1 + (inner > 1)]
-        self.pitch = 2 * self._planes * sum(map(len, indices))
+        entries, encode = (4 * LIMBS, _limbs) if self.line.wide else (2, np.asarray)
+        self.pitch = entries * sum(map(len, indices))
 
         def block() -> Values:
             frequencies, sign = twiddle.frequencies(), self.line.sign
             factors = (outer_roots(frequencies, j, twiddle.period, sign) for j in indices)
-            return np.hstack([self._encoded(_as_reals(part)) for part in factors])
+            return np.hstack([encode(_as_reals(part)) for part in factors])
 
         offset = self._add(rows * self.pitch, block)
         for by_inner, j in zip((False, True), indices, strict=False):
             self.steps.append(("multiply", offset, self.pitch, count // inner, inner, by_inner))
-            offset += 2 * self._planes * len(j)
+            offset += entries * len(j)
 
     def _multiply(self, count: int, factors: Callable[[], Values]) -> None:
         offset = self._add(2 * count, lambda: _as_reals(factors()))
@@ -177,7 +186,7 @@ class Recipe:
 
         def block() -> Values:
             diagonal = np.einsum("ab,jpkw->ajpbkw", np.eye(blocks), reals[:, :parts, :, :words])
-            return self._encoded(diagonal.reshape(shape[0], -1))
+            return _digits(diagonal.reshape(shape[0], -1)) if self.line.wide else diagonal
 
         offset = self._add(math.prod(shape), block)
         self.steps.append(("matrix", (offset, shape), width, source, target, batch))

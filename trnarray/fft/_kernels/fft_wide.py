@@ -9,7 +9,7 @@ range. A line with an infinity or a NaN gives NaN throughout. `fft/_recipes.py` 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import nki
@@ -19,7 +19,7 @@ import nki.language as nl
 from ..._tiles.basics import Tensor, psum, psum_slots, sbuf, spans
 from .fft_lines import Box, Lines, Side, clear, evict, load_matrix, this_cores_lines, turn, within
 
-_DIGITS = 7
+_LIMBS, _LIMB = 4, 2.0**11  # Twiddles are multiplied on Vector, which takes wider parts.
 _SIGN, _SIGN_AND_EXPONENT = -(1 << 31), -(1 << 23)
 _FRACTION = 0xFFFFF  # Of the upper word.
 _INFINITE = 2047.0
@@ -43,6 +43,11 @@ def _rounded(x: Tensor, scale: float, bias: float = 0.0, dtype: Any = nl.int32) 
     y_sb, scalar = sbuf(x.shape, dtype), nisa.engine.scalar
     nisa.tensor_scalar(y_sb, x, nl.multiply, scale, op1=nl.add, operand1=bias, engine=scalar)
     return y_sb
+
+
+def _scaled(x: Tensor, scale: float) -> Tensor:
+    """Multiply on the Scalar Engine, where a subnormal product would not matter."""
+    return _rounded(x, scale, dtype=nl.float32)
 
 
 def _bits(x: Tensor, *steps: Any) -> Tensor:
@@ -76,10 +81,11 @@ def _split(x: Tensor, unit: float, dtype: Any = nl.float32) -> tuple[Tensor, Ten
     return count, _plus(count, -unit, x, dtype)
 
 
-def _carry(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the quotient and the non-negative remainder of integers by 2^16."""
+def _carry(x: Tensor, rest: Tensor) -> Tensor:
+    """Return the quotient of integers by 2^16, and put the non-negative remainder in `rest`."""
     count = _rounded(x, 2.0**-16, 2.0**-17 - 0.5)
-    return count, _plus(count, -(2.0**16), x, nl.int32)
+    nisa.scalar_tensor_tensor(rest, count, nl.multiply, -(2.0**16), nl.add, x)
+    return count
 
 
 def _exact_sum(large: Tensor, small: Tensor) -> tuple[Tensor, Tensor]:
@@ -100,38 +106,74 @@ def _each(per_line: Tensor, count: int) -> Tensor:
 
 
 def _decode(x_sb: Tensor) -> tuple[list[Tensor], Tensor]:
-    """Return the digits of float64 words, and each line's largest exponent field."""
-    words = x_sb.view(nl.int32)
-    low, high = words[:, :, 0::2], words[:, :, 1::2]
+    """Return float64 words as three floats, and each line's largest exponent field.
+
+    They are in units of 2^-23, 2^-39 and 2^-55, and have fractions.
+    """
+    high, halves = x_sb.view(nl.int32)[:, :, 1::2], x_sb.view(nl.uint16)
     field = _bits(high, nl.right_shift, 20, nl.bitwise_and, 0x7FF)
     exponent, largest = _with(field, nl.maximum, 1.0), sbuf(x_sb.shape[:2], nl.float32)
     nisa.tensor_reduce(dst=largest, op=nl.maximum, data=exponent, axis=(2,))
     shift = _both(exponent, nl.subtract, _each(largest, field.shape[2]))
     biased = _with(shift, nl.maximum, _LEAST_SHIFT, nl.add, 127.0 + 2)
     scale = _signed_power(biased, _bits(high, nl.bitwise_and, _SIGN))
-    leading = _with(field, nl.minimum, 1.0)
-    pieces = (
-        _plus(leading, 2.0**20, _bits(high, nl.bitwise_and, _FRACTION)),
-        _bits(low, nl.right_shift, 16),
-        _bits(low, nl.bitwise_and, 0xFFFF),
-    )
-    # In units of 2^-23, 2^-39 and 2^-55. They are regrouped at 2^-15, 2^-39 and 2^-55.
-    top, middle, bottom = (_both(piece, nl.multiply, scale) for piece in pieces)
-    first, top = _split(top, 256.0)
-    second, top = _split(top, 2.0**-16)
-    more, middle = _split(middle, 1.0)
-    carry = _rounded(_plus(_plus(top, 2.0**16, middle), 2.0**16, bottom), 1.0)
+    top = _plus(_with(field, nl.minimum, 1.0), 2.0**20, _bits(high, nl.bitwise_and, _FRACTION))
+    pieces = top, halves[:, :, 1::4], halves[:, :, 0::4]
+    return [_both(piece, nl.multiply, scale) for piece in pieces], largest
+
+
+def _digits(carry: Tensor, *runs: tuple[int, Sequence[tuple[Tensor, float]]]) -> list[Tensor]:
+    """Cut integers into digits, from the last. A run adds its scaled terms, then takes digits."""
     digits: list[Tensor] = []
-    for count, terms in ((2, ()), (3, (second, more)), (1, (first,))):
-        carry = _sum(carry, *terms)
+    for count, terms in runs:
+        for term, scale in terms:
+            carry = _plus(term, scale, carry)
         for _ in range(count):
             carry, digit = _split(carry, 256.0, nl.bfloat16)
             digits.insert(0, digit)
-    return [_rounded(carry, 1.0, dtype=nl.bfloat16), *digits], largest
+    return [_rounded(carry, 1.0, dtype=nl.bfloat16), *digits]
+
+
+def _digits_of_pieces(top: Tensor, middle: Tensor, bottom: Tensor) -> list[Tensor]:
+    """The pieces are regrouped at 2^-15, 2^-39 and 2^-55."""
+    first, top = _split(top, 256.0)
+    second, top = _split(top, 2.0**-16)
+    more, middle = _split(middle, 1.0)
+    last = _rounded(_plus(_plus(top, 2.0**16, middle), 2.0**16, bottom), 1.0)
+    return _digits(last, (2, ()), (3, ((second, 1.0), (more, 1.0))), (1, ((first, 1.0),)))
+
+
+def _limbs_of_pieces(top: Tensor, middle: Tensor, bottom: Tensor) -> list[Tensor]:
+    """Return three integers in units of 2^-11, 2^-22 and 2^-33, and the rest in 2^-44."""
+    first, top = _split(top, 2.0**12)
+    second = _rounded(_plus(middle, 2.0**-16, top), 0.5)
+    top = _plus(second, -2.0, top)
+    third = _rounded(_plus(top, 2.0**16, middle), 2.0**-6)
+    rest = _plus(_plus(_plus(third, -(2.0**-10), top), 2.0**16, middle), 2.0**16, bottom)
+    return [first, second, third, _scaled(rest, 1 / _LIMB)]
+
+
+def _limbs_of_sums(first: Tensor, second: Tensor, third: Tensor, tail: Tensor) -> list[Tensor]:
+    carry = _rounded(_plus(tail, 1 / _LIMB, third), 1 / _LIMB)
+    rest = _plus(tail, 1 / _LIMB, _plus(carry, -_LIMB, third))
+    carry, third = _split(_sum(second, carry), _LIMB)
+    return [*_split(_sum(first, carry), _LIMB), third, rest]
+
+
+def _digits_of_sums(first: Tensor, second: Tensor, third: Tensor, tail: Tensor) -> list[Tensor]:
+    (at_31, at_33), (at_39, at_44) = _split(second, 4.0), _split(third, 32.0)
+    return _digits(
+        _rounded(tail, 1.0),
+        (1, ()),
+        (1, [(at_44, 8.0)]),
+        (1, [(at_39, 1.0), (at_33, 64.0)]),
+        (1, [(at_31, 1.0)]),
+        (2, [(first, 2.0)]),
+    )
 
 
 def _multiply(
-    digits: Sequence[Tensor],
+    limbs: Sequence[Tensor],
     lines: Lines,
     table: Tensor,
     offset: int,
@@ -140,28 +182,32 @@ def _multiply(
     inner: int,
     by_inner: bool,
 ) -> list[Tensor]:
-    """Multiply lines, seen as [outer, inner], by complex factors that follow one of the axes."""
-    (rows, depth, width), plane = digits[0].shape, 2 * (inner if by_inner else outer)
-    factors_sb, step = lines.factors(table, offset, _DIGITS * plane, pitch)
+    """Multiply lines, seen as [outer, inner], by complex factors that follow one of the axes.
+
+    Return exact sums in units of 2^-22, 2^-33 and 2^-44, and in 2^-55 the tail that float32 can
+    hold well enough: each limb of the factor times all that it has not met exactly.
+    """
+    (rows, depth, width), plane = limbs[0].shape, 2 * (inner if by_inner else outer)
+    halves_sb, step = lines.factors(table, offset, 2 * _LIMBS * plane, pitch)
+    factors_sb, step = halves_sb.view(nl.float32), step // 2
     follow = ([0, outer], [2, inner]) if by_inner else ([2, outer], [0, inner])
-    result: list[Tensor] = []
-    for place in reversed(range(_DIGITS)):
+
+    def dot(terms: Sequence[Tensor]) -> Tensor:
         sum_sb = sbuf((rows, depth, width), nl.float32)
-        for turned, i, part in itertools.product((0, 1), range(place + 1), (0, 1)):
-            factor = within(factors_sb, (place - i) * plane + turned, [step, depth], *follow)
-            x, total = digits[i][:, :, part ^ turned :: 2], sum_sb[:, :, part::2]
+        for turned, i, part in itertools.product((0, 1), range(len(terms)), (0, 1)):
+            factor = within(factors_sb, i * plane + turned, [step, depth], *follow)
+            x, total = terms[i][:, :, part ^ turned :: 2], sum_sb[:, :, part::2]
             if turned or i:
                 op = nl.subtract if turned > part else nl.add
                 _both(total, op, _both(x, nl.multiply, factor), dst=total)
             else:
                 _both(x, nl.multiply, factor, dst=total)
-        # A sum's unit is 2^-7 of the digit at its place, so twice it is the next digit's.
-        if place == _DIGITS - 1:
-            carry = _rounded(sum_sb, 2.0**-7)
-        else:
-            carry, digit = _split(_plus(sum_sb, 2.0, carry), 256.0, nl.bfloat16)
-            result.insert(0, digit)
-    return [_rounded(carry, 1.0, dtype=nl.bfloat16), *result]
+        return sum_sb
+
+    rests = [limbs[-1]]
+    for limb in limbs[-2::-1]:
+        rests.append(_plus(rests[-1], 1 / _LIMB, limb))
+    return [*(dot(limbs[place::-1]) for place in range(_LIMBS - 1)), dot(rests)]
 
 
 def _matrix(
@@ -193,14 +239,14 @@ def _as_floats(sums: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     (q1, r1), (q2, r2), (q3, r3), (q4, r4) = map(_split, sums[1:5], (2.0**8, 2.0**16) * 2)
     bottom = _plus(_plus(sums[6], 2.0**-8, sums[5]), 2.0**-8, _plus(r3, 256.0, r4))
     middle = _sum(_plus(r1, 256.0, r2), q3, q4)
-    value, first = _exact_sum(_sum(sums[0], q1, q2), _with(middle, nl.multiply, 2.0**-16))
-    value, second = _exact_sum(value, _with(bottom, nl.multiply, 2.0**-32))
+    value, first = _exact_sum(_sum(sums[0], q1, q2), _scaled(middle, 2.0**-16))
+    value, second = _exact_sum(value, _scaled(bottom, 2.0**-32))
     return value, first, second
 
 
 def _float_exponent(value: Tensor, first: Tensor, second: Tensor) -> Tensor:
     """Return the float32 exponent field of the total, exactly even next to a power of two."""
-    above = _with(value, nl.multiply, 1 + 2.0**-20).view(nl.int32)
+    above = _scaled(value, 1 + 2.0**-20).view(nl.int32)
     power = _bits(above, nl.bitwise_and, _SIGN_AND_EXPONENT).view(nl.float32)
     excess = _both(_sum(_both(value, nl.subtract, power), first, second), nl.multiply, power)
     field = _bits(above, nl.right_shift, 23, nl.bitwise_and, 0xFF)
@@ -225,8 +271,10 @@ def _encode(sums: Sequence[Tensor], largest: Tensor, owed: Tensor) -> Tensor:
     value, first, second = (_both(x, nl.multiply, scale) for x in floats)
     top, value = _split(value, 1.0)
     middles, rests = zip(*(_split(x, 2.0**-16) for x in (value, first, second)), strict=True)
-    carry, bottom = _carry(_rounded(_sum(*rests), 2.0**32))
-    carry, middle = _carry(_sum(*middles, carry))
+    y_sb = sbuf((rows, depth, 2 * count), nl.float32)
+    halves = y_sb.view(nl.uint16)
+    carry = _carry(_rounded(_sum(*rests), 2.0**32), halves[:, :, 0::4])
+    carry = _carry(_sum(*middles, carry), halves[:, :, 1::4])
     top = _both(top, nl.add, carry, nl.int32)
 
     # The leading bit counts as one step of the exponent, which covers subnormals and rounding up.
@@ -235,10 +283,7 @@ def _encode(sums: Sequence[Tensor], largest: Tensor, owed: Tensor) -> Tensor:
     for more in (_bits(top, nl.bitwise_and, _FRACTION), sign):
         high = _both(high, nl.bitwise_or, more, nl.int32)
     invalid = _with(largest, nl.equal, _INFINITE, nl.multiply, _NAN, dtype=nl.int32)
-    y_sb = sbuf((rows, depth, 2 * count), nl.float32)
-    words = y_sb.view(nl.int32)
-    _both(_bits(middle, nl.left_shift, 16), nl.bitwise_or, bottom, dst=words[:, :, 0::2])
-    _both(high, nl.bitwise_or, _each(invalid, count), dst=words[:, :, 1::2])
+    _both(high, nl.bitwise_or, _each(invalid, count), dst=y_sb.view(nl.int32)[:, :, 1::2])
     return y_sb
 
 
@@ -266,10 +311,13 @@ def transform(
                 clear(x_sb, *(2 * reals for reals in arguments))
             elif name == "start":
                 owed = _with(lines.factors(table, arguments[0], 1, 0)[0], nl.add, 0.0)
-                digits, largest = _decode(x_sb)
+                parts, largest = _decode(x_sb)
+                as_limbs: Callable[..., list[Tensor]] = _limbs_of_pieces
+                as_digits: Callable[..., list[Tensor]] = _digits_of_pieces
             else:
-                digits = _multiply(digits, lines, table, *arguments)
-        return _matrix(digits, matrix_sb, inputs, outputs), largest, owed
+                parts = _multiply(as_limbs(*parts), lines, table, *arguments)
+                as_limbs, as_digits = _limbs_of_sums, _digits_of_sums
+        return _matrix(as_digits(*parts), matrix_sb, inputs, outputs), largest, owed
 
     # A tile is encoded after the next is decoded, so Vector has work while the matmuls run.
     waiting = []
