@@ -63,8 +63,9 @@ def masked(np, a, b):
         (updated, 1),
         (negated, 2),
         (masked, 2),
-        (lambda np, a, b: np.max((a - b) ** 2), 2),
-        (lambda np, a, b: a[a > 0.6].min(), 3),
+        (lambda np, a, b: np.max((a - b) ** 2), 1),
+        (lambda np, a, b: a[a > 0.6].min(), 2),
+        (lambda np, a, b: np.floor(4 * a)[a > 0.6].mean(), 2),
     ],
 )
 def test_a_chain_is_one_launch(strict, program, launches):

@@ -20,6 +20,8 @@ from .floating_point import current_policy
 _REDUCTIONS = frozenset(
     [
         "sum",
+        "var",
+        "std",
         "mean",
         "max",
         "min",

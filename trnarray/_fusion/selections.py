@@ -13,7 +13,7 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.convert import adopt
-from .._array.dtypes import DType, kind
+from .._array.dtypes import DType, Values, kind
 from .._context import clock, interrupts
 from .._context.context import CONTEXT
 from .._context.errors import Invalid
@@ -40,6 +40,25 @@ _COUNT = UnlistedOp(
     lambda x: np.count_nonzero(x),
     lambda x: adopt(np.array(reduce.count_true(x)), setting("device")),
 )
+
+
+class _Count:
+    """A divisor, kept from the plan's key since it is data."""
+
+    def __init__(self, value: int) -> None:
+        self.value = value
+
+
+def _mean_on_host(x: Values, *, count: _Count) -> Any:
+    return np.sum(x, dtype=x.dtype if kind(x.dtype) in "fc" else float) / count.value
+
+
+def _mean(x: Any, *, count: _Count) -> Array:
+    assert reduce.MEAN.device
+    return reduce.MEAN.device(x, axis=None, keepdims=False, dtype=None, count=count.value)
+
+
+_MEAN = UnlistedOp("mean", _mean_on_host, _mean)
 _counts: weakref.WeakKeyDictionary[Storage, tuple[Any, int]] = weakref.WeakKeyDictionary()
 """For a mask's storage: the view and version that were last counted, and the count."""
 
@@ -235,9 +254,6 @@ def reduction(op: Op, x: Array, selection: Selection, params: dict[str, Any]) ->
     recorder, (values, mask) = Recorder(x.device, selection.shape, None, SILENT), selection.roots
     if not current_policy() or not (root := _merged(recorder, mask, values, identity, x.dtype)):
         return None
-    params = {**params, "axis": None}
-    if op is not reduce.MEAN:
-        return waiting.reduced(op, root, params)
-    dtype = x.dtype if kind(x.dtype) in "fc" else np.dtype(float)
-    total = waiting.reduced(reduce.SUM, root, {**params, "dtype": dtype})
-    return Call.of(ops.DIVIDE, [total, x.size], None, {}).run()
+    if op is reduce.MEAN:
+        return waiting.reduced(_MEAN, root, {"count": _Count(x.size)})
+    return waiting.reduced(op, root, {**params, "axis": None})
