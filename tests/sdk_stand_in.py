@@ -4,18 +4,24 @@ The rules come from the SDK's source, not from trnarray's use of it. `tn` is
 aws-neuron/torch-neuronx 2.14.3, and `sdk` is aws-neuron/aws-neuron-sdk 2.32.
 """
 
+import functools
+import hashlib
 import inspect
+import json
 import os
+import signal
+import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
-import pytest
 
 import trnarray as xp
-from trnarray._runtime import discover
+from trnarray._compile import processes, worker
+from trnarray._runtime import discover, neuron
 from trnarray._runtime.device import ACCELERATORS
 from trnarray.sim import KernelError
 from trnarray.sim._execute import fresh_memory
@@ -23,6 +29,10 @@ from trnarray.sim._kernel import trace
 from trnarray.sim._loader import _MODEL
 
 MACHINE_CORES = 4
+_COMPILERS = {
+    "hangs": "import time; time.sleep(600)",
+    "swells": "import time; memory = b'x' * (400 << 20); time.sleep(600)",
+}
 
 
 class Tensor:
@@ -49,11 +59,15 @@ class SDK:
     """One process's SDK. Its attributes order faults, and record what was asked of it.
 
     Kernels in `refused` fail to compile, and those in `wrong` answer wrongly. Unless `in_place`,
-    the alias flag is ignored. `stashed` is an error of a queued launch.
+    the alias flag is ignored. `stashed` is an error of a queued launch. `faults` says of a kernel
+    that its compiler "hangs" or "swells", or that the process "dies".
     """
 
     def __init__(self):
         self.launched = []
+        self.compiled = []
+        self.faults = {}
+        self.log = None
         self.refused = set()
         self.wrong = set()
         self.in_place = True
@@ -63,6 +77,55 @@ class SDK:
         self.wrappings = 0
         self.longest_key = 0
         self._registry = {}
+        self._loaded = set()
+
+    def _note(self, event, **details):
+        if self.log:
+            with open(self.log, "a") as file:
+                file.write(json.dumps({"event": event, "pid": os.getpid(), **details}) + "\n")
+
+    @functools.cached_property
+    def _cache(self):
+        """It raises if the folder cannot be made. tn: csrc/core/cache/PersistentCacheBackend.cpp"""
+        folder = Path(os.environ.get("TORCH_NEURONX_NEFF_CACHE_DIR") or "/tmp/neff_cache")
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def _load(self, name, signature, compile_it):
+        """Whatever the cache holds is taken on trust, and a failure to write it is only logged.
+
+        The key has the target and the flags. tn: PersistentCacheBackend.cpp, docs/AI-csrc.md
+        """
+        target = os.environ.get("NEURON_PLATFORM_TARGET_OVERRIDE", "trn2")
+        subject = repr((name, signature, target, os.environ.get("NEURON_CC_FLAGS")))
+        key = hashlib.sha256(subject.encode()).hexdigest()
+        if key in self._loaded:
+            return
+        file, neff = self._cache / key[:2] / key[2:4] / f"{key}.neff", b""
+        with suppress(OSError):
+            neff = file.read_bytes()
+        if not neff:
+            self.compiled.append(name)
+            self._note("compile", kernel=name, only=_only_compiles())
+            self._run_compiler(self.faults.get(name))
+            compile_it()
+            with suppress(OSError):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(key)
+        elif neff != key.encode() and not _only_compiles():
+            raise KernelError("Failed to load NEFF")
+        self._loaded.add(key)
+
+    def _run_compiler(self, fault):
+        """The compiler is another process, and by default a service of its own. tn: AI-csrc.md"""
+        if fault == "dies":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if fault:
+            is_service = os.environ.get("NEURON_COMPILE_SERVICE") != "0"
+            command = [sys.executable, "-I", "-S", "-c", _COMPILERS[fault]]
+            compiler = subprocess.Popen(command, start_new_session=is_service)
+            self._note("compiler", child=compiler.pid)
+            compiler.wait()
 
     def modules(self):
         torch = SimpleNamespace(
@@ -79,9 +142,11 @@ class SDK:
     def open(self, device):
         """The runtime reserves its cores once: all of them, unless a variable says otherwise.
 
-        sdk: neuron-runtime/guides/configuration-guide.rst
+        Compile-only mode starts it too, and only a fake instance keeps it from the real cores.
+        sdk: neuron-runtime/guides/configuration-guide.rst; tn: docs/environment_variables.md
         """
         if self.reserved is None:
+            self._note("start", reserves=not os.environ.get("NEURON_RT_FAKE_INSTANCE_TYPE"))
             first, _, last = os.environ.get("NEURON_RT_VISIBLE_CORES", "").partition("-")
             count = int(os.environ.get("NEURON_RT_NUM_CORES") or 0) or MACHINE_CORES
             self.reserved = int(last or first) - int(first) + 1 if first else count
@@ -124,14 +189,20 @@ class SDK:
         if len(devices) != 1 or "cpu" in devices:
             raise RuntimeError(f"expected all tensors on one neuron device, got {devices}")
         name = f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}"
-        self.launched.append(name)
         arrays = [tensor._words for tensor in tensors.values()]
-        try:
-            if name in self.refused:
-                raise KernelError("NCC_EXYZ001")
+
+        def traced():
             if grid != int(os.environ.get("NEURON_LOGICAL_NC_CONFIG") or 2):
                 raise KernelError("the grid must equal the logical core's size")
-            program = trace(kernel, [getattr(a, "_words", a) for a in bound.values()], grid)
+            return trace(kernel, [getattr(a, "_words", a) for a in bound.values()], grid)
+
+        def compile_it():
+            if name in self.refused:
+                raise KernelError("NCC_EXYZ001")
+
+        try:
+            program = traced()
+            self._load(name, (constants, [array.size for array in arrays]), compile_it)
         except KernelError as error:
             # The key comes before the cause, and the next wait repeats the error.
             # tn: torch_neuronx/csrc/core/dispatch/NkiDispatcher.cpp
@@ -142,8 +213,10 @@ class SDK:
             )
             raise self.stashed from None
         # Under this variable a launch compiles and does no more. tn: docs/environment_variables.md
-        runs = os.environ.get("TORCH_NEURONX_COMPILE_ONLY") != "1"
-        outputs = program.launch(arrays, runs).outputs
+        if _only_compiles():
+            return next(iter(tensors.values()))
+        self.launched.append(name)
+        outputs = program.launch(arrays, True).outputs
         if name in self.wrong:
             arrays[0][1] ^= 1 << 22
         # Without the flag, an input that is written and returned comes back in a new buffer.
@@ -153,6 +226,67 @@ class SDK:
             for output in (outputs if isinstance(outputs, tuple | list) else [outputs])
         ]
         return results[0] if len(results) == 1 else tuple(results)
+
+
+def _only_compiles():
+    return os.environ.get("TORCH_NEURONX_COMPILE_ONLY") == "1"
+
+
+class InlinePool(processes.ProcessPool):
+    """Does a worker's job at once, in this process. `sdk` orders its faults and sees its work."""
+
+    def __init__(self, sdk, private_cache):
+        super().__init__()
+        self._sdk, self._private_cache = sdk, private_cache
+
+    def _dispatch(self):
+        theirs = SDK()
+        theirs.refused, theirs.compiled = self._sdk.refused, self._sdk.compiled
+        environment = neuron.compiler_environment(self._private_cache)
+        with mock.patch.dict(os.environ, environment, clear=True), _imported(theirs):
+            runtime = neuron.NeuronRuntime(0)
+            while self._queue:
+                job = self._take()
+                arguments = self.ledger, runtime, self._private_cache, job.program
+                self._finish(job, worker.compile_into(*arguments))
+
+
+@contextmanager
+def _imported(sdk):
+    before = {name: sys.modules.get(name) for name in sdk.modules()}
+    sys.modules.update(sdk.modules())
+    try:
+        yield
+    finally:
+        for name, module in before.items():
+            sys.modules.pop(name)
+            if module:
+                sys.modules[name] = module
+
+
+def install_for_processes(folder):
+    """Return the variables under which other processes find the stand-in as their SDK.
+
+    They take its attributes from `orders.json` in `folder`, and append to `log` there.
+    """
+    (site := folder / "site").mkdir()
+    (site / "torch.py").write_text(f"import sdk_stand_in\nsdk_stand_in.become({str(folder)!r})\n")
+    (folder / "orders.json").write_text("{}")
+    (folder / "tmp").mkdir()
+    path = [site, Path(__file__).parent, Path(xp.__file__).parents[1]]
+    return {
+        **{name: value for name, value in os.environ.items() if "NEURON" not in name},
+        "PYTHONPATH": os.pathsep.join(map(str, path)),
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "TMPDIR": str(folder / "tmp"),
+    }
+
+
+def become(folder):
+    """Be the SDK of this process."""
+    sdk = SDK()
+    vars(sdk).update(json.loads(Path(folder, "orders.json").read_text()), log=Path(folder, "log"))
+    sys.modules.update(sdk.modules())
 
 
 def fake_driver(root, *chips, given=None):
@@ -173,14 +307,14 @@ def trainium(folder, **settings):
     vars(sdk).update(settings)
     if not (folder / "sys").exists():
         fake_driver(folder, "Trainium2")
+    pool = functools.cache(lambda: InlinePool(sdk, folder / "private"))
     with (
-        pytest.MonkeyPatch.context() as patch,
         mock.patch.dict(os.environ, XDG_CACHE_HOME=str(folder / "cache")),
         mock.patch.dict(ACCELERATORS),
+        mock.patch.object(discover, "ROOT", folder),
+        mock.patch.object(processes, "shared_pool", pool),
+        _imported(sdk),
     ):
         ACCELERATORS.pop("neuron:0", None)
-        for name, module in sdk.modules().items():
-            patch.setitem(sys.modules, name, module)
-        patch.setattr(discover, "ROOT", folder)
         with xp.config(device="neuron", placement="device"):
             yield sdk

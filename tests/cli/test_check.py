@@ -83,9 +83,8 @@ def test_compile_only_puts_each_program_through_the_sdk_once(run, tmp_path):
     with trainium(tmp_path) as sdk:
         sdk.refused.add("copy.transposed")
         status, report = run("--compile-only", "copy")
-        assert os.environ["TORCH_NEURONX_COMPILE_ONLY"] == "1"
-    assert status == 1
-    assert [row["families"] for row in report["probes"]] == [[name] for name in sdk.launched]
+    assert (status, sdk.launched) == (1, [])
+    assert [row["families"] for row in report["probes"]] == [[name] for name in sdk.compiled]
     assert [row["families"] for row in failures(report)] == [["copy.transposed"]]
     assert not (tmp_path / "cache/trnarray/probes").exists()
 
@@ -99,9 +98,9 @@ def test_compile_only_puts_each_program_through_the_sdk_once(run, tmp_path):
         (["--json", "/no/such/folder/report.json"], "No such file"),
     ],
 )
-def test_a_check_that_cannot_run_says_why(run, capsys, monkeypatch, argv, message):
-    monkeypatch.setattr(os, "environ", dict(os.environ))
-    monkeypatch.setitem(sys.modules, "torch_neuronx", None)
+def test_a_check_that_cannot_run_says_why(run, capsys, monkeypatch, tmp_path, argv, message):
+    monkeypatch.setattr(os, "environ", {**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
+    monkeypatch.setitem(sys.modules, "torch", None)
     assert run(*argv) == (2, None)
     assert message in capsys.readouterr().err
 

@@ -41,7 +41,8 @@ def sdk(tmp_path, _default_settings):
 def sysfs(tmp_path, monkeypatch):
     monkeypatch.setattr(discover, "ROOT", tmp_path)
     monkeypatch.setattr(device, "ACCELERATORS", {})
-    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if "NEURON" not in k})
+    kept = {k: v for k, v in os.environ.items() if "NEURON" not in k}
+    monkeypatch.setattr(os, "environ", kept | {"XDG_CACHE_HOME": str(tmp_path / "cache")})
     return lambda *chips, **options: fake_driver(tmp_path, *chips, **options)
 
 
@@ -217,7 +218,7 @@ def test_probes_run_first_and_once_for_each_version(tmp_path, monkeypatch):
 )
 def test_a_damaged_record_is_ignored(tmp_path, damage):
     first = launches_of_a_new_process(tmp_path)
-    for file in (tmp_path / "cache").rglob("*.json"):
+    for file in (tmp_path / "cache/trnarray/probes").glob("*.json"):
         file.write_bytes(damage(file.read_bytes()))
     assert launches_of_a_new_process(tmp_path) == first
 
@@ -245,7 +246,10 @@ def test_a_failed_probe_warns_once_and_the_host_takes_over(tmp_path, sabotage, r
             assert [(r.route, "probe" in r.reason) for r in p.records] == [("host", True)] * 2
             with xp.config(placement="strict"), pytest.raises(xp.PlacementError, match=reason):
                 copy(xp.asarray(A))
-            assert bool(sdk.launched) != is_remembered
+            # A compiler's refusal may be a passing one, so each process asks again.
+            assert bool(sdk.compiled if sdk.refused else sdk.launched) == (
+                bool(sdk.refused) or not is_remembered
+            )
 
 
 @pytest.fixture
@@ -279,16 +283,9 @@ def test_a_family_that_the_sample_missed_is_probed_before_its_first_launch(sdk, 
             return routes.copied(x.T).T
         return x @ xp.asarray(np.eye(64, dtype=np.float32))
 
-    def launch_only(state, op, dtype):
-        """The nested product is not probed as an operation, so only its family's gate is left."""
-        if op.name == "new":
-            require(state, op, dtype)
-
-    require = probes.require
     op = define(np.copy, squares(1), route)
     sdk.wrong.update(name for name in kernel_names() if is_wrong and name.startswith("matmul."))
     with (
-        mock.patch.object(probes, "require", launch_only),
         warnings.catch_warnings(record=True, action="always") as caught,
         xp.profile() as p,
     ):
@@ -301,13 +298,13 @@ def test_a_new_shape_that_does_not_compile_loses_nothing_and_is_not_compiled_aga
     x, bystander = copy(xp.asarray(A)), copy(xp.asarray(A))
     x[:1] = bystander[:1]
     sdk.refused.add("copy.transposed")
-    sdk.launched.clear()
+    sdk.compiled.clear()
     want = A.copy()
     want[:64] = A[64:].T
     with pytest.warns(RuntimeWarning, match="NCC_EXYZ001"):
         x[:64] = bystander[64:].T
         x[:64] = bystander[64:].T
-    assert sdk.launched == ["copy.transposed"]
+    assert sdk.compiled == ["copy.transposed"]
     assert_same(copy(x), want)
     assert_same(bystander, A)
 

@@ -5,7 +5,7 @@ import json
 import os
 import platform
 import sys
-import time
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,15 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._array.dtypes import EVERYDAY
+from .._compile.lookup import programs_of
+from .._compile.pool import Pool
 from .._context.late import api
 from .._context.settings import chosen_device
 from .._runtime import neuron
-from .._runtime.base import DeviceError, OutOfMemory
+from .._runtime.base import OutOfMemory, Program
 from .._runtime.device import CPU, SIM, Accelerator, accelerator
 from .._schedule.op import Op
 from .._selftest import probes
 from .._selftest.assumptions import ASSUMPTIONS
 from .._selftest.probes import Outcome
+from .compile import pool_without_a_chip
 from .table import operations
 
 _PACKAGE = Path(__file__).parents[1]
@@ -82,17 +85,35 @@ class _Sweep:
     def __init__(self, state: Accelerator, all_dtypes: bool) -> None:
         self.state = state
         self.all_dtypes = all_dtypes
-        self.programs: dict[probes.Program, None] = {}
+        self.programs: dict[Program, None] = {}
         self._covered: set[tuple[Any, ...]] = set()
 
     def rows(self, operations: Sequence[Op]) -> Iterator[Row]:
         """Probe the assumptions, and then the operations."""
+        if not self.state.is_model:
+            self._compile_ahead(operations)
         total = len(ASSUMPTIONS) + len(operations)
         for number, name in enumerate(ASSUMPTIONS, 1):
             if row := self._row(f"{number}/{total}", probes.try_assumption, name):
                 yield row
         for number, op in enumerate(operations, len(ASSUMPTIONS) + 1):
             yield from self._operation(f"{number}/{total}", op)
+
+    def _compile_ahead(self, operations: Sequence[Op]) -> None:
+        """Set all the workers going on what the probes will most likely launch."""
+        programs, covered = programs_of(self.state), set()
+        assert programs
+        programs.failures.clear()
+        for name in ASSUMPTIONS:
+            programs.pool.request(probes.assumption_probe(name).programs, 0.0)
+        for op in operations:
+            families = None
+            for dtype in _DTYPES:
+                is_due = self.all_dtypes or (families, dtype) not in covered
+                if is_due and (probe := probes.operation_probe(op, dtype)):
+                    families = families or tuple(probe.families)
+                    covered.add((families, dtype))
+                    programs.pool.request(probe.programs, 0.0)
 
     def _operation(self, step: str, op: Op) -> Iterator[Row]:
         """Probe `op` in one dtype, and in any in which its families have not been probed."""
@@ -118,7 +139,7 @@ class _Sweep:
                 last = probe(self.state, *args) or first
                 seconds = last.seconds
             modelled = (probe(accelerator(SIM), *args) or first).modelled_seconds
-            probes.remember(self.state, last)
+            probes.remember(self.state.programs, last)
         error = last.error if np.isfinite(last.error) else None
         result = "FAILED" if last.failure else "ok"
         return Row(
@@ -134,28 +155,29 @@ class _Sweep:
         )
 
 
-def _compiled(
-    compiler: neuron.NeuronRuntime, sweep: _Sweep, operations: Sequence[Op]
-) -> Iterator[Row]:
-    """Learn the programs by running the probes on the model, and compile each of them."""
+def _compiled(pool: Pool, sweep: _Sweep, operations: Sequence[Op]) -> Iterator[Row]:
+    """Learn the programs by running the probes on the model, while the workers compile them."""
+    waiting: deque[tuple[Row, Program]] = deque()
+
+    def first() -> Row:
+        row, program = waiting.popleft()
+        kernel, constants, *lengths = program
+        if failure := pool.outcomes[program] or "":
+            failure += f"\nconstants: {constants!r}\nwords of the buffers: {lengths}"
+        return Row(row.step, row.name, [kernel], "FAILED" if failure else "ok", failure)
+
     seen = 0
     for row in sweep.rows(operations):
         programs, seen = list(sweep.programs)[seen:], len(sweep.programs)
-        for kernel, constants, *lengths in programs:
-            start, failure = time.perf_counter(), ""
-            try:
-                compiler.launch(
-                    kernel, [compiler.allocate(n) for n in lengths], [], constants, True
-                )
-                compiler.synchronize()
-            except DeviceError as error:
-                failure = f"{error}\nconstants: {constants!r}\nwords of the buffers: {lengths}"
-            result = "FAILED" if failure else "ok"
-            yield Row(
-                row.step, row.name, [kernel], result, failure, seconds=time.perf_counter() - start
-            )
+        pool.request(programs, 0.0)
+        waiting.extend((row, program) for program in programs)
+        while waiting and pool.is_done(waiting[0][1]):
+            yield first()
         if row.result != "ok":
             yield row
+    while waiting:
+        pool.wait([waiting[0][1]])
+        yield first()
 
 
 def _unreached(sweep: _Sweep) -> list[str]:
@@ -173,13 +195,12 @@ def _print_rows(rows: Iterable[Row], into: list[Row], time_title: str) -> None:
 
 
 def _check(args: argparse.Namespace) -> int:
-    compiler = neuron.connect_compiler() if args.compile_only else None
+    compiler = pool_without_a_chip() if args.compile_only else None
     device = SIM if compiler else chosen_device(args.device)
     if device is CPU:
         print("There are no kernels on 'cpu', so this checks the model, 'sim'.")
     state = accelerator(SIM if device is CPU else device)
     operations, sweep = _operations(args.names), _Sweep(state, args.all_dtypes)
-    state.programs.clear()
     rows: list[Row] = []
     report: dict[str, Any] = {
         "device": "compile-only" if compiler else state.device,
@@ -188,7 +209,7 @@ def _check(args: argparse.Namespace) -> int:
             "numpy": np.__version__,
             "python": platform.python_version(),
             "platform": platform.platform(),
-            **(compiler or state.runtime).versions,
+            **(neuron.toolchain() if compiler else state.runtime.versions),
         },
         "settings": {k: v for k, v in os.environ.items() if k.startswith("TRNARRAY_")},
         "complete": False,

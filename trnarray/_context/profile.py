@@ -6,14 +6,14 @@ import json
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
 from types import FrameType
 from typing import Any, Literal
 
-from .._runtime.base import Launched
+from .._runtime.base import Launched, Program
 from .context import CONTEXT, changed
 from .late import api
 
@@ -45,7 +45,8 @@ class Profile:
 
     `kernel_seconds` is time on the chip. `modelled_seconds` adds launches, waits, transfers and
     `host_seconds`, one after another. Two costs are paid only once, and so stand apart:
-    `planning_seconds` in each process, and `compile_seconds` on each machine.
+    `planning_seconds` in each process, and `compile_seconds` on each machine. Under
+    `config(cold=True)`, planning, loading programs and any wait for the compiler are included.
     """
 
     records: list[Record] = field(default_factory=list)
@@ -63,7 +64,7 @@ class Profile:
     _uncounted_seconds: float = 0.0
     _started: float = field(default_factory=perf_counter)
     _ended: float | None = None
-    _programs: dict[Hashable, float] = field(default_factory=dict)
+    _programs: dict[Program, float] = field(default_factory=dict)
     _launches: list[tuple[str, float, float, Any]] = field(default_factory=list)
 
     @property
@@ -157,7 +158,7 @@ def note_launch(kernel: str, launched: Launched) -> None:
         collected._launches.append((kernel, start, launched.seconds, launched.timeline))
 
 
-def note_program(key: Hashable, compile_seconds: float) -> None:
+def note_program(key: Program, compile_seconds: float) -> None:
     """Tell every open profile which program a launch ran."""
     for collected in CONTEXT.get().profiles:
         collected._programs[key] = compile_seconds

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from .._runtime.device import Device, as_device, detected_device
 from .context import CONTEXT, changed
 from .late import api
+from .profile import Profile, profile
 
 Placement = Literal["auto", "device", "strict", "host"]
 Precision = Literal["full", "fast"]
@@ -17,9 +19,18 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "placement": ("auto", "device", "strict", "host"),
     "precision": ("full", "fast"),
     "values": (True, False, "host"),
+    "cold": (False, True),
 }
 _VARIABLES = {"device": "TRNARRAY_DEVICE", "placement": "TRNARRAY_PLACEMENT"}
 _process: dict[str, Any] = {}
+
+
+@dataclass
+class FirstRun:
+    """A block in which `sim` keeps track of what is compiled. `profile` sees all of it."""
+
+    profile: Profile
+    programs: Any = None
 
 
 def _checked(source: str, **given: Any) -> dict[str, Any]:
@@ -64,7 +75,7 @@ def set_config(
     precision: Precision | None = None,
     values: ValuesFrom | None = None,
 ) -> None:
-    """Change settings for the whole process. They are those of `config`."""
+    """Change settings for the whole process. They are those of `config`, apart from `cold`."""
     settings = _checked(
         "set_config", device=device, placement=placement, precision=precision, values=values
     )
@@ -80,6 +91,7 @@ def config(
     placement: Placement | None = None,
     precision: Precision | None = None,
     values: ValuesFrom | None = None,
+    cold: bool | None = None,
 ) -> Iterator[None]:
     """Change settings for a block, in this thread or task only.
 
@@ -87,12 +99,17 @@ def config(
     exists), "strict" (likewise, and raise `PlacementError` otherwise) or "host".
     `precision="fast"` allows float64 a stated loss of accuracy. With `values=False`, `sim` only
     times its launches, and reading their results raises; with "host", the host supplies them.
+    With `cold=True`, `sim` starts with nothing compiled, and compiles on its modelled clock.
     """
     settings = _checked(
-        "config", device=device, placement=placement, precision=precision, values=values
+        "config", device=device, placement=placement, precision=precision, values=values, cold=cold
     )
     api.compute_waiting()
-    with overridden(**settings):
+    with ExitStack() as stack:
+        if cold is not None:
+            run = FirstRun(stack.enter_context(profile(small_arrays=False))) if cold else None
+            settings["first_run"] = run
+        stack.enter_context(overridden(**settings))
         yield
         api.compute_waiting()
 

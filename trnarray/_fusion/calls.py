@@ -10,6 +10,7 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.dtypes import DType, Values
+from .._compile.programs import Work
 from .._context.context import CONTEXT
 from .._schedule import host_costs, order, placement
 from .._schedule.call import Call
@@ -20,6 +21,13 @@ from .expression import Node
 from .floating_point import line_of
 
 _HOST_GAIN = 2.0  # What blocks and threads gain over the operations one by one.
+_SHORT_FORMULAS = frozenset(
+    [
+        *("add", "subtract", "multiply", "divide", "negative", "abs", "square", "sqrt", "astype"),
+        *("where", "maximum", "minimum", "less", "less_equal", "greater", "greater_equal"),
+        *("equal", "not_equal"),
+    ]
+)
 _CHAIN = UnlistedOp(
     "a fused chain", blocks.evaluate, launches.evaluate, scalars=False, numbers_are_data=True
 )
@@ -59,6 +67,22 @@ def _host_seconds(chain: Chain, size: int, reduction: Op | None) -> float:
     last = chain.steps[-1].form.dtype
     ending = host_costs.host_seconds(reduction.name, last, size) if reduction else 0.0
     return seconds / _HOST_GAIN + ending
+
+
+def _planning_seconds(op: Op, dtype: DType) -> float:
+    """Guess the time to record a step. A chip has no instruction for 8-byte numbers."""
+    if dtype.itemsize < 8:
+        return 0.0002
+    return 0.004 if op.name in _SHORT_FORMULAS else 0.04
+
+
+@functools.lru_cache(maxsize=1024)
+def _work_of(chain: Chain, reduction: Op | None) -> Work:
+    ending = [(reduction, chain.steps[-1].form.dtype)] if reduction else []
+    operations = [*_operations(chain), *ending]
+    name = ", ".join(f"{op.name} in {dtype}" for op, dtype in operations)
+    seconds = sum(_planning_seconds(*step) for step in _operations(chain))
+    return Work(name, tuple(dict.fromkeys(operations)), seconds)
 
 
 class ChainCall(Call):
@@ -121,9 +145,8 @@ class ChainCall(Call):
     def _is_small(self) -> bool:
         return False
 
-    def _probed(self) -> list[tuple[Op, DType]]:
-        ending = [(self.reduction, self.last.form.dtype)] if self.reduction else []
-        return [*dict.fromkeys(_operations(self.chain)), *ending]
+    def _work(self) -> Work:
+        return _work_of(self.chain, self.reduction)
 
     def _title(self) -> tuple[str, str | None]:
         ops = [node.form.op for node in self.nodes if not node.form.is_copy]

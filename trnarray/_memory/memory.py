@@ -10,11 +10,12 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from .._compile.lookup import programs_of
+from .._compile.programs import Programs
 from .._context import clock, profile
-from .._context.late import api
 from .._context.settings import setting
 from .._runtime import costs
-from .._runtime.base import Bytes, DeviceError, Handle, Launched, OutOfMemory
+from .._runtime.base import Bytes, DeviceError, Handle, Launched, OutOfMemory, Program
 from .._runtime.device import Accelerator, Stage
 from .layout import Values
 
@@ -193,22 +194,20 @@ def wait(accelerator: Accelerator) -> None:
         profile.charge(waits=1, modelled_seconds=costs.WAIT_SECONDS)
 
 
-def _first_launch(
-    accelerator: Accelerator, program: Hashable, start: Callable[[], Launched]
-) -> Launched:
-    """Run a program that the real compiler has not seen, alone, so that a failure is its own."""
+def _first_launch(programs: Programs, program: Program, start: Callable[[], Launched]) -> Launched:
+    """Run a program that has not run yet, alone, so that a failure is its own."""
 
     def alone() -> Launched:
         launched = start()
-        accelerator.runtime.synchronize()
+        programs.accelerator.runtime.synchronize()
         return launched
 
     try:
-        launched = _queued(accelerator, alone)
+        launched = _queued(programs.accelerator, alone)
     except DeviceError as error:
-        accelerator.programs[program] = str(error)
+        programs.failures[program] = str(error)
         raise
-    accelerator.programs[program] = None
+    programs.note_loaded(program)
     return launched
 
 
@@ -222,6 +221,7 @@ def launch(
     """Start `kernel(*writes, *reads, *constants)`. Each of `writes` adopts what it returns.
 
     `seconds` estimates the kernel's time, for a rehearsal and for the profile of a real chip.
+    It raises `Unavailable`, with nothing changed, if the program is not compiled or not trusted.
     """
     accelerator = writes[0].accelerator
     runtime, buffers = accelerator.runtime, (*writes, *reads)
@@ -229,7 +229,8 @@ def launch(
         buffer.check()
     program = (kernel, constants, *(b.words for b in buffers))
     blank = runtime.is_model and (not setting("values") or any(b.blank for b in buffers))
-    is_untried = not runtime.is_model and program not in accelerator.programs
+    programs = programs_of(accelerator)
+    is_untried = bool(programs and programs.gates_launches and program not in programs.loaded)
 
     def start() -> Launched:
         return runtime.launch(
@@ -237,22 +238,19 @@ def launch(
         )
 
     clock.settle(clock.HOST if hash(program) in accelerator.launched else clock.PLANNING)
-    if is_untried:
+    if programs and is_untried:
+        programs.before_launch(program)
         wait(accelerator)
     is_started = False
     try:
-        if failure := accelerator.programs.get(program):
-            raise DeviceError(failure)
-        if is_untried and not accelerator.is_probing:
-            api.probes().require_family(accelerator, kernel)
         for buffer in writes:
             if owner := _owner(buffer):
-                owner.before_launch(is_untried)
+                owner.before_launch(is_untried and not buffer.blank)
         for buffer in writes:
             buffer.written_after = accelerator.waits
         accelerator.has_pending_launches = is_started = True
-        if is_untried:
-            launched = _first_launch(accelerator, program, start)
+        if programs and is_untried:
+            launched = _first_launch(programs, program, start)
         else:
             launched = _queued(accelerator, start)
     except DeviceError as error:

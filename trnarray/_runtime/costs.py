@@ -16,6 +16,14 @@ BFLOAT16_FLOPS = 2 * 2 * 128 * 128 * TENSOR_HZ
 FLOAT32_FLOPS = BFLOAT16_FLOPS / 4
 DMA_ISSUE_SECONDS = 730e-9  # For each transfer at a run-time offset, one at a time on a core.
 
+# Published for trn2.3xlarge: a small kernel compiles in 1.2 to 1.7 s, or 7.35 s as the first of its
+# process, and the first call of one that is in the cache takes about 0.1 s.
+COMPILE_SECONDS = 1.3
+WORKER_START_SECONDS = 6.0
+LOAD_SECONDS = 0.1
+HOST_PROCESSORS = 12
+HOST_BYTES = 128 << 30
+
 
 def transfer_seconds(nbytes: int) -> float:
     """Return the time to move a buffer between the host and the device."""

@@ -47,15 +47,11 @@ class Accelerator:
         self.waits = 0
         self.has_pending_launches = False
         self.tables: BoundedCache[Any] = BoundedCache(max_bytes=256 << 20, max_entries=4096)
-        self.programs: dict[Hashable, str | None] = {}
-        """The programs that have met the real compiler, each with its failure if it had one."""
+        self.programs: Any = None
+        """On a real chip, which programs are compiled and probed."""
         self.launched: set[int] = set()
         """The hashes of the programs that this process has launched."""
-        self.verdicts: dict[str, Any] = {}
-        """What the probes have found, by name."""
         self.is_probing = False
-        self.can_copy = runtime.is_model
-        """Whether the copy kernel is known to work, so that parts of a buffer can move."""
         self._warned: set[Hashable] = set()
 
     @property

@@ -73,6 +73,14 @@ def discover() -> Chips:
     return Chips(min(cores, granted_cores() or cores), unused)
 
 
+def compiler_target() -> str:
+    """Return the compiler's name for this machine's chip. Without one it is Trn2."""
+    names = (
+        file.read_text(encoding="ascii").strip() for file in (ROOT / _CHIPS).glob(f"*/{_NAME}")
+    )
+    return "trn3" if next(names, None) == "Trainium3" else "trn2"
+
+
 def driver_version() -> str:
     """Return the version of the Neuron driver."""
     file = ROOT / "sys/module/neuron/version"

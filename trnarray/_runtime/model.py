@@ -6,11 +6,11 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from ..sim import KernelError
+from ..sim import KernelError, _chip
 from ..sim._execute import fresh_memory
 from ..sim._kernel import Kernel, trace
 from ..sim._loader import Loader
-from .base import Bytes, Handle, Launched
+from .base import Bytes, Handle, Launched, Program
 from .folders import PACKAGE, kernel_modules
 
 MAX_INSTRUCTIONS = 25_000  # Per core. Beyond this the real compiler takes minutes.
@@ -40,6 +40,14 @@ def kernel_names() -> list[str]:
         for name, value in vars(_LOADER.module(module)).items()
         if isinstance(value, Kernel)
     ]
+
+
+def compile_seconds(program: Program) -> float:
+    """Estimate the real compiler's time, from the instructions that a program unrolls to."""
+    kernel, constants, *lengths = program
+    buffers = [np.broadcast_to(np.int32(0), words) for words in lengths]
+    instructions = trace(find_kernel(kernel), [*buffers, *constants], cores=2).instructions
+    return _chip.COMPILE_SECONDS + _chip.COMPILE_SECONDS_PER_INSTRUCTION * instructions
 
 
 class ModelRuntime:

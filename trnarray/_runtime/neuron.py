@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from .base import Bytes, DeviceError, Handle, Launched, OutOfMemory
-from .discover import driver_version
-from .folders import cache_folder, kernel_modules, kernels_digest
+from .discover import compiler_target, driver_version
+from .folders import cache_folder, kernel_modules, kernels_digest, writable
 
 INSTALL = (
     'pip install ".[neuron]" --extra-index-url https://pip.repos.neuron.amazonaws.com '
@@ -32,12 +32,17 @@ _SETTINGS = (
 _CORE_BYTES = 24 << 30  # The SDK reports 0 when its query fails.
 # The launcher's errors give its key, which holds every constant, before the cause.
 _KEY = re.compile(r" for (?:cache_)?key=nki_call:.*?:g[\d,]*\|[^\n]*?(?=: |$)", re.MULTILINE)
-_WITHOUT_A_CHIP = {
+_CACHE = "TORCH_NEURONX_NEFF_CACHE_DIR"
+_CORES = ("NEURON_RT_NUM_CORES", "NEURON_RT_VISIBLE_CORES")
+_ONLY_COMPILING = {
     "TORCH_NEURONX_COMPILE_ONLY": "1",
     "NEURON_LAUNCH_BLOCKING": "1",
     "NEURON_LOGICAL_NC_CONFIG": "2",
-    "NEURON_PLATFORM_TARGET_OVERRIDE": "trn2",
+    # Compile-only mode still starts the runtime, which would take a core were it not pretending.
     "NEURON_RT_FAKE_INSTANCE_TYPE": "trn2.3xlarge",
+    "NEURON_RT_NUM_CORES": "1",
+    # The default is a service, which is shared, and so could be neither bounded nor ended.
+    "NEURON_COMPILE_SERVICE": "0",
 }
 
 
@@ -50,6 +55,29 @@ def _version(package: str) -> str:
         return "unknown"
 
 
+def toolchain() -> dict[str, str]:
+    """Return what decides the files that a program compiles to, apart from its source."""
+    return {
+        **{package: _version(package) for package in _PACKAGES if package != "torch"},
+        "flags": os.environ.get("NEURON_CC_FLAGS", ""),
+        "level": os.environ.get("NEURON_COMPILER_OPT_LEVEL", ""),
+        "target": os.environ.get("NEURON_PLATFORM_TARGET_OVERRIDE") or compiler_target(),
+    }
+
+
+def compiler_environment(cache: Path) -> dict[str, str]:
+    """Return the variables of a process whose launches only compile, into `cache`."""
+    target = os.environ.get("NEURON_PLATFORM_TARGET_OVERRIDE") or compiler_target()
+    inherited = {name: value for name, value in os.environ.items() if name not in _CORES}
+    own = {"NEURON_PLATFORM_TARGET_OVERRIDE": target, _CACHE: str(cache)}
+    return inherited | _ONLY_COMPILING | own
+
+
+def program_cache() -> Path:
+    """Return the SDK's cache of compiled programs, once `choose_caches` has run."""
+    return Path(os.environ[_CACHE])
+
+
 class NeuronRuntime:
     """One logical core, through torch-neuronx."""
 
@@ -59,7 +87,7 @@ class NeuronRuntime:
     def __init__(self, index: int) -> None:
         self.index = index
         self.torch_device = f"neuron:{index}"
-        self.torch, self.sdk = _import_sdk()
+        self.torch, self.sdk = import_sdk()
         self._launchers: dict[str, Any] = {}
         self.versions: Mapping[str, str] = {
             **{package: _version(package) for package in _PACKAGES},
@@ -130,25 +158,32 @@ def find_kernel(name: str) -> Any:
     return getattr(importlib.import_module(kernel_modules()[module]), function)
 
 
-def _choose_caches() -> None:
+def choose_caches() -> None:
     """Keep programs where a reboot leaves them, and traces apart for each state of the kernels.
 
-    The SDK's cache of traces follows a kernel's helpers by their wheel's version alone.
+    The SDK's cache of traces follows a kernel's helpers by their wheel's version alone. It raises
+    if it cannot make a cache's folder.
     """
-    os.environ.setdefault("TORCH_NEURONX_NEFF_CACHE_DIR", str(cache_folder() / "programs"))
-    traces = os.environ.get("NKI_TRACE_CACHE_URL") or str(cache_folder() / "traces")
+    programs = Path(os.environ.get(_CACHE) or cache_folder() / "programs")
+    os.environ[_CACHE] = str(writable(programs.absolute()))
+    traces = os.environ.get("NKI_TRACE_CACHE_URL") or str(writable(cache_folder() / "traces"))
     if Path(traces).name != kernels_digest():  # A child process inherits it.
         os.environ["NKI_TRACE_CACHE_URL"] = f"{traces.rstrip('/')}/{kernels_digest()}"
 
 
-def _import_sdk() -> tuple[Any, Any]:
-    """Return torch and torch_neuronx, or say what is missing."""
+def import_sdk() -> tuple[Any, Any]:
+    """Return torch and torch_neuronx, or say what is missing. No core is reserved yet."""
     if os.environ.get("NKI_COMPILER_FRONTEND", "").strip().lower() == "custom":
         raise RuntimeError(
             "NKI_COMPILER_FRONTEND=custom selects NKI's older parser, which rejects trnarray's "
             "kernels. Unset it."
         )
-    _choose_caches()
+    if os.environ.get("TORCH_NEURONX_NEFF_DISABLE_CACHE") == "1":
+        raise RuntimeError(
+            "TORCH_NEURONX_NEFF_DISABLE_CACHE=1 turns off the cache through which compiled "
+            f"programs reach this process. Unset it: an empty {_CACHE} gives a fresh start."
+        )
+    choose_caches()
     modules = []
     for name in ("torch", "torch_neuronx", "nki.isa"):
         try:
@@ -172,15 +207,14 @@ def _import_sdk() -> tuple[Any, Any]:
 @contextmanager
 def _reserving(cores: int) -> Iterator[None]:
     """Unless told otherwise, the Neuron runtime takes every core until the process ends."""
-    names = ("NEURON_RT_NUM_CORES", "NEURON_RT_VISIBLE_CORES")
-    if any(os.environ.get(name, "").strip() for name in names):
+    if any(os.environ.get(name, "").strip() for name in _CORES):
         yield
         return
-    os.environ[names[0]] = str(cores)
+    os.environ[_CORES[0]] = str(cores)
     try:
         yield
     except BaseException:
-        del os.environ[names[0]]
+        del os.environ[_CORES[0]]
         raise
 
 
@@ -197,9 +231,3 @@ def connect(index: int) -> NeuronRuntime:
             ) from error
     runtime.capacity = total - total // 8  # The rest is for programs and their scratch memory.
     return runtime
-
-
-def connect_compiler() -> NeuronRuntime:
-    """Return a runtime whose launches only compile, for Trn2. The process can then run nothing."""
-    os.environ.update(_WITHOUT_A_CHIP)
-    return NeuronRuntime(0)

@@ -12,20 +12,23 @@ import numpy as np
 
 from .._array.array import Array
 from .._array.convert import adopt, arrays_in, as_result, as_values, share
+from .._compile.lookup import programs_of
+from .._compile.programs import Programs, Work
 from .._context import clock, interrupts, profile
 from .._context.context import CONTEXT, Context
 from .._context.errors import Declined, Distrusted, Invalid, PlacementError
-from .._context.late import api
 from .._context.settings import chosen_device, setting
 from .._memory import memory
 from .._memory.storage import Storage
-from .._runtime.base import DeviceError, OutOfMemory, family_of
+from .._runtime.base import DeviceError, NotReady, OutOfMemory, family_of
 from .._runtime.device import CPU, Accelerator, Device, accelerator
 from . import order, placement, routes, shadow
 from .op import Op
 from .plan import Plan, rehearse
 
 _AS_THEY_ARE = frozenset([bool, int, float, complex, type(None)])
+_PLANNING_SECONDS = 0.01
+_LINALG_PLANNING_SECONDS = 0.1  # A factorisation has hundreds of launches.
 
 
 def _map(function: Callable[[Any], Array], result: Any) -> Any:
@@ -62,10 +65,17 @@ def describe(arrays: Sequence[Array]) -> str:
     return ", ".join(f"{x.dtype}[{', '.join(map(str, x.shape))}]" for x in arrays)
 
 
+@functools.cache
+def _work_of(op: Op, dtype: np.dtype[Any]) -> Work:
+    seconds = _LINALG_PLANNING_SECONDS if op.name.startswith("linalg.") else _PLANNING_SECONDS
+    return Work(f"{op.name} in {dtype}", ((op, dtype),), seconds)
+
+
 class Call:
     """One call of an operation, whose arrays are all `Array`s of one device."""
 
     has_results_beside_out = False
+    _whole_plan: Plan | None = None
 
     def __init__(
         self, op: Op, device: Device, operands: list[Any], out: Array | None, params: dict[str, Any]
@@ -159,21 +169,28 @@ class Call:
             self._check_operands(context)
             is_shadowed = state.is_model and setting("values") == "host"
             settings = {**context.settings, "device": self.device}
+            programs = None if context.in_route else programs_of(state)
+            if programs and state.is_model and not setting("values"):
+                settings["waits"] = True  # The host could not take over: there are no values.
             if is_shadowed:
                 settings["values"] = False
             with state.lock:
                 try:  # Not `changed`: Ctrl-C could leave its generator suspended.
                     CONTEXT.set(Context(settings, context.profiles, context.tracer, in_route=True))
                     if context.in_route:
-                        self._require_probes(state)
                         return self._flagged(op.device(*self.operands, **self.params))
                     state.step += not state.is_probing  # A probe runs within another operation.
                     for x in self.arrays:
                         x._storage.use()
-                    decision = self._decide(mode)
+                    if programs and not state.is_probing:
+                        decision = self._decide_if_ready(mode, programs)
+                    else:
+                        decision = self._decide(mode)
                     if mode == "auto" and (decision.on_device or decision.seconds_lost):
                         for x in self.inputs:
                             x._storage.seconds_lost = decision.seconds_lost
+                    if decision.on_device and programs and not state.is_probing:
+                        return self._while_ready(programs, decision, is_shadowed)
                     if decision.on_device:
                         return self._on_device(state, decision, is_shadowed)
                 finally:
@@ -204,20 +221,15 @@ class Call:
             if storage.words > memory.MAX_WORDS:
                 raise Declined(memory.TOO_LARGE)
 
-    def _require_probes(self, state: Accelerator) -> None:
-        if not state.is_model and not state.is_probing:
-            self._plan()  # A call that its route declines needs no probe.
-            for op, dtype in self._probed():
-                api.probes().require(state, op, dtype)
-
-    def _probed(self) -> list[tuple[Op, np.dtype[Any]]]:
-        """Return the operations that must be known to work on a real chip."""
-        return [(self.op, placement.cost_dtype(self.operands, self.params))]
+    def _work(self) -> Work:
+        return _work_of(self.op, placement.cost_dtype(self.operands, self.params))
 
     def _plan(self, budget: float = math.inf) -> Plan:
         op = self.op
         assert op.device
-        return rehearse(
+        if self._whole_plan:
+            return self._whole_plan
+        plan = rehearse(
             op.device,
             self._route_operands,
             self.params,
@@ -225,6 +237,8 @@ class Call:
             name=op,
             numbers_are_data=op.numbers_are_data,
         )
+        self._whole_plan = plan if plan.is_whole else None
+        return plan
 
     @property
     def _route_operands(self) -> list[Any]:
@@ -232,15 +246,50 @@ class Call:
             return [order.turned(x, self._axes) for x in self.operands]
         return self.operands
 
-    def _decide(self, mode: str) -> placement.Decision:
+    def _decide(self, mode: str, programs: Programs | None = None) -> placement.Decision:
         if mode != "auto":
             return placement.Decision(True, f"placement is {mode!r}")
+
+        def plan(on_host: float, download: float) -> Plan:
+            if programs:
+                programs.before_planning(self._work(), on_host, download)
+            return self._plan(on_host + download)
+
         out = self.out
         whole = out is None or (self.overwrites and out._storage.is_covered_by(out._view))
         needed = self.inputs if whole else self.arrays
-        return placement.decide(self._host_seconds(), self._plan, needed, out)
+        return placement.decide(self._host_seconds(), plan, needed, out)
+
+    def _decide_if_ready(self, mode: str, programs: Programs) -> placement.Decision:
+        """Keep a call on the host until its programs are compiled and its probes have passed."""
+        decision = self._decide(mode, programs)
+        if decision.on_device:
+            plan = self._plan()
+            try:
+                programs.before_call(plan, self._work(), decision.gain, decision.download)
+            except NotReady as error:
+                if mode == "strict":
+                    raise
+                if error.program:
+                    programs.note_unforeseen(plan, error.program)
+                return placement.Decision(False, str(error), decision.upload)
+        return decision
 
     # The device's route.
+
+    def _while_ready(
+        self, programs: Programs, decision: placement.Decision, is_shadowed: bool
+    ) -> Any:
+        """Do `_on_device`, which a program that the plan has not foreseen may end."""
+        try:
+            programs.editing = [x._storage for x in self.arrays]
+            return self._on_device(programs.accelerator, decision, is_shadowed)
+        except NotReady as error:
+            if error.program:
+                programs.note_unforeseen(self._plan(), error.program)
+            raise
+        finally:
+            programs.editing = None
 
     def _on_device(
         self, state: Accelerator, decision: placement.Decision, is_shadowed: bool
@@ -248,7 +297,6 @@ class Call:
         storages = list(dict.fromkeys([x._storage for x in self.arrays]))
         if 4 * sum([storage.words for storage in storages]) > state.runtime.capacity:
             raise OutOfMemory("the operands do not fit the device's memory")
-        self._require_probes(state)
         before = self._spent()
         if self.out is None or self.out._storage.host_is_current:
             result = self._edit(storages, is_shadowed)

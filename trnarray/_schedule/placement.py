@@ -31,6 +31,11 @@ class Decision(NamedTuple):
     on_device: bool
     reason: str
     seconds_lost: float = 0.0
+    gain: float = 0.0
+    """If the device is chosen, what it saves with the operands resident."""
+    upload: float = 0.0
+    download: float = 0.0
+    """What the host would have to fetch first."""
 
 
 def fast_path_limits() -> tuple[int, int, bool]:
@@ -61,18 +66,21 @@ def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> flo
 
 
 def decide(
-    on_host: float, plan: Callable[[float], Plan], inputs: Sequence[Array], out: Array | None
+    on_host: float,
+    plan: Callable[[float, float], Plan],
+    inputs: Sequence[Array],
+    out: Array | None,
 ) -> Decision:
     """Place one call under `auto`. `inputs` are the arrays whose values it needs.
 
-    `plan` takes the seconds beyond which the device's time is of no interest.
+    `plan` takes the host's time and its download. Beyond those the device's is of no interest.
     """
     storages = {x._storage: x._view for x in inputs}
     download = sum(storage.download_seconds(view) for storage, view in storages.items())
     losses = [0.0, *(storage.seconds_lost for storage in storages)]
     if on_host + download < costs.LAUNCH_SECONDS:
         return Decision(False, "too small to repay a launch", 0.0 if download else max(losses))
-    on_device, upload = plan(on_host + download).seconds, 0.0
+    on_device, upload = plan(on_host, download).seconds, 0.0
     for storage in storages:
         if storage.is_lent:  # It will have to move again next time.
             on_device += costs.transfer_seconds(4 * storage.words)
@@ -82,11 +90,11 @@ def decide(
         on_device += costs.WAIT_SECONDS + costs.transfer_seconds(4 * out._storage.words)
     gain = on_host - on_device
     if gain > 0 and max(losses) + gain + download >= upload:
-        return Decision(True, "quicker on the device")
+        return Decision(True, "quicker on the device", 0.0, gain, upload, download)
     if gain > 0:
         return Decision(False, "not yet worth the upload", max(losses) + gain)
     if upload - gain - min(losses) < download:
-        return Decision(True, "the data is on the device", min(losses) + gain)
+        return Decision(True, "the data is on the device", min(losses) + gain, gain, 0.0, download)
     reason = (
         "too small to repay a launch" if on_host < costs.LAUNCH_SECONDS else "quicker on the host"
     )

@@ -9,11 +9,13 @@ import math
 import sys
 import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._array.array import Array
+from .._compile.pool import texts_of
 from .._context import clock
 from .._context.context import CONTEXT, Context
 from .._context.profile import Profile
@@ -22,12 +24,10 @@ from .._memory import memory
 from .._memory.residence import address
 from .._memory.storage import Storage
 from .._runtime import costs
-from .._runtime.base import Bytes, Handle, Launched
+from .._runtime.base import Bytes, Handle, Launched, Program
 from .._runtime.cache import BoundedCache
 from .._runtime.device import Accelerator, Stage
-
-Program = tuple[Any, ...]
-"""A kernel's name, its constants, and the words of each buffer."""
+from .._tiles.texts import Text
 
 
 class Constant:
@@ -42,7 +42,8 @@ _BY_VALUE = (
 _NUMBERS = (int, float, complex, np.generic)
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Plan:
     """`seconds` counts kernels, launches, waits and host steps, with the operands resident.
 
     Unless the plan `is_whole`, its rehearsal was given up as too dear, and `seconds` is a floor.
@@ -51,6 +52,8 @@ class Plan(NamedTuple):
     seconds: float
     programs: tuple[Program, ...] = ()
     is_whole: bool = True
+    texts: Sequence[Text] = ()
+    """What the programs name by digest, kept so that they can be compiled later."""
 
 
 _plans: BoundedCache[list[Plan]] = BoundedCache(max_bytes=0, max_entries=4096)
@@ -145,22 +148,30 @@ def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
     return twins[id(x)]
 
 
-def _rehearsed(
-    route: Callable[..., Any], operands: Sequence[Any], params: Mapping[str, Any], budget: float
-) -> Plan:
+def on_stage(act: Callable[[Stage], object], budget: float = math.inf) -> Plan:
+    """Return the plan of whatever `act` launches on the device that it is given."""
     stage, seen, context = Stage("rehearsal"), Profile(), CONTEXT.get()
     stage.accelerator = Accelerator(stage, _Counter(budget))
-    given, values = _staged((operands, list(params.values())), stage, {})
     settings = {**context.settings, "device": stage, "placement": "device", "values": False}
     try:
-        CONTEXT.set(Context(settings, (seen,), in_route=True))
+        CONTEXT.set(Context(settings | {"cold": False, "first_run": None}, (seen,), in_route=True))
         with np.errstate(all="ignore"):
-            route(*given, **dict(zip(params, values, strict=True)))
+            act(stage)
     except _TooDear:
         return Plan(max(budget, seen.modelled_seconds), is_whole=False)
     finally:
         CONTEXT.set(context)
-    return Plan(seen.modelled_seconds, tuple(seen._programs))  # type: ignore[arg-type]
+    return Plan(seen.modelled_seconds, tuple(seen._programs), texts=texts_of(seen._programs))
+
+
+def _rehearsed(
+    route: Callable[..., Any], operands: Sequence[Any], params: Mapping[str, Any], budget: float
+) -> Plan:
+    def act(stage: Stage) -> None:
+        given, values = _staged((operands, list(params.values())), stage, {})
+        route(*given, **dict(zip(params, values, strict=True)))
+
+    return on_stage(act, budget)
 
 
 def rehearse(

@@ -1,7 +1,8 @@
-"""What every kernel assumes of the chip and the SDK, each as a few launches with exact answers."""
+"""What kernels assume of the chip and the SDK, each as a few launches with exact answers."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Collection
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,9 +10,10 @@ from .._array.dtypes import Values
 from .._memory import memory, strided
 from .._memory.layout import Layout, address
 from .._runtime.device import Accelerator
+from .._runtime.folders import family_source
 
-Expected = list[tuple[memory.Buffer, Values]]
-"""Buffers that were written, each with the bits that it must start with."""
+Expected = list[tuple[memory.Buffer, int, Values]]
+"""Buffers that were written, each with a byte offset and the bits that must be there."""
 
 _SHAPE = (128, 128)
 
@@ -34,19 +36,7 @@ def _copy(
     )
     strided.copy(target, to, source, at)
     dst[...] = src
-    return [(target, arrays[0]), (source, arrays[1])]
-
-
-def _same_memory(state: Accelerator) -> Expected:
-    """Write through what one launch returned, and read what that launch was given."""
-    values = _words()
-    result = memory.allocate(state, values[0].size)
-    given = memory.Buffer(state, result.handle, result.words)
-    for operands in (values, values[::-1]):
-        memory.launch(
-            "probe.arithmetic", [result], [_uploaded(state, operands)], "shift", seconds=0.0
-        )
-    return [(given, values[1] >> 7)]
+    return [(target, 0, arrays[0]), (source, 0, arrays[1])]
 
 
 def _floats(scale: float = 1.0) -> Values:
@@ -91,18 +81,62 @@ def _saturated(a: Values, b: Values) -> Values:
     return np.clip(np.rint(a.astype(float)), -(2**31), 2**31 - 1).astype(np.int32)
 
 
-def _arithmetic(
-    instruction: str,
-    operands: Callable[[], Values],
-    answer: Callable[[Values, Values], Values],
-    state: Accelerator,
-) -> Expected:
-    values = operands()
-    result = memory.allocate(state, values[0].size)
-    memory.launch(
-        "probe.arithmetic", [result], [_uploaded(state, values)], instruction, seconds=0.0
-    )
-    return [(result, answer(*values))]
+class _Case(NamedTuple):
+    instruction: str
+    operands: Callable[[], Values]
+    answer: Callable[[Values, Values], Values]
+
+
+# They share one program, which is one compile.
+_PLAIN = {
+    "sums round to nearest": _Case("add", _floats, np.add),
+    "products round to nearest": _Case("multiply", _floats, np.multiply),
+    "subnormals are kept": _Case("multiply", partial(_floats, 1e-20), np.multiply),
+    "multiply-add rounds twice": _Case("multiply_add", _floats, lambda a, b: a * 3 + b),
+    "reciprocals round to nearest": _Case("reciprocal", _floats, lambda a, b: 1 / a),
+    "int32 sums wrap": _Case("integer_add", _words, np.add),
+    "right shifts are logical": _Case("shift", _words, lambda a, b: a >> 7),
+    "casts round and saturate": _Case("cast", _halves, _saturated),
+    "Scalar rounds like Vector": _Case("scalar_cast", _small_integers, _affine),
+    "Vector scales int32 as floats": _Case("vector_affine", _int32s, _affine),
+    "Scalar scales int32 as floats": _Case("scalar_affine", _int32s, _affine),
+    "Scalar copies keep the bits": _Case("scalar_copy", _words, lambda a, b: a),
+}
+_PRODUCTS = {
+    "integer matmuls are exact": _Case("matmul", _small_integers, lambda a, b: a.T @ b + 0),
+    "float16 sums are exact to 2**24": _Case("long_sum", _large_integers, lambda a, b: 7 * a.T @ b),
+}
+_LOOP = {"device loops carry state": _Case("loop", _floats, _looped_sum)}
+_DMA_LOOP = {"DMA adds in a device loop": _Case("dma_loop", _floats, _looped_sum)}
+
+
+@cache
+def _operands(cases: tuple[_Case, ...]) -> Values:
+    return np.stack([case.operands().view(np.uint32) for case in cases])
+
+
+def _launch(cases: tuple[_Case, ...], result: memory.Buffer, operands: Values) -> None:
+    instructions = " ".join(case.instruction for case in cases)
+    source = _uploaded(result.accelerator, operands)
+    memory.launch("probe.arithmetic", [result], [source], instructions, seconds=0.0)
+
+
+def _arithmetic(cases: tuple[_Case, ...], number: int, state: Accelerator) -> Expected:
+    result = memory.allocate(state, _operands(cases).size // 2)
+    _launch(cases, result, _operands(cases))
+    answer = cases[number].answer(*cases[number].operands())
+    return [(result, number * answer.nbytes, answer)]
+
+
+def _same_memory(state: Accelerator) -> Expected:
+    """Write through what one launch returned, and read what that launch was given."""
+    cases = tuple(_PLAIN.values())
+    result = memory.allocate(state, _operands(cases).size // 2)
+    given = memory.Buffer(state, result.handle, result.words)
+    for operands in (_operands(cases), _operands(cases)[:, ::-1]):
+        _launch(cases, result, operands)
+    answer = _words()[1] >> 7
+    return [(given, list(_PLAIN).index("right shifts are logical") * answer.nbytes, answer)]
 
 
 ASSUMPTIONS: dict[str, Callable[[Accelerator], Expected]] = {
@@ -110,27 +144,22 @@ ASSUMPTIONS: dict[str, Callable[[Accelerator], Expected]] = {
     "a launch returns the memory it got": _same_memory,
     "single bytes are copied": partial(_copy, "u1", lambda a, b: (a[1:, 1::2], b[:-1, ::-2])),
     "transposes keep the bits": partial(_copy, "u4", lambda a, b: (a, b.T)),
-    "sums round to nearest": partial(_arithmetic, "add", _floats, np.add),
-    "products round to nearest": partial(_arithmetic, "multiply", _floats, np.multiply),
-    "subnormals are kept": partial(_arithmetic, "multiply", partial(_floats, 1e-20), np.multiply),
-    "multiply-add rounds twice": partial(
-        _arithmetic, "multiply_add", _floats, lambda a, b: a * 3 + b
-    ),
-    "reciprocals round to nearest": partial(_arithmetic, "reciprocal", _floats, lambda a, b: 1 / a),
-    "int32 sums wrap": partial(_arithmetic, "integer_add", _words, np.add),
-    "right shifts are logical": partial(_arithmetic, "shift", _words, lambda a, b: a >> 7),
-    "casts round and saturate": partial(_arithmetic, "cast", _halves, _saturated),
-    "Scalar rounds like Vector": partial(_arithmetic, "scalar_cast", _small_integers, _affine),
-    "Vector scales int32 as floats": partial(_arithmetic, "vector_affine", _int32s, _affine),
-    "Scalar scales int32 as floats": partial(_arithmetic, "scalar_affine", _int32s, _affine),
-    "Scalar copies keep the bits": partial(_arithmetic, "scalar_copy", _words, lambda a, b: a),
-    "integer matmuls are exact": partial(
-        _arithmetic, "matmul", _small_integers, lambda a, b: a.T @ b + 0
-    ),
-    "float16 sums are exact to 2**24": partial(
-        _arithmetic, "long_sum", _large_integers, lambda a, b: 7 * (a.T @ b)
-    ),
-    "device loops carry state": partial(_arithmetic, "loop", _floats, _looped_sum),
-    "DMA adds in a device loop": partial(_arithmetic, "dma_loop", _floats, _looped_sum),
+    **{
+        name: partial(_arithmetic, tuple(group.values()), number)
+        for group in (_PLAIN, _PRODUCTS, _LOOP, _DMA_LOOP)
+        for number, name in enumerate(group)
+    },
 }
 """In the order of probing: without writes in place, nothing else can be read back."""
+
+_ONLY_WITH = dict.fromkeys(_PRODUCTS, b"nc_matmul") | dict.fromkeys(_DMA_LOOP, b"dma_compute")
+
+
+@cache
+def _is_assumed(name: str, family: str) -> bool:
+    return name not in _ONLY_WITH or _ONLY_WITH[name] in family_source(family)
+
+
+def assumed_by(families: Collection[str]) -> list[str]:
+    """Return the assumptions of these families: all but those on instructions that they lack."""
+    return [name for name in ASSUMPTIONS if any(_is_assumed(name, each) for each in families)]

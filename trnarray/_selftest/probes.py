@@ -1,6 +1,6 @@
 """Probes: small runs on the device whose answers are compared with the host's.
 
-A real chip runs an operation only after the assumptions of all kernels, and then that operation's
+A real chip runs an operation only after the assumptions of its kernels, and then that operation's
 own `sample` in the dtype at hand, have passed on it. So an entry in the operation table is all
 that a new kernel needs to be probed, and to be covered by `python -m trnarray check`.
 """
@@ -8,28 +8,31 @@ that a new kernel needs to be probed, and to be covered by `python -m trnarray c
 import itertools
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._array.convert import adopt
 from .._array.dtypes import BFLOAT16, DType, Values, kind
-from .._context import profile
+from .._compile.programs import Programs
+from .._context import clock, profile
 from .._context.context import CONTEXT, Context
 from .._context.errors import Declined, Distrusted, PlacementError
-from .._context.settings import config
+from .._context.settings import config, overridden
 from .._memory import memory
-from .._runtime.base import DeviceError, OutOfMemory, family_of
-from .._runtime.device import CPU, SIM, Accelerator, Device, accelerator
+from .._runtime.base import DeviceError, NotReady, OutOfMemory, Program, Unavailable, family_of
+from .._runtime.device import CPU, Accelerator, Device
+from .._runtime.folders import kernel_modules
+from .._schedule.call import Call
 from .._schedule.dispatch import apply
-from .._schedule.op import TABLE, Op, Sampler
-from .._schedule.plan import Program as Program
+from .._schedule.op import TABLE, Op, Sample, Sampler
+from .._schedule.plan import Plan, on_stage
 from . import verdicts
-from .assumptions import ASSUMPTIONS
+from .assumptions import ASSUMPTIONS, Expected, assumed_by
 from .verdicts import Verdict
 
 SIDE = 136  # A whole tile and a ragged one.
@@ -49,28 +52,63 @@ class Outcome:
     seconds: float = 0.0
     modelled_seconds: float = 0.0
     programs: list[Program] = field(default_factory=list)
+    lasts: bool = True
+    """False if it did not get to run: the compiler may do better next time."""
 
     @property
     def families(self) -> list[str]:
         """The kernel modules that were launched."""
-        kernels = [self.kernel, *(program[0] for program in self.programs)]
-        return sorted({family for kernel in kernels if (family := family_of(kernel))})
+        return _families([self.kernel, *(program[0] for program in self.programs)])
+
+
+class Probe(NamedTuple):
+    """A probe that has been rehearsed, so that its programs can be compiled before it runs."""
+
+    name: str
+    plan: Plan
+    run: Callable[[Accelerator], Outcome | None]
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.plan.programs
+
+    @property
+    def seconds(self) -> float:
+        return self.plan.seconds
+
+    @property
+    def families(self) -> list[str]:
+        return _families(program[0] for program in self.programs)
+
+
+def _families(kernels: Iterable[str | None]) -> list[str]:
+    return sorted({family for kernel in kernels if (family := family_of(kernel))})
 
 
 @contextmanager
-def _apart(state: Accelerator) -> Iterator[None]:
+def _apart(device: Device) -> Iterator[None]:
     """Run a block untouched by the user's settings, profiles and tracer, and unseen by them."""
-    settings = {"device": state.device, "placement": "strict", "precision": "full", "values": True}
     context = CONTEXT.get()
-    with state.lock, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        memory.wait(state)  # An earlier launch's failure is not the probe's.
+    settings = {"device": device, "placement": "strict", "precision": "full", "values": True}
+    settings |= {name: context.settings.get(name) for name in ("waits", "first_run")}
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         try:
-            state.is_probing = True
             CONTEXT.set(Context(settings))
             yield
         finally:
-            state.is_probing = False
             CONTEXT.set(context)
+
+
+@contextmanager
+def _probing(state: Accelerator) -> Iterator[None]:
+    with state.lock:
+        memory.wait(state)  # An earlier launch's failure is not the probe's.
+        try:
+            state.is_probing = True
+            with _apart(state.device):
+                yield
+        finally:
+            state.is_probing = False
 
 
 def _observe(
@@ -94,12 +132,13 @@ def _observe(
             )
     except (DeviceError, PlacementError) as raised:
         error = raised.__cause__ if isinstance(raised, PlacementError) else raised
-        if isinstance(error, OutOfMemory):
+        if isinstance(error, OutOfMemory | NotReady):
             raise error from None
         if not isinstance(error, DeviceError):
             return None
         outcome.failure, outcome.kernel = str(error), error.kernel
-    outcome.programs = list(seen._programs)  # type: ignore[arg-type]
+        outcome.lasts = not isinstance(error, Unavailable)
+    outcome.programs = list(seen._programs)
     outcome.modelled_seconds = seen.modelled_seconds
     if outcome.failure and not outcome.kernel and outcome.programs:
         outcome.kernel = outcome.programs[-1][0]
@@ -109,16 +148,16 @@ def _observe(
 def try_assumption(state: Accelerator, name: str) -> Outcome:
     """Probe one of `ASSUMPTIONS`. Its error is the number of bytes that differ."""
 
-    def judge(pairs: list[tuple[memory.Buffer, Values]]) -> tuple[float, float]:
+    def judge(expectations: Expected) -> tuple[float, float]:
         wrong = 0
-        for buffer, expected in pairs:
+        for buffer, offset, expected in expectations:
             want = memory.as_bytes(expected)
-            got = np.empty_like(want)
+            got = np.empty(offset + want.size, np.uint8)
             memory.download(buffer, got)
-            wrong += int(np.count_nonzero(got != want))
+            wrong += int(np.count_nonzero(got[offset:] != want))
         return wrong, 0
 
-    with _apart(state):
+    with _probing(state):
         outcome = _observe(state, name, partial(ASSUMPTIONS[name], state), judge)
     assert outcome
     return outcome
@@ -158,31 +197,38 @@ def _compare(got: list[Values], want: list[Values], dtype: DType) -> tuple[float
     return max(found, key=lambda pair: (not pair[0] <= pair[1], pair[0]))
 
 
-def _sample_call(op: Op, dtype: DType, device: Device) -> Callable[[], Any]:
+def _sample(op: Op, dtype: DType, device: Device) -> Sample:
     assert op.sample
     operands, params = op.sample(Sampler(dtype, SIDE, np.random.default_rng(0)))
 
     def placed(x: Any) -> Any:
         return adopt(x.copy(), device) if isinstance(x, np.ndarray) else x
 
-    named = {name: placed(x) for name, x in params.items()}
-    return partial(apply, op, *map(placed, operands), **named)
+    return tuple(map(placed, operands)), {name: placed(x) for name, x in params.items()}
+
+
+def _answer(op: Op, dtype: DType) -> list[Values] | None:
+    """Return the host's answer to the sample. None: it is no valid call, or has no route."""
+    if op.sample is None or op.device is None:
+        return None
+    try:
+        with config(device=CPU):
+            operands, params = _sample(op, dtype, CPU)
+            return _parts(apply(op, *operands, **params))
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def try_operation(state: Accelerator, op: Op, dtype: DType) -> Outcome | None:
     """Probe the sample of `op` in `dtype`. None: it is no valid call, or no route takes it."""
-    if op.sample is None or op.device is None:
-        return None
-    with _apart(state):
-        try:
-            with config(device=CPU):
-                want = _parts(_sample_call(op, dtype, CPU)())
-        except (TypeError, ValueError, OverflowError):
+    with _probing(state):
+        if (want := _answer(op, dtype)) is None:
             return None
+        operands, params = _sample(op, dtype, state.device)
         return _observe(
             state,
             probe_name(op, dtype),
-            _sample_call(op, dtype, state.device),
+            partial(apply, op, *operands, **params),
             lambda result: _compare(_parts(result), want, dtype),
         )
 
@@ -192,59 +238,109 @@ def probe_name(op: Op, dtype: DType) -> str:
     return f"{op.name} in {dtype.name}"
 
 
-def remember(state: Accelerator, outcome: Outcome) -> None:
+@cache
+def assumption_probe(name: str) -> Probe:
+    """Return the probe of one of `ASSUMPTIONS`."""
+    with clock.counted_as(clock.PLANNING):
+        plan = on_stage(lambda stage: ASSUMPTIONS[name](stage.accelerator))
+    return Probe(name, plan, partial(try_assumption, name=name))
+
+
+@cache
+def operation_probe(op: Op, dtype: DType) -> Probe | None:
+    """Return the probe of an operation. None: its sample is no valid call, or no route takes it."""
+    with clock.counted_as(clock.PLANNING), _apart(CPU), suppress(Declined):
+        if _answer(op, dtype) is not None:
+            operands, params = _sample(op, dtype, CPU)
+            plan = Call.of(op, operands, params.pop("out", None), params)._plan()
+            return Probe(probe_name(op, dtype), plan, partial(try_operation, op=op, dtype=dtype))
+    return None
+
+
+@cache
+def _family_probe(family: str) -> Probe | None:
+    """Find a sample that reaches a family, first among the operations that lie beside it."""
+
+    folder = kernel_modules()[family].partition("._kernels")[0]
+
+    def is_far(op: Op) -> bool:
+        return not getattr(op.device, "func", op.device).__module__.startswith(folder)
+
+    operations = sorted((op for op in list(TABLE.values()) if op.device), key=is_far)
+    for _, near in itertools.groupby(operations, is_far):
+        for dtype, op in itertools.product(USUAL_DTYPES, list(near)):
+            if (probe := operation_probe(op, dtype)) and family in probe.families:
+                return probe._replace(name=f"family {family}")
+    return None
+
+
+def remember(programs: Programs, outcome: Outcome) -> None:
     """Keep the verdict of a probe. One that passes vouches for the families that it launched."""
-    verdicts.remember(state, outcome.name, Verdict(outcome.failure, outcome.kernel))
+    verdict = Verdict(outcome.failure, outcome.kernel)
+    verdicts.remember(programs, outcome.name, verdict, lasts=outcome.lasts)
     for family in () if outcome.failure else outcome.families:
-        verdicts.remember(state, f"family {family}", Verdict())
+        verdicts.remember(programs, f"family {family}", Verdict())
 
 
-def _verdict(state: Accelerator, name: str, probe: Callable[[], Outcome | None]) -> Verdict:
-    """Return the verdict that is kept under `name`, or else run the probe."""
-    if not verdicts.recall(state, name):
-        if outcome := probe():
-            remember(state, replace(outcome, name=name))
-        else:
-            verdicts.remember(state, name, Verdict(_NO_PROBE))
-    return state.verdicts[name]
-
-
-def _require(state: Accelerator, name: str, probe: Callable[[], Outcome | None]) -> bool:
-    """Raise if the probe fails, now or as remembered. Return whether it applies."""
-    verdict = _verdict(state, name, probe)
-    if verdict.failure not in (None, _NO_PROBE):
+def _recalled(programs: Programs, name: str) -> Verdict | None:
+    """Return what is known of a probe, or raise if it has failed."""
+    verdict = verdicts.recall(programs, name)
+    if verdict and verdict.failure not in (None, _NO_PROBE):
         reason = f"the probe {name!r} failed on this machine ({verdict.failure})"
         raise Distrusted(reason, verdict.kernel)
-    return verdict.failure is None
+    return verdict
 
 
-def require(state: Accelerator, op: Op, dtype: DType) -> None:
-    """Decline a call of `op` unless its probes have passed, running those that have not run."""
-    for name in ASSUMPTIONS:
-        _require(state, name, partial(try_assumption, state, name))
-    state.can_copy = True
+def _of_operation(programs: Programs, op: Op, dtype: DType) -> list[Probe]:
     for tried in (dtype, *USUAL_DTYPES):
-        if _require(state, probe_name(op, tried), partial(try_operation, state, op, tried)):
-            return
+        verdict = _recalled(programs, probe_name(op, tried))
+        if verdict and not verdict.failure:
+            return []
+        if not verdict:
+            if probe := operation_probe(op, tried):
+                return [probe]
+            verdicts.remember(programs, probe_name(op, tried), Verdict(_NO_PROBE))
     raise Declined(_NO_PROBE)
 
 
-def require_family(state: Accelerator, kernel: str) -> None:
-    """Refuse a launch unless a probe of its family has passed.
+def _of_family(programs: Programs, family: str) -> list[Probe]:
+    if not (verdict := _recalled(programs, name := f"family {family}")):
+        if probe := _family_probe(family):
+            return [probe]
+        verdicts.remember(programs, name, verdict := Verdict(_NO_PROBE))
+    if verdict.failure:
+        raise Distrusted(f"no probe covers the kernels {family!r}", f"{family}.")
+    return []
 
-    A call can reach a family that its operation's sample did not. The model then finds a sample
-    that does.
+
+def pending(
+    programs: Programs, operations: Iterable[tuple[Op, DType]], kernels: Iterable[str]
+) -> list[Probe]:
+    """Return the probes that must still pass before `operations` may launch `kernels`, in order.
+
+    It raises `Declined` if one has failed, or if there is none. A call can reach a family that its
+    operation's sample does not, and then another sample must.
     """
-    family = family_of(kernel)
+    families = set(_families(kernels))
+    names = [name for name in assumed_by(families) if not _recalled(programs, name)]
+    found = [assumption_probe(name) for name in names]
+    found += [probe for op, dtype in operations for probe in _of_operation(programs, op, dtype)]
+    for family in sorted(families):
+        if not any(family in probe.families for probe in found):
+            found += _of_family(programs, family)
+    return found
 
-    def probe() -> Outcome | None:
-        for dtype, op in itertools.product(USUAL_DTYPES, list(TABLE.values())):
-            rehearsal = try_operation(accelerator(SIM), op, dtype)
-            if rehearsal and family in rehearsal.families:
-                return try_operation(state, op, dtype)
-        return None
 
-    if failure := _verdict(state, f"family {family}", probe).failure:
-        raise DeviceError(
-            f"the kernels {family!r} have passed no probe on this machine ({failure})"
-        )
+def run(programs: Programs, probe: Probe, waits: bool) -> None:
+    """Run a probe and keep its verdict. It raises `Distrusted` if it fails."""
+    with overridden(waits=waits):
+        outcome = probe.run(programs.accelerator)
+    remember(
+        programs, replace(outcome, name=probe.name) if outcome else Outcome(probe.name, _NO_PROBE)
+    )
+    _recalled(programs, probe.name)
+
+
+def assume(programs: Programs, probe: Probe) -> None:
+    """Take a probe to have passed, on the model."""
+    remember(programs, Outcome(probe.name, programs=list(probe.programs)))

@@ -1,7 +1,7 @@
 """Single instructions whose exact behaviour the other kernels rely on.
 
-`operands` holds two 128 x 128 tiles of 32-bit words, and `out` takes one. Each core stores half
-of it, so that both are probed.
+For each instruction, `operands` holds two 128 x 128 tiles of 32-bit words, and `out` takes one.
+Each core stores half of it, so that both are probed. A device loop is probed alone.
 """
 
 from __future__ import annotations
@@ -59,12 +59,11 @@ def _add_by_dma(total: Tensor, term: Tensor) -> None:
     nisa.tensor_copy(dst=total, src=sum_sb, engine=nisa.engine.vector)
 
 
-@nki.jit
-def arithmetic(out: Tensor, operands: Tensor, instruction: str) -> Tensor:
-    """Apply the named instruction to the operands."""
+def _apply(out: Tensor, operands: Tensor, instruction: str, number: int) -> None:
     a_sb, b_sb, result_sb = (sbuf(_SHAPE, nl.int32) for _ in range(3))
-    nisa.dma_copy(dst=a_sb, src=operands.ap(pattern=_ROWS, offset=0))
-    nisa.dma_copy(dst=b_sb, src=operands.ap(pattern=_ROWS, offset=PARTITIONS**2))
+    first = number * PARTITIONS**2
+    nisa.dma_copy(dst=a_sb, src=operands.ap(pattern=_ROWS, offset=2 * first))
+    nisa.dma_copy(dst=b_sb, src=operands.ap(pattern=_ROWS, offset=2 * first + PARTITIONS**2))
     a, b, result = (tile.view(nl.float32) for tile in (a_sb, b_sb, result_sb))
     vector, scalar = nisa.engine.vector, nisa.engine.scalar
     if instruction in ("add", "multiply"):
@@ -103,6 +102,13 @@ def arithmetic(out: Tensor, operands: Tensor, instruction: str) -> Tensor:
         _matmul(result, a, b, nl.bfloat16, terms=1)
     height = PARTITIONS // nl.num_programs(0)
     top = nl.program_id(0) * height
-    share = out.ap(pattern=[[PARTITIONS, height], [1, PARTITIONS]], offset=top * PARTITIONS)
+    share = out.ap(pattern=[[PARTITIONS, height], [1, PARTITIONS]], offset=first + top * PARTITIONS)
     nisa.dma_copy(dst=share, src=result_sb[top : top + height, :])
+
+
+@nki.jit
+def arithmetic(out: Tensor, operands: Tensor, instructions: str) -> Tensor:
+    """Apply each of the instructions, whose names spaces part, to its operands."""
+    for number, instruction in enumerate(instructions.split()):
+        _apply(out, operands, instruction, number)
     return out

@@ -1,0 +1,1 @@
+"""Which programs may be launched now, and the processes that compile the others."""
