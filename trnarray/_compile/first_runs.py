@@ -3,16 +3,17 @@
 Probes are compiled and charged for, but not run: the model is known to pass them.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .._context import clock, profile
 from .._context.errors import Declined
 from .._context.late import api
+from .._context.settings import FirstRun, overridden
 from .._runtime import costs
 from .._runtime.base import NotReady, Program
-from .._runtime.device import Accelerator
+from .._runtime.device import SIM, Accelerator, accelerator
 from .modelled import ModelledPool
 from .programs import Planned, Programs, Work
 
@@ -50,6 +51,7 @@ class Beside(Cold):
     def __init__(self, accelerator: Accelerator, seen: profile.Profile) -> None:
         super().__init__(accelerator, seen)
         self.extra_seconds = 0.0
+        """What the first run takes beyond the profile's time."""
         self._is_unplanned = False
         self._paused: float | None = None
 
@@ -80,6 +82,14 @@ class Beside(Cold):
             self._spend(gain)
         finally:
             self._paused, self._is_unplanned = None, False
+
+
+@contextmanager
+def estimated(seen: profile.Profile) -> Iterator[Beside]:
+    """Estimate the first run of a block. `seen` is an open profile."""
+    beside = Beside(accelerator(SIM), seen)
+    with overridden(first_run=FirstRun(seen, beside)):
+        yield beside
 
 
 class Ahead(Programs):

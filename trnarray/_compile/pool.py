@@ -1,13 +1,18 @@
 """The queue of programs to compile. Real processes work it off, or a model of them."""
 
+from __future__ import annotations
+
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from .._runtime.base import Program
-from .._tiles.texts import Text, look_up, publish
+
+if TYPE_CHECKING:
+    from .._tiles.texts import Text
 
 MOST_WORKERS = 8
 WORKER_BYTES = 8 << 30
@@ -22,6 +27,8 @@ def worker_count(processors: int, memory_bytes: int) -> int:
 
 def texts_of(programs: Iterable[Program]) -> list[Text]:
     """Return the texts that these programs name by digest. They last while they are held."""
+    from .._tiles.texts import look_up, publish  # Work on the cpu loads no part of a kernel.
+
     found = []
     for constant in {c for program in programs for c in program[1] if type(c) is str}:
         with suppress(KeyError):

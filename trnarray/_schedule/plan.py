@@ -27,7 +27,6 @@ from .._runtime import costs
 from .._runtime.base import Bytes, Handle, Launched, Program
 from .._runtime.cache import BoundedCache
 from .._runtime.device import Accelerator, Stage
-from .._tiles.texts import Text
 
 
 class Constant:
@@ -52,7 +51,7 @@ class Plan:
     seconds: float
     programs: tuple[Program, ...] = ()
     is_whole: bool = True
-    texts: Sequence[Text] = ()
+    texts: Sequence[object] = ()
     """What the programs name by digest, kept so that they can be compiled later."""
 
 
