@@ -47,7 +47,7 @@ def modelled() -> Iterator[Modelled]:
         )
 
     eigh = functools.partial(scipy.linalg.eigh, driver="evd")
-    for dtype, n, target in [("float32", 4096, 9e-3), ("float64", 8192, None)]:
+    for dtype, n, target in [("float32", 4096, 9e-3), ("float64", 4000, None)]:
         a = _definite((n, n), dtype)
         yield row("cholesky", la.cholesky, scipy.linalg.cholesky, a, target=target, values=False)
     for dtype, target in [("float32", 0.1), ("float64", 0.2)]:

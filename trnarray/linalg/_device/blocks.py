@@ -78,12 +78,9 @@ def sizes(x: Array, square: bool = False) -> tuple[int, int, int]:
     return math.prod(x.shape[:-2]), x.shape[-2], x.shape[-1]
 
 
-def stacked(x: Array, dtype: DType, batch: tuple[int, ...] | None = None) -> Array:
-    """Return `x` in `dtype`, broadcast to `batch`, with exactly one leading axis."""
-    x = data_types.astype(x, dtype, copy=False)
-    if batch is not None:
-        x = manipulation.broadcast_to(x, (*batch, *x.shape[-2:]))
-    return manipulation.reshape(x, (-1, *x.shape[-2:]))
+def stacked(x: Array, dtype: DType) -> Array:
+    """Return `x` in `dtype`, with exactly one leading axis."""
+    return manipulation.reshape(data_types.astype(x, dtype, copy=False), (-1, *x.shape[-2:]))
 
 
 def result(x: Array | Values, shape: tuple[int, ...]) -> Array:

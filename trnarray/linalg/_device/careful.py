@@ -59,7 +59,8 @@ def _stand_in(x: Any, ndim: int) -> Any:
     """Return identity matrices of two rows at most, which lie as `x` does; or zeros, as pivots."""
     if not isinstance(x, Array):
         return x
-    corner = np.zeros_like(x._view[(*[slice(2)] * x.ndim, ...)])
+    index: Any = (*[slice(2)] * x.ndim, ...)
+    corner = np.zeros_like(x._view[index])
     if x.ndim >= ndim:
         corner[...] = np.eye(*corner.shape[-2:])
     return corner

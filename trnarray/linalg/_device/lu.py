@@ -43,11 +43,9 @@ def _panel_seconds(count: int, rows: float, side: int, dtype: DType) -> float:
 def row_order(swaps: Values, rows: int, start: int = 0) -> Values:
     """Return where each row comes from, once LAPACK's `swaps` are made from row `start` on."""
     order = np.tile(np.arange(rows, dtype=np.int32), (len(swaps), 1))
-    for member, others in zip(order, swaps.tolist(), strict=True):
-        moved: dict[int, int] = {}
-        for row, other in enumerate(others, start):
-            moved[row], moved[other] = moved.get(other, other), moved.get(row, row)
-        member[list(moved)] = list(moved.values())
+    members = np.arange(len(swaps))
+    for row, others in enumerate(swaps.T, start):
+        order[members, others], order[:, row] = order[:, row].copy(), order[members, others]
     return order
 
 
@@ -65,14 +63,11 @@ def _factor_panel(
     """
     count, side, _ = panel.shape
     width = min(side, n - start)
-    getrf, swaps = blocks.lapack("getrf", panel.dtype), []
-    for member in panel:
-        if is_factored:
-            swaps.append(np.arange(start, min(m, start + width)))
-            continue
+    getrf = blocks.lapack("getrf", panel.dtype)
+    swaps = np.tile(np.arange(start, min(m, start + width)), (count, 1))
+    for at, member in enumerate(() if is_factored else panel):
         factors, rows, _ = getrf(member[:width, start:m].T)
-        member[:width, start:m] = factors.T
-        swaps.append(rows + start)
+        member[:width, start:m], swaps[at] = factors.T, rows + start
     panel[:, :, :start] = panel[:, width:] = 0
     block = panel[:, :, start : start + side]
     turned = block * _lower_triangle(side, panel.dtype)
@@ -80,7 +75,7 @@ def _factor_panel(
     upper, lower = turned.mT, block.copy().mT
     np.einsum("bii->bi", lower)[...] = 1
     np.einsum("bii->bi", upper)[:, min(m, n) - start :] = 1
-    return lower, upper, np.reshape(swaps, (count, -1))
+    return lower, upper, swaps
 
 
 def pivot(work: Array, strip: slice, rows: slice, m: int, n: int) -> tuple[Values, ...]:

@@ -39,8 +39,15 @@ def _on_system(a: Any, b: Any, solve: Callable[[Array, Array], Array]) -> Array:
         raise Invalid("the leading axes do not broadcast") from None
     if sides.shape[-2] != n:
         raise Invalid("the sizes differ")
-    x = solve(stacked(a, dtype, batch), stacked(sides, dtype, batch))
-    return result(x, (*batch, *b.shape[-2:]))
+    # Right-hand sides that share a matrix become more columns, so that it is factored once.
+    own = (1,) * (len(batch) + 2 - a.ndim) + a.shape[:-2]
+    shared = [axis for axis, length in enumerate(own) if length == 1]
+    last = range(len(batch) + 2 - len(shared), len(batch) + 2)
+    sides = manipulation.broadcast_to(sides, (*batch, *sides.shape[-2:]))
+    sides = manipulation.moveaxis(sides, tuple(shared), tuple(last))
+    columns = manipulation.reshape(sides, (math.prod(own), n, -1))
+    x = result(solve(stacked(a, dtype), stacked(columns, dtype)), sides.shape)
+    return result(manipulation.moveaxis(x, tuple(last), tuple(shared)), (*batch, *b.shape[-2:]))
 
 
 def _on_squares(a: Any, function: Callable[[Array], Array]) -> Array:
@@ -116,8 +123,7 @@ def lu_solve(factors: Any, piv: Any, b: Any, *, trans: int, check_finite: bool) 
         swaps = blocks.fetch(piv, 0)
         if not 0 <= swaps.min() <= swaps.max() < n:
             raise Invalid("a pivot is out of range")
-        batch = np.broadcast_shapes(factors.shape[:-2], b.shape[:-2])
-        order = lu.row_order(np.broadcast_to(swaps, (*batch, n)).reshape(-1, n), n)
+        order = lu.row_order(swaps.reshape(-1, n), n)
         t = _transposed(packed, trans)
         x = triangular.solve(
             t, sides if trans else blocks.permuted(sides, order), True, unit=not trans
@@ -295,7 +301,7 @@ def lstsq(a: Any, b: Any, *, rcond: float | None) -> Any:
     sides = stacked(b[:, None] if b.ndim == 1 else b, dtype)
     x, squares, rank, s = systems.least_squares(stacked(a, dtype), sides, rcond)
     found = result(x, (a.shape[1], *b.shape[1:]))
-    return found, blocks.upload(squares), blocks.upload(np.int32(rank)), _vectors(s, a)
+    return found, blocks.upload(squares), blocks.upload(np.array(rank, np.int32)), _vectors(s, a)
 
 
 def cond(a: Any, *, p: Any) -> Any:

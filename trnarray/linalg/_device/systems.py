@@ -208,8 +208,8 @@ def least_squares(a: Array, b: Array, rcond: float) -> tuple[Array, Values, int,
     # Noise in `b` moves the solution far more than rounding does. Without it, both `x` and the
     # residual may have small entries, which take a second fit to what the first one leaves.
     if not is_wide(dtype) and (squares < _CLOSE_FIT * blocks.row_squares(along.mT)).any():
-        wide = (data_types.astype(y, blocks.widened(dtype)) for y in (a, x))
-        b = fused.evaluate(_shortfall, b, blocks.product(*wide))
+        matrix, rough = (data_types.astype(y, blocks.widened(dtype)) for y in (a, x))
+        b = fused.evaluate(_shortfall, b, blocks.product(matrix, rough))
         correction, along = fit(b)
         x, squares = x + correction, squares_left(b, along)
     squares = squares / by_sides[0, 0] / by_sides[0, 0] if m > n == rank else squares[:0]
