@@ -103,7 +103,8 @@ def test_float64_solve_is_backward_stable_with_or_without_refinement(strict, dig
 def test_a_matrix_that_many_right_hand_sides_share_is_factored_once(strict):
     a, b = normal((40, 40), np.float32), normal((3, 2, 40, 1), np.float32)
     with xp.profile() as p:
-        assert_normwise(la.solve(xp.asarray(a), b), np.linalg.solve(a, b), 1e-6, np.float32)
+        x = la.solve(xp.asarray(a), b)
+    assert_normwise(x, np.linalg.solve(a, b), 1e-6, np.float32)
     with xp.profile() as columns:
         la.solve(xp.asarray(a), b.reshape(6, 40).T)
     assert p.bytes_to_host == columns.bytes_to_host
