@@ -130,6 +130,24 @@ def test_seeds_give_numpys_numbers(launched):
     assert launched().count("random.pcg64") == 3
 
 
+def test_small_reads_of_a_resident_array_stay_out_of_the_general_route():
+    with xp.config(device="sim", placement="auto"):
+        names = executed("table = np.arange(3000.0).reshape(-1, 3)")
+        xp.prefetch(names["table"])
+        with xp.profile() as profile:
+            exec("rows = np.array([np.cross(row, row + 1) for row in table[:5]] + [*table])", names)
+    assert not profile.records and names["rows"].shape == (1005, 3)
+
+
+def test_an_arrays_device_is_one_that_numpy_takes(launched):
+    assert_same_result(
+        """
+        x = np.ones(99)
+        result = x.__array_namespace__().arange(3, device=x.device), np.ones(99, device=x.device)
+        """
+    )
+
+
 def test_only_large_arrays_are_ours():
     names = executed("large = np.ones(1 << 22); small, total = large[:9] + 1, large.sum()")
     assert isinstance(names["large"], xp.Array) and isinstance(names["large"], np.ndarray)

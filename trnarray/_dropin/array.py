@@ -10,7 +10,7 @@ import numpy as np
 from .._array.array import Array
 from .._array.convert import adopt
 from .._context.late import api
-from . import calls, differences, fast, handover
+from . import calls, differences, fast, handover, imports
 from .fast import Function, Reflected, Slots
 
 _UNARY = ("abs", "invert", "neg", "pos")
@@ -135,7 +135,7 @@ class ScriptArray(Slots, Array, metaclass=_Type, ours=True):
         return self._values().__reduce__()
 
     def __array_namespace__(self, /, *, api_version: Any = None) -> ModuleType:
-        return self._view.__array_namespace__(api_version=api_version)
+        return imports.mirror_of(self._view.__array_namespace__(api_version=api_version))
 
 
 def _method(name: str) -> Function:

@@ -31,9 +31,10 @@ _LEAST_ON_CPU, _LEAST_ON_CHIP, _LEAST_IF_FORCED = SMALL_ELEMENTS, 1000, 64
 # Our functions raise these before they write. NumPy then answers, or raises its own.
 _LEFT_TO_NUMPY = (Declined, TypeError, ValueError, LookupError, OverflowError, NotImplementedError)
 
-_WRITERS = frozenset(
-    ["copyto", "fill_diagonal", "nan_to_num", "place", "put", "put_along_axis", "putmask"]
-)
+_WRITERS = frozenset([
+    "copyto", "fill_diagonal", "fix", "isneginf", "isposinf", "nan_to_num", "place", "put",
+    "put_along_axis", "putmask",
+])  # fmt: skip
 _PRODUCTS = frozenset(["dot", "einsum", "inner", "matmul", "matvec", "tensordot", "vecmat"])
 _WORK_IN_A_PRODUCT, _WORK_IN_A_FACTORISATION = 4, 16
 
@@ -113,11 +114,10 @@ class _Arguments:
         for given, array in self.pairs.values():
             if x is array:
                 return given
-        is_view = False
-        for given, array in self.pairs.values():
-            if x._storage is array._storage and not is_script_array(given):
-                raise Declined  # A view of an ndarray is an ndarray.
-            is_view |= x._storage is array._storage
+        viewed = [given for given, array in self.pairs.values() if x._storage is array._storage]
+        if not all(map(is_script_array, viewed)):  # A view of an ndarray is an ndarray.
+            return x.__array__(copy=False)
+        is_view = bool(viewed)
         if can_hold(x._view) and (is_view or x.size >= self.least):
             return script_array(x._view, x._storage)
         return x.__array__(copy=False) if is_view or x._view.base is not None else x._values()

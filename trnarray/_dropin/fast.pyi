@@ -27,7 +27,7 @@ class Function:
 
     - `is_known`: `function` keeps no argument, so it needs no loan for small work.
     - `is_elementwise`: it is known, and its work is the size that its arguments broadcast to.
-    - `writes`: it writes its first argument.
+    - `writes`: it may write its first or its second argument.
     - `takes_any`: `ours` judges for itself the arguments that are neither arrays nor numbers.
     - `takes_ndarrays`: `ours` is tried on large ndarrays too.
     - `takes_trnarray`: `ours` also serves a program that has imported trnarray itself.

@@ -27,6 +27,7 @@ import numpy as np
 
 from .._array.array import Array as _Array
 from .._context.context import CONTEXT as _CONTEXT
+from .._runtime.device import Device
 from . import callers as _callers
 
 cnp.import_array()
@@ -181,13 +182,13 @@ cdef int search(Found* found, x, int depth) except -1:
 
 cdef object for_numpy(x, list given, bint lends, int depth):
     """Return `x` with ndarrays for ours, and add each such pair to `given`."""
+    cdef Py_ssize_t index
     if type(x) is ScriptArray:
-        for array, values in given:
-            if array is x:
-                return values
+        for index in range(min(len(given), FEW_ITEMS)):
+            if given[index][0] is x:
+                return given[index][1]
         values = x.__array__(copy=False) if lends else (<ArrayBase>x).values
-        if len(given) < FEW_ITEMS or not lends:
-            given.append((x, values))
+        given.append((x, values))
         return values
     if (type(x) is tuple or type(x) is list) and is_searched(x, depth):
         parts = [for_numpy(part, given, lends, depth + 1) for part in x]
@@ -289,8 +290,11 @@ cdef object unguarded(Function self, PyObject** args, size_t flagged_count, PyOb
         if (<tuple>names)[i] == self.size_keyword:
             size = count_of(<object>args[count + i])
     refresh()
-    if found.script_array or found.plain_array or size >= least:
+    names_device = named and "device" in <tuple>names
+    if found.script_array or found.plain_array or size >= least or names_device:
         options = {(<tuple>names)[i]: <object>args[count + i] for i in range(named)}
+        if names_device and type(options["device"]) is Device:  # From `x.device`.
+            options["device"] = "cpu"
         return self.call(tuple([<object>args[i] for i in range(count)]), options, -1)
     started = perf_counter() if is_profiled else 0
     theirs = PyObject_Vectorcall(self.function, args, flagged_count, names)
@@ -343,6 +347,12 @@ cdef class Function:
             return count_of(kwargs.get(self.size_keyword))
         return found.largest * (self.growth if found.matrix or self.takes_any else 1)
 
+    cdef bint may_write(self, tuple args, dict kwargs) except -1:
+        """In NumPy's functions and methods, `out` comes third or later."""
+        if self.writes or len(args) > 2:
+            return True
+        return bool(kwargs) and ("out" in kwargs or "overwrite_input" in kwargs)
+
     cdef object call(self, tuple args, dict kwargs, double work):
         cdef Found found
         start(&found)
@@ -371,8 +381,7 @@ cdef class Function:
             if work <= most or not self.takes_ndarrays or not is_large:
                 return self.by_numpy(args, kwargs, &found, True, self.adopts)
         elif work <= most and self.is_known and not (found.stranger or found.plain_array):
-            only_reads = self.is_elementwise and not (self.writes or kwargs)
-            if not (found.not_current if only_reads else found.not_plain):
+            if not (found.not_plain if self.may_write(args, kwargs) else found.not_current):
                 result = self.by_numpy(args, kwargs, &found, False, True)
                 if result is not MISS:
                     return result
@@ -391,11 +400,9 @@ cdef class Function:
             if kwargs:
                 kwargs = {name: for_numpy(x, given, lends, 0) for name, x in kwargs.items()}
         theirs = PyObject_Call(self.function, args, kwargs) if kwargs else self.function(*args)
-        if not lends and (self.writes or kwargs):
-            for x in args[:1] if self.writes else (kwargs.get("out"),):
-                for array, values in given:
-                    if values is x or (type(x) is tuple and x and values is x[0]):
-                        note_write(array)
+        if not lends and self.may_write(args, kwargs):
+            for array, values in given:
+                note_write(array)
         if given is None and not adopts:
             return theirs
         cdef double size = max(found.largest, largest_in(theirs))
@@ -452,12 +459,12 @@ cdef object get_item(x, key):
     values = (<ArrayBase>x).values
     if not (type(key) is int or is_basic(key)):
         return GETITEM.call((x, key), None, selected(values, key))
-    if caller() is SCRIPT:
-        part = values[key]
-        if cnp.PyArray_Check(part):
+    part, who = values[key], caller()
+    if cnp.PyArray_Check(part):
+        if who is SCRIPT:
             return script_array(part, home_of(x))
-        if is_current(x):
-            return part
+    elif is_current(x) and who is not TRNARRAY:
+        return part
     return GETITEM.call((x, key), None, 1)
 
 
@@ -499,7 +506,9 @@ cdef class Slots:
     def __iter__(self):
         if not self.ndim:
             raise TypeError("iteration over a 0-d array")
-        return elements(self)
+        if caller() is SCRIPT or caller() is TRNARRAY:
+            return elements(self)
+        return iter(self.__array__(copy=False))
 
     def __array_ufunc__(self, ufunc, method, *inputs, **options):
         cdef Function route = ufunc_routes[ufunc, method]

@@ -64,6 +64,7 @@ Generator, RandomState = _stand_in(np.random.Generator), _stand_in(np.random.Ran
 # Generators from libraries and pickles are NumPy's own, and would swap our rows as a list's items.
 lend_to_method(np.random.Generator, "shuffle")
 lend_to_method(np.random.RandomState, "shuffle")
+vars(np.random)["shuffle"] = Function(np.random.shuffle)
 _numpys_default_rng = np.random.default_rng
 
 

@@ -69,7 +69,7 @@ def choose(module: str, name: str, theirs: Call) -> Function:
     if module == "scipy.sparse.linalg" and name in ("cg", "eigsh", "gmres"):
         return _sparse_solver(name, theirs)
     if module == "scipy.fft" and name not in _NOT_TRANSFORMS and _offers(our_module, name):
-        return Function(theirs, ours, is_known=True, takes_trnarray=True)
+        return Function(theirs, ours, is_known=True, writes=True, takes_trnarray=True)
     if module == "scipy.ndimage" and _offers(our_module, name) and _has_kernel(name):
         return Function(theirs, ours, takes_trnarray=True, growth=4)
     if module in _ADAPTED and name in _ADAPTED[module].__all__:
@@ -78,5 +78,10 @@ def choose(module: str, name: str, theirs: Call) -> Function:
         return Function(theirs)
     ours = functools.partial(_on_chip, ours)
     return Function(
-        theirs, ours, is_known=True, takes_trnarray=True, growth=calls.growth_of(theirs)
+        theirs,
+        ours,
+        is_known=True,
+        writes=True,
+        takes_trnarray=True,
+        growth=calls.growth_of(theirs),
     )
