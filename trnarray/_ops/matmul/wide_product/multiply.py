@@ -80,7 +80,7 @@ class Product:
         elif per_strip * strips <= most:
             extents = pieces(batch, most // (per_strip * strips)), rows, columns
         elif per_strip <= most:
-            extents = 1, rows, pieces(columns, most // per_strip * _BANK, _BANK)
+            extents = 1, rows, pieces(columns, most // per_strip * _BANK, 2)
         else:
             extents = 1, pieces(rows, most * items * BLOCK, items * BLOCK), width
         steps = (0 if x.is_shared or extents[0] == 1 else x.rows for x in (left, right))

@@ -20,7 +20,7 @@ from ..batches import unbroadcast
 from .tiling import cover, lane_seconds
 
 _BLOCK, _MOST_BLOCKS, _MOST_CHUNKS = 128, 16, 128
-_MOST_STRIPS = 10  # In one trip of the device loop, across which nothing overlaps.
+_MOST_STRIPS = 16  # In one trip of the device loop, across which nothing overlaps.
 _MOST_TILES = 96  # Of results, which are added up in unrolled code.
 _LOST_BITS = 130  # A term this far below the largest is scaled to zero.
 
@@ -44,7 +44,7 @@ def _plan(batch: int, rows: int, depth: int, is_turned: bool, pitch: int, step: 
     """Pieces have one size. Where that does not divide the whole, the last overlaps."""
     chunks = max(math.ceil(depth / (_BLOCK * _MOST_BLOCKS)), 1 + (depth % _BLOCK > 0))
     blocks, height, shapes = math.ceil(depth / (_BLOCK * chunks)), min(rows, _BLOCK), []
-    for tiles in (1, 2)[: rows // height]:
+    for tiles in (n for n in (1, 2, 4) if n * height <= rows and n * blocks <= 2 * _MOST_BLOCKS):
         for strips in range(1, _MOST_STRIPS + 1):
             trips = batch * chunks * math.ceil(rows / (height * tiles * strips))
             sizes = batch * rows, height, tiles, chunks, blocks, strips, math.ceil(trips / 2)
