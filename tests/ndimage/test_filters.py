@@ -158,6 +158,13 @@ def test_float32_differences_keep_their_digits_and_their_range():
     np.testing.assert_allclose(*both("uniform_filter", np.full(9, -3.4e38, np.float32)), EPS)
 
 
+def test_fast_precision_reaches_only_float64_results():
+    with xp.config(precision="fast"):
+        got, want = both("gaussian_filter1d", sample((50,), float), 1)
+        assert 0 < np.abs(got - want).max() < 1e-12
+        agree("gaussian_filter1d", np.arange(50, dtype=np.uint8).repeat(8), 0.6)
+
+
 def test_flat_integers_are_truncated_as_in_scipy():
     agree("gaussian_filter1d", np.arange(256, dtype=np.uint8).repeat(12), 1.1)
 

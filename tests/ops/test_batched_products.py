@@ -42,6 +42,7 @@ CALLS = {
     "cast": (lambda a, b: a @ repeated(b.real.astype(xp.int8), 200), (200, 1, 256), (256, 256)),
     "matvec": (xp.matvec, (2, 1, 128, 128), (100, 128)),
     "vecmat": (xp.vecmat, (100, 1, 128), (2, 128, 128)),
+    "vecdot": (xp.vecdot, (40, 1, 512), (40, 512)),
     "einsum": (lambda a, b: xp.einsum("bi,bij->bj", a, repeated(b, 200)), (200, 256), (256, 256)),
     "dots": (
         lambda a, b: xp.einsum("bij,bij->bi", a[:, None], repeated(b, 200)),

@@ -114,9 +114,9 @@ def extension(
     afters = [n - 1 - before for n, before in zip(each.window, befores, strict=True)]
     boxes = []
     for box in itertools.product(*map(_runs, shape, befores, afters, itertools.repeat(each.mode))):
-        counts, to, at = zip(*box, strict=True)
+        lengths, to, at = zip(*box, strict=True)
         starts = int(np.dot(to, target.strides)), int(np.dot(at, source.strides))
-        levels = list(zip(counts, target.strides, source.strides, strict=True))
+        levels = list(zip(lengths, target.strides, source.strides, strict=True))
         boxes.append(Copy(source.buffer, *starts, levels))
     # The slabs of each axis lie between those of the axes before it.
     counts, corner = [n + w - 1 for n, w in zip(shape, each.window, strict=True)], 0

@@ -20,6 +20,7 @@ from ._passes import scipys
 
 P = ParamSpec("P")
 
+_LEAST_WORK = 8  # For each element, in the unit of the fast path's limit.
 _WRITTEN = ("output", "distances", "indices")
 
 
@@ -61,8 +62,8 @@ def with_kernels(body: Callable[P, Array]) -> Callable[P, Array]:
     def on_chip(given: dict[str, Any]) -> Array:
         input, output = given.pop("input"), given.pop("output", None)
         x = as_arrays(name, input, *arrays_in([output, *given.values()]))[0]
-        given = read(given) | given.pop("kwargs", {})
-        given.pop("kwargs", None)
+        more = given.pop("kwargs", {})
+        given = read(given | more)
         one = np.zeros((1,) * x.ndim, x.dtype)
         if _is_array(output):
             if output.shape != x.shape or not output.dtype.isnative:
@@ -79,7 +80,7 @@ def with_kernels(body: Callable[P, Array]) -> Callable[P, Array]:
     def call(*args: P.args, **kwargs: P.kwargs) -> Array:
         values = [*args, *kwargs.values()]
         device, (_, small, _) = common_device(name, arrays_in(values)), fast_path_limits()
-        if device is not CPU and 8 * max(map(_size, values), default=0) > small:
+        if device is not CPU and _LEAST_WORK * max(map(_size, values), default=0) > small:
             try:
                 return on_chip(signature.bind(*args, **kwargs).arguments)
             except Declined:

@@ -19,12 +19,12 @@ def same(x: Value) -> Value:
     return x
 
 
-def is_finite(x: Value) -> Value:
-    return call("isfinite", x)
+def is_not_finite(x: Value) -> Value:
+    return ~call("isfinite", x)
 
 
-def is_number(x: Value) -> Value:
-    return ~call("isnan", x)
+def is_nan(x: Value) -> Value:
+    return call("isnan", x)
 
 
 def _quotient(total: Float, count: Float) -> Float:
@@ -48,7 +48,7 @@ def weighted(*arguments: Any) -> Value:
     """
     *values, continues, last, truncates = arguments
     lanes = [x.astype(np.float32).lanes for x in values]
-    total = lanes.pop(0) if continues else None
+    total: Any = lanes.pop(0) if continues else None
     count = len(lanes) // 2
     for x, weight in zip(lanes[:count], lanes[count:], strict=False):
         total = x * weight if total is None else x * weight + total
@@ -64,6 +64,7 @@ def compensated(*arguments: Any) -> Value:
     constants are those of `weighted`.
     """
     *values, continues, last, _ = arguments
+    total: Any
     total, errors = values.pop(0).lanes if continues else (None, 0.0)
     lanes = [x.astype(np.float32).lanes for x in values]
     count = len(lanes) // 3

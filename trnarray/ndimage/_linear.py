@@ -122,7 +122,7 @@ def gaussian_filter1d(
     radius: Any = None,
 ) -> Array:
     """Return the convolution with a Gaussian, or a derivative of that `order`, along one axis."""
-    each = _windows.gaussian_along(input, axis, sigma, order, mode, radius, truncate)
+    each = _windows.gaussian_along(input, axis, sigma, order, mode, radius, truncate=truncate)
     return filtered(input, [each], cval, output)
 
 
@@ -136,7 +136,9 @@ def _gaussians(
     axes: Axes = None,
 ) -> list[Pass]:
     lines = for_each(chosen_axes(axes, x.ndim), sigma, order, mode, radius)
-    return [_windows.gaussian_along(x, *line, truncate) for line in lines if line[1] > 1e-15]
+    return [
+        _windows.gaussian_along(x, *line, truncate=truncate) for line in lines if line[1] > 1e-15
+    ]
 
 
 @with_kernels

@@ -11,12 +11,12 @@ import numpy as np
 from .._array.array import Array
 from .._array.dtypes import DType
 from .._context.errors import Declined, Invalid
+from .._context.settings import setting
 from .._memory import memory
 from .._ops.elementwise import fused
-from .._ops.reduce.operations import ALL
+from .._ops.reduce.checks import holds_anywhere
 from .._runtime import costs
 from .._schedule import routes
-from .._schedule.dispatch import apply
 from .._tiles.stencils import EXTENDED, FIRST, INPUT, OUT, SECOND, TABLE, Copies
 from .._tiles.texts import Text, publish
 from . import _boundary, _formulas
@@ -95,7 +95,12 @@ def _typed(
 
 @functools.lru_cache(maxsize=64)
 def _plan(
-    shape: tuple[int, ...], passes: tuple[Pass, ...], cval: float, source: DType, target: DType
+    shape: tuple[int, ...],
+    passes: tuple[Pass, ...],
+    cval: float,
+    source: DType,
+    target: DType,
+    precision: str,
 ) -> tuple[list[_Launch], list[int]]:
     """Return the launches, and the bytes of each scratch buffer."""
     dense = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
@@ -104,7 +109,10 @@ def _plan(
     for each, read, written in _typed(passes, cval, source, target):
         extended = [n + size - 1 for n, size in zip(shape, each.window, strict=True)]
         axis = next((at for at, size in enumerate(each.window) if size > 1), len(shape) - 1)
-        matrix = Matrix(extended, axis, steps(each, read, written), read)
+        chosen = steps(each, read, written)
+        if target == _DOUBLE and each.name in ("correlate", "uniform_filter"):
+            chosen = [x._replace(formula=fused.at_precision(x.formula, precision)) for x in chosen]
+        matrix = Matrix(extended, axis, chosen, read)
         strides, fill = matrix.strides(matrix.grid), b""
         if _boundary.is_constant(each):
             fill = np.full(
@@ -141,8 +149,8 @@ def _require_local(x: Array, passes: Sequence[Pass], cval: float) -> None:
         math.isfinite(cval) if is_mean else not math.isnan(cval)
     )
     if is_good and x.dtype.kind == "f":
-        flags = fused.evaluate(_formulas.is_finite if is_mean else _formulas.is_number, x)
-        is_good = bool(routes.wait_for(apply(ALL, flags, axis=None, keepdims=False), assume=True))
+        flags = fused.Applied(_formulas.is_not_finite if is_mean else _formulas.is_nan, [x])
+        is_good = not holds_anywhere(flags)
     if not is_good:
         culprit = "an infinity or a NaN" if is_mean else "a NaN"
         raise Declined(f"SciPy's result near {culprit} depends on the whole line")
@@ -158,7 +166,7 @@ def run(x: Array, passes: Sequence[Pass], cval: float, dtype: DType) -> Array:
         raise Declined(f"the window has more than {MAX_WINDOW} elements")
     if not x.size:
         return routes.empty(x.shape, dtype)
-    launches, needs = _plan(x.shape, tuple(passes), cval, x.dtype, dtype)
+    launches, needs = _plan(x.shape, tuple(passes), cval, x.dtype, dtype, setting("precision"))
     _require_local(x, passes, cval)
     scratch = (routes.empty((nbytes,), np.uint8) for nbytes in needs)
     arrays = [routes.empty(x.shape, dtype), *scratch, routes.dense(x)]

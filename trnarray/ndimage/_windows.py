@@ -81,13 +81,14 @@ def _gaussian(sigma: Any, order: int, radius: int) -> tuple[float, ...]:
 
 
 def gaussian_along(
-    x: Array, axis: int, sigma: Any, order: int, mode: str, radius: int | None, truncate: float
+    x: Array, axis: int, sigma: Any, order: int, mode: str, radius: int | None, *, truncate: float
 ) -> Pass:
     """Return the pass of a Gaussian or of its derivative."""
     radius = int(truncate * float(sigma) + 0.5) if radius is None else int(radius)
     if radius >= _MAX_RADIUS:
         raise Declined
-    return weights_along(x, _gaussian(np.asarray(sigma)[()], int(order), radius), axis, mode)
+    sigma = np.asarray(sigma)[()]  # Its dtype matters to the weights.
+    return weights_along(x, _gaussian(sigma, int(order), radius), axis, mode)
 
 
 def extremes(

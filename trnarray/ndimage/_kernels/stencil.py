@@ -19,9 +19,9 @@ import nki
 import nki.isa as nisa
 import nki.language as nl
 
-from ..._numbers.program import Program, Step
 from ..._tiles.basics import PARTITIONS, Tensor, sbuf, window
 from ..._tiles.compute import DTYPES, run_prologue, run_steps
+from ..._tiles.formulas import program_of
 from ..._tiles.stencils import Block, Copies, Copy, Sweep
 from ..._tiles.texts import look_up
 
@@ -40,8 +40,7 @@ class _Sweeper:
     def __init__(self, buffers: Sequence[Tensor], stage: Sweep) -> None:
         self.buffers, self.stage = buffers, stage
         self.result, *self.loads = map(Block._make, stage.blocks)
-        prologue, steps, outputs = json.loads(look_up(stage.formula))
-        self.program = Program([Step(*s) for s in prologue], [Step(*s) for s in steps], outputs)
+        self.program = program_of(stage.formula)
         scalars = {}
         if stage.scalars:
             words_sb = self._words(stage.start, len(stage.scalars), PARTITIONS)
@@ -67,7 +66,7 @@ class _Sweeper:
         shift = {} if index is None else {"scalar_offset": index, "indirect_dim": 0}
         bases_sb = self._words(start, count * each, 1, **shift)
         for first in range(0, count * each, each):
-            inputs = {}
+            inputs: dict[int, Tensor] = {}
             for at, block in enumerate(self.loads, first + 1):
                 tile_sb, place = self._pair(block, bases_sb[:, at : at + 1])
                 nisa.dma_copy(dst=tile_sb, src=place)

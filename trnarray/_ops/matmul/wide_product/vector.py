@@ -12,9 +12,8 @@ from ...._memory import memory
 from ...._numbers.graph import SIGN
 from ...._runtime import costs
 from ...._schedule import routes
-from ...._schedule.dispatch import apply
 from ...elementwise import fused
-from ...reduce.operations import ANY
+from ...reduce.checks import holds_anywhere
 from .._kernels.vector_shapes import NOT_FINITE, SLOTS, ZERO, Report, VectorShape
 from ..batches import unbroadcast
 from .tiling import cover, lane_seconds
@@ -123,7 +122,7 @@ def multiply(a: Array, b: Array) -> Array | None:
     if -report.least_of_results >= least or report.greatest_of_vector == ZERO:
         return out
     # Some result has no term above those that zeros make. It is 0, unless the matrix has tiny ones.
-    tiny = fused.evaluate(_is_tiny, unbroadcast(a), np.float32(least + report.least_of_vector))
-    if routes.wait_for(apply(ANY, tiny, axis=None, keepdims=False), assume=False):
+    tiny = fused.Applied(_is_tiny, [unbroadcast(a), np.float32(least + report.least_of_vector)])
+    if holds_anywhere(tiny):
         return None
     return fused.evaluate(_unless_lost, out, exponents, np.float32(least))
