@@ -19,6 +19,9 @@ _MAX_PADDING = 3  # Slots for each entry.
 _MAX_PLANES = 400  # Of all the terms of a row together, which SBUF must hold.
 _MAX_DIAGONALS = 128
 _TILE_WORDS = 25_000  # Per partition, so that the next tile loads while one is summed.
+_WIDE_TILE_WORDS = (
+    50_000  # In float64, temporaries included, where it loads as terms are done with.
+)
 _MAX_ROOM = 1024
 
 
@@ -65,8 +68,11 @@ class Banded(NamedTuple):
         rows, given = min(self.pitch, capacity(self.rows)), capacity(len(x))
         margin = 2 * _entries.floor_power(max(LANES // columns, *map(abs, self.offsets)))
         ends = tuple(columns * n for n in (margin, margin + given, 2 * margin + max(rows, given)))
-        room = min(_MAX_ROOM, _entries.floor_power(_TILE_WORDS / _planes(numbers, diagonals)))
-        work = _entries.summing(numbers, diagonals, True)
+        planes, work = _planes(numbers, diagonals), _entries.summing(numbers, diagonals, True)
+        most = _TILE_WORDS / planes
+        if numbers.limbs:
+            most = _WIDE_TILE_WORDS / (planes + work.temporaries)
+        room = min(_MAX_ROOM, _entries.floor_power(most))
 
         def phase(work: _entries.Work, elements: int, words: float) -> float:
             width = min(room, -(-elements // LANES))

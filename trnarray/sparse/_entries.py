@@ -60,10 +60,11 @@ def planes_of(values: Values, numbers: Numbers) -> list[Values]:
 
 
 class Work(NamedTuple):
-    """The instructions of a formula, and their Vector Engine cycles for each element."""
+    """The instructions of a formula, their Vector Engine cycles for each element, and its tiles."""
 
     steps: int
     cycles: float
+    temporaries: int
 
     def seconds(self, width: int) -> float:
         """Return the time for `width` elements in each partition."""
@@ -74,7 +75,7 @@ class Work(NamedTuple):
 def _work(formula: Any, dtypes: list[str]) -> Work:
     lanes = formula(*(argument(at, dtype) for at, dtype in enumerate(dtypes)))
     assembled = program.assemble(lanes, len(dtypes))
-    return Work(len(assembled.steps), program.cycles(assembled))
+    return Work(len(assembled.steps), program.cycles(assembled), program.live_tiles(assembled))
 
 
 def _words(numbers: Numbers) -> list[str]:

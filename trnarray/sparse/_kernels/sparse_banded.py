@@ -77,18 +77,26 @@ def multiply(
     if nl.num_programs(0) > 1:
         nisa.core_barrier(staged, cores=(0, 1))
 
+    # Long sums free their operands term by term, so that the next tile can load into that room.
+    together = 1 if numbers.limbs else diagonals
+
     def body(tile: Tile) -> None:
         height, (_, rows, width) = tile.height, tile.size
-        entries_sb = sbuf((height, diagonals * each, rows), nl.float32)
-        levels = [[pitch, diagonals * each], [1, rows]]
-        nisa.dma_copy(dst=entries_sb, src=tile.window(entries.view(nl.float32), 1, levels))
         inputs = []
         for diagonal in range(diagonals):
+            if not diagonal % together:
+                count = each * min(together, diagonals - diagonal)
+                entries_sb, levels = (
+                    sbuf((height, count, rows), nl.float32),
+                    [[pitch, count], [1, rows]],
+                )
+                origin = tile.window(entries.view(nl.float32), 1, levels, diagonal * each * pitch)
+                nisa.dma_copy(dst=entries_sb, src=origin)
             x_sb = sbuf((height, planes, rows, width), nl.float32)
             levels = [[ends[2], planes], [columns, rows], [1, width]]
             nisa.dma_copy(dst=x_sb, src=tile.window(floats, 2 + diagonal, levels))
-            for plane in range(diagonal * each, (diagonal + 1) * each):
-                entry_sb = entries_sb[:, plane, :]
+            for plane in range(each):
+                entry_sb = entries_sb[:, diagonal % together * each + plane, :]
                 inputs.append(entry_sb.expand_dim(2).broadcast(2, width) if width > 1 else entry_sb)
             inputs += [
                 x_sb[:, at, :, :] if width > 1 else x_sb[:, at, :, 0] for at in range(planes)
