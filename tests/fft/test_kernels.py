@@ -146,6 +146,18 @@ def test_a_nan_stays_in_its_own_row(n, rows, bad, dtype):
         assert np.flatnonzero(~np.isfinite(y).all(axis)).tolist() == [2]
 
 
+@pytest.mark.parametrize("n", [4, 15, 64, 132, 180])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 3e38])
+def test_short_rows_that_share_a_partition_keep_their_nans_and_overflows(n, bad):
+    z = noise((2048, n), np.complex64)
+    z[2] = bad
+    for name, a in [("fft", z), ("rfft", z.real.copy()), ("irfft", z[:, : n // 2 + 1].copy())]:
+        y = np.asarray(getattr(xp.fft, name)(xp.asarray(a), n, norm="ortho"))
+        assert np.flatnonzero(~np.isfinite(y).all(1)).tolist() == [2]
+        want = getattr(scipy.fft, name)(a[:2], n, norm="ortho")
+        np.testing.assert_allclose(y[:2], want, atol=1e-5)
+
+
 @pytest.mark.parametrize("dtype", COMPLEX)
 @pytest.mark.parametrize("n", [10, 11, 130, 262, 6 * 3**7])
 def test_end_bins_have_no_imaginary_part(n, dtype):

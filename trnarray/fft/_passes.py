@@ -139,8 +139,12 @@ def _tile_cost(box: Box, recipe: Recipe, target: Side, source: Side) -> tuple[fl
     for name, *arguments in recipe.steps:
         if name == "matrix":
             (_, (height, _, _)), _, (inputs, _, parts), _, batch = arguments
-            counts = [depth, *(count for count, _, _ in batch)]
-            groups = math.prod(counts) * min(math.ceil(c * inputs / height) / c for c in counts)
+            counts = [count for count, _, _ in batch]
+            packing = min(math.ceil(c * inputs / height) / c for c in counts or [depth])
+            groups = depth * math.prod(counts) * packing
+            if not (wide or batch) and depth > 1 and height > inputs:
+                vector += 2 * depth * inputs * parts + 1000
+                instructions += 24
             cycles = 256 * _DIGIT_PRODUCTS + 128 * DIGITS if wide else 1280
             tensor += groups * parts * cycles
             scalar += groups * 650 * (DIGITS if wide else 1)

@@ -65,8 +65,36 @@ def _rescale(x_sb: Tensor, factors_sb: Tensor, words: int) -> None:
         _combine(piece, piece, within(factors_sb, line, [1, count], [0, words]), nl.multiply)
 
 
+def _quarantine(x_sb: Tensor, down_sb: Tensor) -> None:
+    """Zero the lines that are not finite, and make their last factor NaN.
+
+    This comes before lines share a matmul, where the zeros between its blocks would spread a NaN.
+    """
+    (rows, depth, width), vector = x_sb.shape, nisa.engine.vector
+    for line, count in spans(depth, max(1, 4 * _CHUNK // width)):
+        piece, last_sb = x_sb[:, line : line + count, :], down_sb[:, line : line + count]
+        zeros_sb, sums_sb = sbuf(piece.shape, nl.float32), sbuf((rows, count), nl.float32)
+        nisa.tensor_scalar(zeros_sb, piece, nl.multiply, 0.0, engine=nisa.engine.scalar)
+        nisa.tensor_reduce(dst=sums_sb, op=nl.add, data=zeros_sb, axis=(2,))
+        _combine(last_sb, last_sb, sums_sb, nl.add)
+        keep_sb, words = sbuf((rows, count), nl.int32), piece.view(nl.int32)
+        nisa.tensor_scalar(
+            keep_sb, sums_sb.view(nl.int32), nl.bitwise_and, _ABOVE_LIFT, engine=vector
+        )
+        nisa.tensor_scalar(
+            keep_sb, keep_sb, nl.equal, 0.0, op1=nl.multiply, operand1=-1.0, engine=vector
+        )
+        _combine(words, words, within(keep_sb, 0, [1, count], [0, width]), nl.bitwise_and)
+
+
 def _matrix(
-    x_sb: Tensor, matrix_sb: Tensor, width: int, source: Side, target: Side, batch: tuple[Axis, ...]
+    x_sb: Tensor,
+    down_sb: Tensor,
+    matrix_sb: Tensor,
+    width: int,
+    source: Side,
+    target: Side,
+    batch: tuple[Axis, ...],
 ) -> Tensor:
     """Multiply short strided pieces of each line by one matrix, several pieces to a matmul.
 
@@ -82,9 +110,11 @@ def _matrix(
     y_sb = sbuf((rows, depth, width), nl.float32)
     blocks = matrix_sb.shape[0] // inputs
     loops = [(depth, width, old), *batch]
-    packed = min(loops[::-1], key=lambda axis: math.ceil(axis[0] / blocks) / axis[0])
-    loops.remove(packed)
-    length, to_piece, at_piece = packed
+    axes = range(len(batch), 0, -1) if batch else [0]  # Lines share a matmul only if they must.
+    packed = min(axes, key=lambda at: math.ceil(loops[at][0] / blocks) / loops[at][0])
+    length, to_piece, at_piece = loops.pop(packed)
+    if not packed and min(blocks, depth) > 1:
+        _quarantine(x_sb, down_sb)
     apart, terms = 1, [[at_step, inputs]]
     if parts == 2 and not inputs % 2:
         apart, terms = inputs // 2 * at_step, [[at_step, inputs // 2], [1, 2]]
@@ -188,7 +218,7 @@ def transform(
             elif name == "start":
                 down_sb = _lift(x_sb)
             elif name == "matrix":
-                x_sb = _matrix(x_sb, matrices[arguments[0]], *arguments[1:])
+                x_sb = _matrix(x_sb, down_sb, matrices[arguments[0]], *arguments[1:])
             elif name == "multiply":
                 _multiply(x_sb, lines, table, *arguments)
             elif name == "butterfly":
