@@ -13,6 +13,7 @@ from .harness import accelerator
 TOPICS = [
     *("programs", "core", "fusion", "matmul", "wide_products", "elementwise", "reductions", "fft"),
     *("float64", "linalg", "einsum", "random", "sparse", "sorting", "counting", "ndimage", "jit"),
+    "first_runs",
 ]
 
 

@@ -14,17 +14,17 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-_TURN_SECONDS = 0.25
+_TURN_SECONDS = 0.5
 
 
-def _resident_bytes(process: int) -> int:
-    """Return the memory of a process and its descendants."""
-    folder, total = Path(f"/proc/{process}"), 0
-    with suppress(OSError):  # It may end at any time.
-        total += int((folder / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        for children in folder.glob("task/*/children"):
-            total += sum(_resident_bytes(int(child)) for child in children.read_text().split())
-    return total
+def _resident_bytes() -> int:
+    """Return the memory of this process group."""
+    pages = 0
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, IndexError):  # A process may end at any time.
+            fields = file.read_bytes().rpartition(b")")[2].split()
+            pages += int(fields[21]) * (int(fields[2]) == os.getpgrp())
+    return pages * os.sysconf("SC_PAGE_SIZE")
 
 
 def _watch(worker: subprocess.Popen[bytes], parent: int, most_bytes: int) -> str:
@@ -34,7 +34,7 @@ def _watch(worker: subprocess.Popen[bytes], parent: int, most_bytes: int) -> str
             if status < 0:
                 return f"the compiler was killed by signal {-status}"
             return f"the compiler ended with status {status}"
-        if _resident_bytes(worker.pid) > most_bytes:
+        if _resident_bytes() > most_bytes:
             return f"the compiler took more than {most_bytes / 2**30:.3g} GiB of memory"
     return "the script has ended"
 

@@ -10,13 +10,13 @@ import sys
 import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._array.array import Array
 from .._compile.pool import texts_of
-from .._context import clock
+from .._context import clock, profile
 from .._context.context import CONTEXT, Context
 from .._context.profile import Profile
 from .._context.settings import setting
@@ -59,7 +59,7 @@ _plans: BoundedCache[list[Plan]] = BoundedCache(max_bytes=0, max_entries=4096)
 
 
 class _TooDear(Exception):
-    """The launches alone have taken the budget."""
+    """The launches and host steps alone have taken the budget."""
 
 
 class _Counter:
@@ -70,7 +70,12 @@ class _Counter:
 
     def __init__(self, budget: float) -> None:
         self.versions: Mapping[str, str] = {}
-        self._budget = budget
+        self.budget = budget
+
+    def spend(self, seconds: float) -> None:
+        self.budget -= seconds
+        if self.budget < 0:
+            raise _TooDear
 
     def allocate(self, words: int) -> Handle:
         return None
@@ -82,13 +87,24 @@ class _Counter:
         pass
 
     def launch(self, kernel: str, written: Sequence[Handle], *rest: Any) -> Launched:
-        self._budget -= costs.LAUNCH_SECONDS
-        if self._budget < 0:
-            raise _TooDear
+        self.spend(costs.LAUNCH_SECONDS)
         return Launched(written)
 
     def synchronize(self) -> None:
         pass
+
+
+def _counter() -> _Counter | None:
+    """Return the runtime of the rehearsal that is under way, if one is."""
+    stage = CONTEXT.get().settings.get("device")
+    return cast(_Counter, stage.accelerator.runtime) if isinstance(stage, Stage) else None
+
+
+def spend(seconds: float) -> None:
+    """Count host work that is about to be rehearsed. It ends a rehearsal that cannot afford it."""
+    profile.charge(modelled_seconds=seconds)
+    if counter := _counter():
+        counter.spend(seconds)
 
 
 def _is_read_by_routes(x: Array) -> bool:
@@ -185,11 +201,14 @@ def rehearse(
     """Return the plan of `route(*operands, **params)`, or raise `Declined` as the route does.
 
     Plans are kept by shape, and by `name` if the route is a closure. Rehearsing a launch takes
-    about as long as a launch, so it stops once the launches alone pass the `budget` in seconds.
+    about as long as a launch, so it stops once the launches alone pass the `budget` in seconds,
+    or what is left of an outer rehearsal's.
     """
     shaping = [type(x) if numbers_are_data and isinstance(x, _NUMBERS) else x for x in operands]
     key = name, setting("precision"), _described((route, shaping, params), {})
     known = _plans.get(key, lambda: ([Plan(0.0, is_whole=False)], 0))
+    if not known[0].is_whole and (outer := _counter()):
+        budget = min(budget, outer.budget)
     if not known[0].is_whole and known[0].seconds < budget:
         # With room to spare, so that a budget that creeps up does not rehearse every time.
         with clock.counted_as(clock.PLANNING):

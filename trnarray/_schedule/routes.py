@@ -23,7 +23,7 @@ from .._memory.layout import Layout
 from .._memory.memory import Buffer
 from .._runtime.cache import BoundedCache
 from .._runtime.device import Stage, accelerator
-from .plan import rehearse
+from .plan import rehearse, spend
 
 T = TypeVar("T")
 
@@ -187,7 +187,7 @@ def host_step(
     that steers the usual way.
     """
     if is_rehearsal():
-        profile.charge(modelled_seconds=seconds)
+        spend(seconds)
         return (assume or function)()
     clock.settle()
     start = time.perf_counter()

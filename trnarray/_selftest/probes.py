@@ -292,6 +292,7 @@ def _recalled(programs: Programs, name: str) -> Verdict | None:
 
 
 def _of_operation(programs: Programs, op: Op, dtype: DType) -> list[Probe]:
+    op = TABLE.get(op.name, op)  # An unlisted operation is a form of the one whose name it has.
     for tried in (dtype, *USUAL_DTYPES):
         verdict = _recalled(programs, probe_name(op, tried))
         if verdict and not verdict.failure:
