@@ -188,7 +188,7 @@ COMPLEX_FUNCTIONS = (
 )
 # One formula serves both dtypes, and in complex128 it is long.
 COMPLEX_CASES = [
-    pytest.param(dtype, name, marks=[pytest.mark.full] * (dtype == "D" and name != "log"))
+    pytest.param(dtype, name, marks=[pytest.mark.full] * (dtype == "D"))
     for dtype in COMPLEXES
     for name in COMPLEX_FUNCTIONS.split()
 ]

@@ -21,6 +21,10 @@ pytestmark = pytest.mark.usefixtures("strict")
 FLOAT64 = np.dtype(np.float64)
 ARITHMETIC = ["add", "subtract", "multiply"] * 2 + ["divide", "sqrt"]
 OTHERS = ["negative", "abs", "square", "floor", "where_less", "where_equal", "narrow"]
+FUNCTIONS = [
+    pytest.param(name, marks=[pytest.mark.full] * (name not in ("exp", "log", "sin")))
+    for name in sorted(ulps.REFERENCES)
+]
 INPUTS = 4
 
 
@@ -124,13 +128,7 @@ def after_and_alone(name, x, y, total, product):
     return tuple(function(*pair[:count]) for pair in pairs)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[pytest.mark.full] * (name not in ("exp", "log", "atan2")))
-        for name in sorted(ulps.REFERENCES)
-    ],
-)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_gives_the_same_bits_in_a_chain_as_alone(in_one_launch, name):
     rng = np.random.default_rng(0)
     x, y = np.hstack([hard_numbers(rng, 4096)[:2], rng.uniform(-2, 2, (2, 4096))])
@@ -216,7 +214,7 @@ def test_fast_arithmetic_keeps_special_values(in_one_launch, name):
     assert_identical(got, in_numpy(steps, arrays)[0], *arrays[:2])
 
 
-@pytest.mark.parametrize("name", sorted(ulps.REFERENCES))
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_fast_functions_keep_their_bound(in_one_launch, name):
     arrays = ulps.arguments(name, FLOAT64, 500)
     (got,) = in_one_launch(at_precision(functools.partial(fused.call, name), "fast"), *arrays)
