@@ -114,7 +114,7 @@ class _ExactSum:
         self.places[place] = value, bound
 
 
-def _rounded(addends: Sequence[Float], power: Float, rough: Float) -> Double:
+def rounded_sum(addends: Sequence[Float], power: Float, rough: Float) -> Double:
     """Round `sum(addends) * 2**power`, unless `rough` is not finite. Coarser addends come first."""
     total, errors = addends[0], []
     for addend in addends[1:]:
@@ -150,7 +150,7 @@ def _wide_dot(terms: Sequence[Term]) -> Double:
                 exact.add(i + j + 2, limb * other, _limb_bound(i) * _limb_bound(j))
             tail = limb * rest + tail
     sums = [total for _, (total, _) in sorted(exact.places.items())]
-    return _rounded([*sums, tail], largest - 2.0 * BIAS, rough)
+    return rounded_sum([*sums, tail], largest - 2.0 * BIAS, rough)
 
 
 def multiply_add(factor: Double, x: Double, y: Double) -> Double:

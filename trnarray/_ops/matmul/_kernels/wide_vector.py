@@ -68,7 +68,7 @@ def _factor(low: Word, high: Word, position: Word, covered: Word) -> list[Lane]:
 def _double(exponent: Float, *addends: Float) -> Double:
     # An element's leading word has 20 bits after the point, and the fields have their own biases.
     power = exponent.at_least(-2.0 * BIAS) + (BIAS - 20.0 - 1023 - 1022)
-    return dots._rounded(addends, power, Float.of(0))
+    return dots.rounded_sum(addends, power, Float.of(0))
 
 
 class _Pass:
