@@ -197,6 +197,16 @@ def test_sums_and_dots_of_infinities_and_nans(dtype):
     np.testing.assert_allclose(xp.vecdot(x, xp.asarray(b)), (a * b).sum(1), 1e-6)
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((70_001,), 0), ((3, 700, 5), 1)])
+def test_float32_running_sums_of_weights_never_fall(shape, axis):
+    rng = np.random.default_rng(4)
+    weights = (np.exp(4 * rng.normal(size=shape)) * (rng.random(shape) < 0.5)).astype(np.float32)
+    sums = xp.cumulative_sum(resident(weights), axis=axis, include_initial=True)
+    steps = np.diff(np.asarray(sums), axis=axis)
+    assert steps.min() == 0
+    assert not steps[weights == 0].any()
+
+
 def test_a_long_float32_sum_is_as_accurate_as_numpys():
     a = np.random.default_rng(5).uniform(0, 1, (40, 50_001)).astype(np.float32)
     want = a.sum(1, np.float64)

@@ -15,7 +15,7 @@ from ..copy.operations import as_operand, cast, checked, reshaped
 from . import folding
 from .operations import adds_as_it_is, in_float32, into, sum_dtype
 
-_PASSES = 4.3  # The work of a scan, as a multiple of that of a sum. Integers take more.
+_PASSES = 4.8  # The work of a scan, as a multiple of that of a sum. Integers take more.
 
 
 def _scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Array:

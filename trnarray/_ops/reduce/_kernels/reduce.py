@@ -74,14 +74,15 @@ def _given(words: Tensor, dtype: str, strides: Index) -> _Place:
     return _Place(words.view(part), parts, strides)
 
 
-def _scratch(fold: Fold, shape: Index) -> _Place:
-    parts = len(fold.planes)
+def _scratch(fold: Fold, shape: Index, terms: int = 1) -> _Place:
+    parts = terms * len(fold.planes)
     words = nl.ndarray((math.prod(shape) * parts,), dtype=nl.int32, buffer=nl.shared_hbm)
     return _Place(words, parts, _dense(shape))
 
 
-def _planes(fold: Fold, words_sb: Tensor) -> Planes:
-    return [part.view(dtype) for part, dtype in zip(parts_of(words_sb), fold.planes, strict=True)]
+def _planes(fold: Fold, words_sb: Tensor, term: int = 0) -> Planes:
+    parts = parts_of(words_sb)[term * len(fold.planes) :]
+    return [part.view(dtype) for part, dtype in zip(parts, fold.planes, strict=False)]
 
 
 def partial_results(fold: Fold, planes: Planes) -> Tensor:
@@ -269,24 +270,31 @@ def reduce(
 
 
 def _scan(
-    fold: sums.Sum, params: Tensor, shape: Index, source: _Place, target: _Place, is_first: bool
-) -> None:
-    """Write running sums: up to each element of the operand, but before each partial result."""
-    room = fold.room // 2
+    fold: sums.Sum, params: Tensor, shape: Index, source: _Place, target: _Place | None
+) -> _Place:
+    """Write running sums up to each element to `target`, or return those before partial results.
+
+    Where the fold `nests`, what comes before a run stays in one term for each stage, to be added
+    from the nearest outwards. The end of a run and the start of the next then round alike, so sums
+    never fall across a positive element, nor change across a zero.
+    """
+    room, is_first, each = fold.room // 2, target is not None, len(fold.planes)
     span = _span(fold.scan_span, room, shape, 4 * source.parts)
     fewer = (shape[0], -(-shape[1] // span), shape[2])
     carries = {}
     if fewer[1] > 1:
-        totals, carries[_Y] = _scratch(fold, fewer), _scratch(fold, fewer)
+        totals = _scratch(fold, fewer)
         _reduce_once(fold, params, shape, span, {_X: source}, totals, (is_first, False))
-        _scan(fold, params, fewer, totals, carries[_Y], is_first=False)
+        carries[_Y] = _scan(fold, params, fewer, totals, None)
         nisa.core_barrier(data=carries[_Y].flat, cores=(0, 1))
+    terms = carries[_Y].parts // each if carries and fold.nests else 0
+    target = target or _scratch(fold, shape, 1 + terms)
     stage = _Stage(params, shape, span, {_X: source, _RESULT: target}, carries)
     stage.at_start(_Y, *[] if is_first else [_X, _RESULT])
 
     def work(tile: Tile, box: Box, loaded: Sequence[Tensor]) -> None:
         items = fold.read(loaded[0]) if is_first else _planes(fold, loaded[0])
-        if carries:
+        if carries and not terms:
             running = _planes(fold, loaded[1])
         else:
             running = [zeros((box.height, box.results), dtype) for dtype in fold.planes]
@@ -297,17 +305,21 @@ def _scan(
                 running = fold.add(running, [box.at(p, position - (not is_first)) for p in items])
             for plane, value in zip(planes, running, strict=True):
                 copy(box.at(plane, position), value)
+        earlier = [_planes(fold, loaded[1], at) for at in range(terms)]
+        earlier = [[box.spread(plane) for plane in term] for term in earlier]
         if is_first:
-            fold.write(fold.settled(planes), out_sb)
+            fold.write(fold.settled(functools.reduce(fold.add, earlier, planes)), out_sb)
         else:
-            for part, plane in zip(_planes(fold, out_sb), fold.settled(planes), strict=True):
-                copy(part, plane)
+            for at, term in enumerate([fold.settled(planes), *earlier]):
+                for part, plane in zip(_planes(fold, out_sb, at), term, strict=True):
+                    copy(part, plane)
         stage.store(tile, box, _RESULT, out_sb)
 
     def load(tile: Tile, box: Box) -> list[Tensor]:
         return [stage.load(tile, box, stream) for stream in (_X, *carries)]
 
-    stage.run(load, work, room, 4 * fold.cost)
+    stage.run(load, work, room if is_first else room // (1 + terms // 3), 4 * fold.cost)
+    return target
 
 
 @nki.jit
@@ -323,5 +335,5 @@ def scan(
     fold = fold_of("scan", *dtypes)
     assert isinstance(fold, sums.Sum)
     source, target = map(_given, (x, out), dtypes, strides)
-    _scan(fold, params, shape, source, target, is_first=True)
+    _scan(fold, params, shape, source, target)
     return out

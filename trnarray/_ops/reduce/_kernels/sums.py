@@ -25,6 +25,9 @@ class Sum(Fold):
     scan_span = 16
     """The length of the runs that a scan adds one element after another."""
 
+    nests = False
+    """Whether a scan keeps the sums of its stages apart. `merge` then adds in the scan's order."""
+
     def read(self, elements_sb: Tensor) -> Planes:
         """Return each element as a partial result."""
         raise NotImplementedError
@@ -50,7 +53,7 @@ def _add_each(a: Planes, b: Planes) -> Planes:
 class SingleScan(Sum):
     """Floats of up to 32 bits, and complex64, in plain float32."""
 
-    span = 256
+    span, nests = 256, True
 
     def __init__(self, components: int) -> None:
         self.planes, self.room = [nl.float32] * components, 4096 // components
@@ -60,6 +63,11 @@ class SingleScan(Sum):
         return parts_of(elements_sb)
 
     add = staticmethod(_add_each)
+
+    def merge(self, planes: Planes, box: Box) -> Planes:
+        terms = ([box.at(plane, position) for plane in planes] for position in range(box.length))
+        totals = functools.reduce(_add_each, terms)
+        return [total.reshape((box.height, box.results)) for total in totals]
 
     def write(self, planes: Planes, out_sb: Tensor) -> None:
         for part, plane in zip(parts_of(out_sb), planes, strict=True):
