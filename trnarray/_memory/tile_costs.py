@@ -22,7 +22,7 @@ _MAX_STRIDE = 32_767
 _TRIP_INSTRUCTIONS = 640  # A longer trip hides more transfers, but compiles slower.
 _FOLD_INSTRUCTIONS = 1000  # A fold ends in short steps, which only the next tile can overlap.
 _TRIP_TILES = 16
-_BOUND_CYCLES = 30  # From here on, transfers hide behind the arithmetic with less in flight.
+BOUND_CYCLES = 30  # From here on, transfers hide behind the arithmetic with less in flight.
 
 
 class Fold(NamedTuple):
@@ -45,6 +45,8 @@ class Work(NamedTuple):
     fixed_bytes: int = 0
     fold: Fold | None = None
     is_copy: bool = True
+    rolls: tuple[tuple[int, int], ...] = ()
+    """As in `Box`. A partition then holds whole rows of the innermost axis."""
 
 
 def _moving(height: int, runs: int, run_bytes: int) -> float:
@@ -101,14 +103,14 @@ def instructions(box: Box, work: Work) -> int:
     """Return about how many instructions a tile takes."""
     rows, blocks = box.shape[-2], -(-box.shape[-1] // PARTITIONS)
     turning = sum(2 * rows * blocks * x.parts for x in box.loads if is_turned(box.shape, x))
-    return work.steps + 2 * box.words + turning
+    return work.steps + 2 * (box.words + len(work.rolls)) + turning
 
 
 def fits(box: Box, work: Work) -> bool:
     """Return whether SBUF has room for the tiles that are in flight."""
     shape, size = tuple(box.shape), math.prod(box.shape[1:])
     moved = sum(math.prod(box.stored[1:]) * view.parts * view.unit for view in box.stores)
-    made = size * (work.element_bytes + 5 * len(box.masks)) + work.fixed_bytes
+    made = size * (work.element_bytes + 5 * len(box.masks) + 4 * len(work.rolls)) + work.fixed_bytes
     made += math.prod(box.stored[1:]) * work.fold.result_bytes if work.fold else 0
     for view in box.loads:
         units = size * view.parts
@@ -121,7 +123,7 @@ def fits(box: Box, work: Work) -> bool:
         if max(loaded, units) > _MAX_STRIDE:
             return False
         moved += loaded * view.unit
-    in_flight = 3 if work.cycles < _BOUND_CYCLES else 2 if most_in_a_trip(box, work) > 1 else 1
+    in_flight = 3 if work.cycles < BOUND_CYCLES else 2 if most_in_a_trip(box, work) > 1 else 1
     return made + in_flight * moved <= SBUF_BYTES
 
 

@@ -21,9 +21,15 @@ _MAX_COPIED_BYTES = 16 << 10
 _MIN_WIDTH = 64  # An instruction on fewer elements takes no less time.
 _MOST_IDLE = 116  # Partitions in use,
 _STACKED_CYCLES = 20  # and the work for each element from which filling the rest can pay.
+_NEAR = 1.06  # Tiles that come this near the floor end the search.
+_LEAST_SECONDS = 2e-6
 _SHORT = 8  # Such lengths are classes of their own, as are powers of two.
 _SHORT_STRIDE = 64
 _SCRATCH_SECONDS = 2 * 2 * PARTITIONS / costs.HBM_BYTES_PER_SECOND  # Per byte of a partition.
+
+
+class NoTileFits(Exception):
+    """SBUF has no room for the whole rows that a pass needs."""
 
 
 class Classes(NamedTuple):
@@ -134,7 +140,7 @@ def box_of(cut: Cut, moves: Sequence[Transfer], work: Work) -> Box:
         tuple(x.view for x in moves if bool(x.view.taps) == of) for of in (True, False)
     )
     streak = cut.counts[cut.axes[0]] if cut.shape[0] > 1 and any(map(is_kept, loads)) else 1
-    return Box(cut.shape, loads, stores, cut.stored, work.is_copy, streak=streak)
+    return Box(cut.shape, loads, stores, cut.stored, work.is_copy, (), streak, work.rolls)
 
 
 def _class(length: int, to_a_doubling: int) -> tuple[int, int]:
@@ -187,11 +193,9 @@ class _Search:
     ) -> None:
         self.bounds, self.streams, self.work, self.is_loose = bounds, streams, work, is_loose
         self.levels = 3 if work.is_copy else 2
-        stores = [x.view.strides for x in streams if x.is_store]
-        self.is_contiguous = all(
-            abs(x.view.strides[0]) <= x.view.parts for x in streams[bool(work.fold) :]
-        )
-        self.folded = [bool(work.fold) and not step for step in stores[0]]
+        lead = streams[bool(work.fold) and len(streams) > 1].view
+        self.is_contiguous = abs(lead.strides[0]) <= lead.parts
+        self.folded = [bool(work.fold) and not step for step in streams[0].view.strides]
         loose = [x.view.strides for x in streams if x.is_loose and is_loose]
         self.free = [
             axis
@@ -204,7 +208,7 @@ class _Search:
         bounds, sizes, fold = self.bounds, {}, self.work.fold
         for axis in order:
             least, most = bounds[axis]
-            height = PARTITIONS if axis == down else 1
+            height = PARTITIONS if axis == down and (axis or not self.work.rolls) else 1
             size = _size(least, most, min(first, room), height, len(bounds) == 1)
             if axis == down == 0 and self.is_contiguous:
                 size = max(size, min(_MIN_WIDTH, room, _size(least, most, most, 1, False)))
@@ -272,13 +276,15 @@ class _Search:
                 yield order, first
 
     def _rooms(self) -> Iterator[int]:
+        """Yield falling limits on the elements of a partition, from about what SBUF holds."""
         work, size = self.work, math.prod(most for _, most in self.bounds)
         moved = [x.view.parts * x.view.unit for x in self.streams]
-        in_flight = 3 if work.cycles < 30 else 2
+        in_flight = 3 if work.cycles < tile_costs.BOUND_CYCLES else 2
         each = work.element_bytes + in_flight * sum(moved[bool(work.fold) :])
         room = (tile_costs.SBUF_BYTES - work.fixed_bytes) // each
         room = min(room, _MAX_COPIED_BYTES // moved[0] if work.is_copy else _MAX_WIDTH)
-        room = min(room, max(_MIN_WIDTH, 1 << (size // PARTITIONS).bit_length()))
+        row = self.bounds[0][1] if work.rolls else 1
+        room = min(room, max(_MIN_WIDTH, row, 1 << (size // PARTITIONS).bit_length()))
         odd = room * 15 // 16 // _MIN_WIDTH * _MIN_WIDTH if work.fold else room  # Runs are even.
         room = 1 << max(1, room).bit_length() - 1
         if odd > room:
@@ -290,6 +296,8 @@ class _Search:
     def seconds(self, cut: Cut, is_in_place: bool) -> float:
         """Estimate a launch of these tiles. They take forever if they do not fit."""
         work, count = self.work, math.prod(cut.counts)
+        if work.rolls and (cut.axes[-1] or cut.shape[-1] < self.bounds[0][1]):
+            return math.inf
         box = box_of(cut, transfers(cut, self.streams), work)
         if work.fold:  # Partial results are placed later, and are few.
             box = box._replace(
@@ -307,20 +315,28 @@ class _Search:
         return tile_costs.core_seconds(box, work)[0] + moved_back * again
 
     def best(self, is_in_place: bool) -> tuple[float, Cut | None]:
+        """Try ever smaller tiles until that stops helping. Return the best, and its time."""
         lengths = [most for _, most in self.bounds]
         downs = sorted(range(len(lengths)), key=lengths.__getitem__)[-3:]
         found: dict[Cut, float] = {}
-        tried = 0
+        least, idle = math.inf, 0
         for room in self._rooms() if 0 in self.free else ():
             for (order, first), down in itertools.product(self._orders(room), downs):
                 if (plain := self.cut(order, first, room, down)) not in found:
                     cuts = (plain, *self.stacked(plain))
                     found.update((cut, self.seconds(cut, is_in_place)) for cut in cuts)
-            tried += min(found.values()) < math.inf
-            if tried == 4 or (tried and room <= _MIN_WIDTH):
+            before, least = least, min(found.values())
+            idle += before <= least < math.inf
+            if idle == 3 or least < _NEAR * _floor(lengths, self.streams, self.work):
                 break
-        chosen = min(found, key=found.__getitem__, default=None)
-        return (found[chosen], chosen) if chosen else (math.inf, None)
+        return (least, min(found, key=found.__getitem__)) if least < math.inf else (least, None)
+
+
+def _floor(lengths: Sequence[int], streams: Sequence[Stream], work: Work) -> float:
+    """Return a time that no tiles can beat."""
+    moved = sum(x.view.parts * x.view.unit for x in streams if all(x.view.strides))
+    each = max(work.cycles / costs.VECTOR_ELEMENTS_PER_SECOND, moved / costs.HBM_BYTES_PER_SECOND)
+    return each * math.prod(lengths) + _LEAST_SECONDS
 
 
 @functools.lru_cache(maxsize=1024)
@@ -350,21 +366,21 @@ def choose(
     is_in_place: bool = False,
 ) -> Cut:
     """Return the best tile. In place, those that are moved back go through scratch."""
-    moved = sum(x.view.parts * x.view.unit for x in streams if all(x.view.strides))
-    each = max(work.cycles / costs.VECTOR_ELEMENTS_PER_SECOND, moved / costs.HBM_BYTES_PER_SECOND)
-    floor, least, chosen = each * math.prod(lengths), math.inf, None
+    floor, least, chosen = _floor(lengths, streams, work), math.inf, None
     for to_a_doubling, every_axis, extra, share in ways:
         if len(lengths) > 2:  # Loops seldom shrink such views.
             extra, share = extra / 4, share / 4
-        if floor * (1 + share) + extra >= least:
+        if _NEAR * floor * (1 + share) + extra >= least:
             continue
         bounds = tuple(
             _class(n, to_a_doubling * (every_axis or axis == len(lengths) - 1))
             for axis, n in enumerate(lengths)
         )
+        bounds = ((lengths[0],) * 2, *bounds[1:]) if work.rolls else bounds
         given = tuple(map(_as_data, streams)) if every_axis else streams
         seconds, cut = _best(bounds, given, work, every_axis, is_in_place)
         if seconds * (1 + share) + extra < least:
             least, chosen = seconds * (1 + share) + extra, cut
-    assert chosen
+    if chosen is None:
+        raise NoTileFits
     return chosen

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._context.errors import Declined
 from .._runtime import costs
 from .._tiles.views import TABLE, Box, View
 from . import tile_costs, tile_shapes
@@ -23,7 +24,8 @@ Words = NDArray[np.int64]
 NO_BASE = -1
 COPY = Work()
 _BARRIER_SECONDS = 2e-6 + tile_costs.LATENCY_SECONDS
-_STENCIL_RADIUS = 4
+STENCIL_RADIUS = 4
+_MAX_TILES, _MAX_COPIED_TILES = 1 << 17, 1 << 20
 _MAX_REPEATED_STEPS = 300  # A longer formula is traced once, although some tiles then do more.
 
 
@@ -68,7 +70,7 @@ class Tiles(NamedTuple):
 
 def is_near(strides: Sequence[int], distance: int) -> bool:
     """Return whether two views that lie so far apart are neighbours in a stencil."""
-    return abs(distance) <= _STENCIL_RADIUS * sum(sorted(filter(None, map(abs, strides)))[:2])
+    return abs(distance) <= STENCIL_RADIUS * sum(sorted(filter(None, map(abs, strides)))[:2])
 
 
 class _Axis(NamedTuple):
@@ -78,7 +80,7 @@ class _Axis(NamedTuple):
 
 
 def _simplified(
-    shape: Sequence[int], operands: Sequence[Operand], lead: int
+    shape: Sequence[int], operands: Sequence[Operand], lead: int, keeps_rows: bool
 ) -> tuple[list[_Axis], list[int]]:
     """Return the fewest axes, rising in the order of operand `lead`, and the first offsets."""
     offsets = [x.view.taps[0][1] if x.view.taps else 0 for x in operands]
@@ -95,7 +97,8 @@ def _simplified(
     axes: list[_Axis] = []
     for axis in given:
         length, strides, shifts = axes[-1] if axes else (0, (), ())
-        if not any(shifts) and tuple(length * step for step in strides) == axis.strides:
+        may_merge = not any(shifts) and len(axes) > keeps_rows
+        if may_merge and tuple(length * step for step in strides) == axis.strides:
             axes[-1] = _Axis(
                 length * axis.length, strides, tuple(length * by for by in axis.shifts)
             )
@@ -124,6 +127,8 @@ class Region(NamedTuple):
 
     def tiles(self, cut: Cut, work: Work) -> Tiles:
         """Return the tiles of a cut."""
+        if math.prod(cut.counts) > (_MAX_COPIED_TILES if work.is_copy else _MAX_TILES):
+            raise Declined("the views have too many short axes")
         moves = sorted(tile_shapes.transfers(cut, self.streams), key=lambda x: not x.view.taps)
         indices = self.indices(cut)
         strides = np.array([self.streams[x.stream].view.strides for x in moves]).T
@@ -179,9 +184,11 @@ def _region(
     return Region(lengths, *zip(*stores, *_streams(loads, shares), strict=True))
 
 
-def regions(shape: Sequence[int], operands: Sequence[Operand], lead: int = 0) -> list[Region]:
+def regions(
+    shape: Sequence[int], operands: Sequence[Operand], lead: int = 0, keeps_rows: bool = False
+) -> list[Region]:
     """Return the regions of a pass. Its stores are the first operands."""
-    axes, offsets = _simplified(shape, operands, lead)
+    axes, offsets = _simplified(shape, operands, lead, keeps_rows)
     spans = [itertools.pairwise(sorted({0, *axis.shifts, axis.length})) for axis in axes]
     return [_region(axes, each, operands, offsets) for each in itertools.product(*spans)]
 
@@ -220,7 +227,7 @@ def tiles_of(
     """Return the tiles of a pass that stores an element for each element."""
     return gathered(
         region.tiles(tile_shapes.choose(*region[:2], work, ways, is_in_place), work)
-        for region in regions(shape, operands)
+        for region in regions(shape, operands, keeps_rows=bool(work.rolls))
     )
 
 

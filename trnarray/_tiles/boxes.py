@@ -36,12 +36,20 @@ def table_words(
 
 def inputs_of(box: Box, loaded: Sequence[Loaded]) -> dict[int, Tensor]:
     """Return the tile of each input of a formula."""
-    return {
+    inputs = {
         slot + part: tile.grid(shift + part)
         for tile, view in zip(loaded, box.loads, strict=True)
         for slot, shift in view.taps
         for part in range(view.parts)
     }
+    return inputs | {slot: _rolled(inputs[slot], by) for slot, by in box.rolls}
+
+
+def _rolled(rows_sb: Tensor, by: int) -> Tensor:
+    rolled_sb, rest = sbuf(rows_sb.shape, rows_sb.dtype), rows_sb.shape[2] - by
+    for to, at in ((slice(by, None), slice(rest)), (slice(by), slice(rest, None))):
+        nisa.tensor_copy(dst=rolled_sb[:, :, to], src=rows_sb[:, :, at], engine=nisa.engine.scalar)
+    return rolled_sb
 
 
 def with_scratch(given: Sequence[Tensor | None], scratch: Sequence[int]) -> list[Tensor]:

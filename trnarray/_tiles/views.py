@@ -50,6 +50,8 @@ class Box(NamedTuple):
     """For each skip, the step of a position along each level. Earlier positions do not count."""
     streak: int = 1
     """So many tiles in a row differ only along the axis of the partitions."""
+    rolls: Sequence[Sequence[int]] = ()
+    """Inputs that are rolled along the last level once they are loaded, and by how much."""
     barrier: int | None = None
     """The buffer that both cores must have finished with first."""
     start: int = 0

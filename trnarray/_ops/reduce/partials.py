@@ -142,7 +142,7 @@ def _plan(
         ),
     )
 
-    def add(tiles: Tiling, loads: list[tiling.Operand]) -> Sequence[Any]:
+    def add(tiles: Tiling, loads: list[tiling.Operand], _: Work) -> Sequence[Any]:
         lead = next((at for at, x in enumerate(loads, 1) if _is_full(x, shape)), 0)
         regions = tiling.regions(shape, [store, *loads], lead)
         ways = planner.ways
@@ -175,7 +175,8 @@ def _plan(
         return names, terms, _finishing(recipe), result.name, partials
 
     kept = [axis for axis, step in enumerate(store.view.strides) if step]
-    return planner.plan(add, not any(x.shifts[axis] for x in planner.loads for axis in kept))
+    may_cut = not any(x.shifts[axis] for x in planner.loads for axis in kept)
+    return planner.plan(add, may_cut, may_roll=False)
 
 
 def _is_full(x: tiling.Operand, shape: Sequence[int]) -> bool:

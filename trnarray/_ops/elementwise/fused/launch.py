@@ -1,10 +1,11 @@
 """Plan and launch a formula on views that its kernel can reach."""
 
+import contextlib
 import enum
 import functools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ...._array.array import Array
 from ...._context.errors import Declined
 from ...._memory import tiling
 from ...._memory.tile_costs import PARTITIONS, Work
+from ...._memory.tile_shapes import NoTileFits
 from ...._memory.tiling import COPY, Table, Tiling
 from ...._schedule import routes
 from ...._tiles.views import TABLE, View
@@ -22,7 +24,6 @@ from .storage import tile_format
 
 _MAX_REGIONS = 125
 _MAX_SCRATCH_WORDS = 1 << 29
-_MAX_TILE_WORDS = 1 << 21
 _INSTRUCTION_SECONDS = 60e-9  # Its time to compile, spread over 10,000 launches.
 
 
@@ -40,6 +41,14 @@ class Plan(NamedTuple):
     tiling: str
     table: Table
     seconds: float
+
+
+Add = Callable[[Tiling, list[tiling.Operand], Work], Sequence[Any]]
+_Layout = tuple[Tiling, tuple[Any, ...], Sequence[Any]]
+
+
+def _regions(loads: Sequence[tiling.Operand]) -> int:
+    return math.prod(len({0, *shifts}) for shifts in zip(*(x.shifts for x in loads), strict=True))
 
 
 class Planner:
@@ -112,33 +121,51 @@ class Planner:
             launch.add(tiles, COPY)
         return tiling.Operand(view._replace(taps=((x.view.taps[0][0], 0),)))
 
-    def plan(
-        self, add: Callable[[Tiling, list[tiling.Operand]], Sequence[Any]], may_cut: bool = True
-    ) -> Plan:
-        """Have `add` lay out tiles for the loads. What it returns joins the kernel's constants.
+    def _rolled_on_chip(self) -> tuple[list[tiling.Operand], Work] | None:
+        """Return loads that leave a stencil's rolls along the result's rows to SBUF."""
+        (store, *_), length = self.stores, self.shape[-1]
+        rolled = [x for x in self.loads if x.shifts[-1] and x.view.strides[-1]]
+        reach = max((min(x.shifts[-1], length - x.shifts[-1]) for x in rolled), default=math.inf)
+        if store.view.strides[-1] != store.view.parts or reach > tiling.STENCIL_RADIUS:
+            return None
+        rolls = [
+            (x.view.taps[0][0] + at, x.shifts[-1]) for x in rolled for at in range(x.view.parts)
+        ]
+        loads = [x._replace(shifts=(*x.shifts[:-1], 0)) for x in self.loads]
+        return loads, self.work._replace(rolls=tuple(rolls))
 
-        Rolled operands are read in place, in regions between the places where they wrap around.
-        Where that would trace a long formula too often, the launch starts by copying them.
+    def _layouts(self, add: Add, may_cut: bool, may_roll: bool) -> Iterator[_Layout]:
+        """Yield the launch for each way to read rolled operands.
+
+        They are read in place, in regions between the places where they wrap around. Where that
+        would trace a long formula too often, the launch starts by copying them.
         """
-        cuts = [len({0, *shifts}) for shifts in zip(*(x.shifts for x in self.loads), strict=True)]
-        regions, found = math.prod(cuts), []
-        may_cut = may_cut and regions <= _MAX_REGIONS and tiling.is_worth_repeating(self.work)
-        for copies in [False] * (regions == 1 or may_cut) + [True] * (regions > 1):
-            (launch, head), loads = self._started(), self.loads
-            if copies:
-                loads = [self._unrolled(launch, x) for x in loads]
-                launch.wait(TABLE - 1)
-            found.append((launch, head, add(launch, loads)))
+        is_rolled = _regions(self.loads) > 1
+        ways = [(self.loads, self.work)]
+        if is_rolled and may_roll and (on_chip := self._rolled_on_chip()):
+            ways.append(on_chip)
+        may_cut = may_cut and tiling.is_worth_repeating(self.work)
+        for loads, work in ways:
+            if _regions(loads) <= (_MAX_REGIONS if may_cut else 1):
+                launch, head = self._started()
+                with contextlib.suppress(NoTileFits):
+                    yield launch, head, add(launch, loads, work)
+        if is_rolled:
+            launch, head = self._started()
+            loads = [self._unrolled(launch, x) for x in self.loads]
+            launch.wait(TABLE - 1)
+            yield launch, head, add(launch, loads, self.work)
+
+    def plan(self, add: Add, may_cut: bool = True, may_roll: bool = True) -> Plan:
+        """Have `add` lay out tiles for the loads. What it returns joins the kernel's constants."""
         launch, head, more = min(
-            found, key=lambda x: x[0].seconds + _INSTRUCTION_SECONDS * x[0].instructions
+            self._layouts(add, may_cut, may_roll),
+            key=lambda x: x[0].seconds + _INSTRUCTION_SECONDS * x[0].instructions,
         )
-        table = launch.table()
-        if len(table.words) > _MAX_TILE_WORDS:
-            raise Declined("the views have too many short axes")
         if max(launch.scratch, default=0) >= _MAX_SCRATCH_WORDS:
             raise Declined("the result is too large to be stored twice")
         constants = [self.written, head, launch.scratch, launch.boxes, *more]
-        return Plan(json.dumps(constants, separators=(",", ":")), table, launch.seconds)
+        return Plan(json.dumps(constants, separators=(",", ":")), launch.table(), launch.seconds)
 
 
 @functools.lru_cache(maxsize=2048)
@@ -150,12 +177,12 @@ def _plan(
     inputs = [Placed(*x) for x in placed[len(recorded.dtypes) :]]
     read = sorted({x.buffer for x in inputs if 0 <= x.buffer < planner.written})
 
-    def add(launch: Tiling, loads: list[tiling.Operand]) -> tuple[()]:
+    def add(launch: Tiling, loads: list[tiling.Operand], work: Work) -> tuple[()]:
         if overlap is not Overlap.OTHER:  # Other tiles may be writing the gaps.
             loads = [
                 x._replace(view=x.view._replace(gaps=x.view.buffer not in read)) for x in loads
             ]
-        operands, work = [*planner.stores, *loads], planner.work
+        operands = [*planner.stores, *loads]
         parts = tiling.tiles_of(
             planner.shape, operands, work, planner.ways, overlap is Overlap.SAME
         )
