@@ -14,6 +14,7 @@ TOPICS = [
     *("programs", "core", "fusion", "matmul", "wide_products", "elementwise", "reductions", "fft"),
     *("float64", "linalg", "einsum", "random", "sparse", "sorting", "counting", "ndimage", "jit"),
     "first_runs",
+    "views",
 ]
 
 

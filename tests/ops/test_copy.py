@@ -30,7 +30,7 @@ def test_any_view_is_copied_to_any_view(dtype):
         shape = tuple(int(n) for n in rng.integers(1, [40000, 300, 30, 9, 5][ndim - 1], ndim))
         (src_shape, src), (dst_shape, dst) = random_view(rng, shape), random_view(rng, shape)
         a, b = random_bits(rng, src_shape, dtype), random_bits(rng, dst_shape, dtype)
-        x, y = xp.asarray(a), xp.asarray(b)
+        x, y = xp.array(a), xp.array(b)
         dst(xp, y)[...] = src(xp, x)
         dst(np, b)[...] = src(np, a)
         assert_same_bits(y, b)
@@ -40,22 +40,22 @@ def test_any_view_is_copied_to_any_view(dtype):
 @pytest.mark.parametrize("shape", [(16, 17), (129, 1030), (3, 700, 140), (2, 5000)])
 def test_transposes_keep_every_bit(dtype, shape):
     a = random_bits(np.random.default_rng(2), shape, dtype)
-    assert_same_bits(xp.asarray(xp.asarray(a).mT, copy=True), a.mT)
+    assert_same_bits(xp.asarray(xp.array(a).mT, copy=True), a.mT)
 
 
 @pytest.mark.parametrize("value_shape", [(), (1, 1, 1), (131,), (259, 1), (1, 259, 131)])
 def test_assignment_broadcasts(value_shape):
     rng = np.random.default_rng(3)
     a, value = rng.standard_normal((260, 133)), rng.standard_normal(value_shape)
-    x = xp.asarray(a)
-    x[1:, 1:-1] = xp.asarray(value)
+    x = xp.array(a)
+    x[1:, 1:-1] = xp.array(value)
     a[1:, 1:-1] = value
     assert_same_bits(x, a)
 
 
 def test_overlapping_assignment_reads_the_old_values():
     a = np.arange(1000.0)
-    x = xp.asarray(a)
+    x = xp.array(a)
     x[1:] = x[:-1]
     x[...] = x[::-1]
     a[1:] = a[:-1].copy()

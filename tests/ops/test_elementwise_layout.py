@@ -44,7 +44,7 @@ def test_any_views_broadcast_into_any_view(strict, shape, dtype):
         thin = tuple(n if rng.random() < 0.6 else 1 for n in shape)[rng.integers(0, 2) :]
         bases, views = zip(*(random_view(rng, s) for s in (shape, thin, shape)), strict=True)
         hosts = [whole_numbers(rng, base, dtype) for base in bases]
-        arrays = [xp.asarray(host) for host in hosts]
+        arrays = [xp.array(host) for host in hosts]
         a, b, c = (view(np, host) for view, host in zip(views, hosts, strict=True))
         x, y, z = (view(xp, array) for view, array in zip(views, arrays, strict=True))
         assert_same(y - x, b - a)
@@ -94,7 +94,7 @@ def test_many_tiles_loop_on_the_device(strict):
 
 def test_options_of_a_ufunc(strict):
     a, b = np.arange(-5, 5, dtype=np.int16), np.linspace(0, 1, 10, dtype=np.float32)
-    x, y = xp.asarray(a), xp.asarray(b)
+    x, y = xp.array(a), xp.array(b)
     assert_same(xp.add(x, x, dtype=xp.float64), np.add(a, a, dtype=np.float64))
     assert_same(xp.add(x, 2.5, out=y, where=x > 0), np.add(a, 2.5, out=b, where=a > 0))
     assert_same(xp.add(y, y, out=x, casting="unsafe"), np.add(b, b, out=a, casting="unsafe"))
@@ -194,7 +194,7 @@ def test_a_heat_stencil_moves_the_grid_once_each_way(auto):
 
     a = np.random.default_rng(4).random((2048, 2048), np.float32)
     with xp.profile() as p:
-        result = heat(xp.asarray(a))
+        result = heat(xp.array(a))
     edges = 50 * 4 * a[0].nbytes
     assert a.nbytes <= p.bytes_to_device <= a.nbytes + edges
     assert a.nbytes <= p.bytes_to_host <= a.nbytes + edges

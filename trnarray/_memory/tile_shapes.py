@@ -205,7 +205,8 @@ class _Search:
 
     def cut(self, order: Sequence[int], first: int, room: int, down: int) -> Cut:
         """Fill a partition along the axes in `order`, the first with at most `first` elements."""
-        bounds, sizes, fold = self.bounds, {}, self.work.fold
+        bounds, fold = self.bounds, self.work.fold
+        sizes: dict[int, int] = {}
         for axis in order:
             least, most = bounds[axis]
             height = PARTITIONS if axis == down and (axis or not self.work.rolls) else 1

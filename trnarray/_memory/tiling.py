@@ -138,7 +138,7 @@ class Region(NamedTuple):
             self.starts(cut, indices) @ strides + firsts,
             tuple(self.bases[x.stream] for x in moves),
             tuple(x.ramp for x in moves),
-            (indices >= cut.fixed).any(axis=1),
+            np.count_nonzero(indices >= cut.fixed, axis=1) > 0,
         )
 
 

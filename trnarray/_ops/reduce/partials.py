@@ -71,7 +71,7 @@ def _masked(region: Region, cut: Cut, tiles: Tiles, work: Work) -> list[Tiles]:
         box=tiles.box._replace(masks=tuple(cut.steps(units[axis]) for axis in axes)),
         entries=np.hstack([tiles.entries, skips.astype(np.float32).view(np.int32)]),
     )
-    needs = (indices >= cut.fixed)[:, axes].any(axis=1)
+    needs = np.count_nonzero((indices >= cut.fixed)[:, axes], axis=1) > 0
     if np.count_nonzero(~needs) < 4 or not tiling.is_worth_repeating(work):
         return [masked]
     return [tiles.only(~needs), masked.only(needs)]

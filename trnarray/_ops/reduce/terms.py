@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from ..._array.array import Array
 from ..._array.dtypes import DType
@@ -29,12 +30,13 @@ def unchanged(*operands: fused.Value) -> tuple[fused.Value, ...]:
     return operands
 
 
-class _Then(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Then:
     """A formula of the first `count` operands, and then `outer` of its result and the others."""
 
     inner: Formula
     constants: tuple[Hashable, ...]
-    count: int  # type: ignore[assignment]
+    count: int
     outer: Formula
 
     def __call__(self, *arguments: Any) -> Any:

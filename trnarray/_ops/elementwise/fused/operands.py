@@ -116,7 +116,7 @@ class Bound:
         """Start a kernel of `MAX_BUFFERS`. Its table has the scalars after `first_words`."""
         words = np.frombuffer(first_words + self.scalars + table.at(self.bases).tobytes(), np.int32)
         spare = [None] * (MAX_BUFFERS - len(self.writes) - len(self.reads) - 1)
-        reads = [*self.reads, routes.constant(words)]
+        reads = (*self.reads, routes.constant(words))
         routes.launch(
             kernel, self.writes, reads, *spare, *constants, seconds=seconds, overwrite=overwrite
         )
