@@ -245,7 +245,7 @@ def timed(name, shape, dtype):
 
 def test_modelled_time_of_batches():
     seconds, launches = timed("fft", (1024, 4096), np.complex64)
-    assert (seconds <= 0.5e-3, launches) == (True, 1)
+    assert (seconds <= 0.35e-3, launches) == (True, 1)
     for n, factor in [(1000, 2), (2310, 2), (4099, 8)]:
         assert timed("fft", (1024, n), np.complex64)[0] / n <= factor * seconds / 4096
     assert timed("rfft", (1024, 4096), np.float32)[0] <= 0.65 * seconds

@@ -18,6 +18,7 @@ import nki.language as nl
 
 from ..._tiles.basics import Tensor, psum, sbuf, spans
 from .fft_lines import (
+    TRANSFER_WORDS,
     Axis,
     Box,
     Lines,
@@ -32,7 +33,7 @@ from .fft_lines import (
 )
 
 _CHUNK = 512  # Points for one Vector instruction: it starts as soon as the matmuls have made them.
-_OVERLAPPED_WIDTH = 9000
+_OVERLAPPED_WIDTH = 9000  # Up to this, four tiles fit.
 _LIFT = 2.0**64
 _ABOVE_LIFT = 0x60000000  # One of these exponent bits is set in every number from 2^-63 up.
 
@@ -48,7 +49,12 @@ def _lift(x_sb: Tensor) -> Tensor:
     """
     shape, vector = x_sb.shape[:2], nisa.engine.vector
     bits_sb, up_sb, down_sb = (sbuf(shape, t) for t in (nl.int32, nl.float32, nl.float32))
-    nisa.tensor_reduce(dst=bits_sb, op=nl.bitwise_or, data=x_sb.view(nl.int32), axis=(2,))
+    parts = list(spans(x_sb.shape[2], TRANSFER_WORDS))
+    each_sb = sbuf((*shape, len(parts)), nl.int32)
+    for at, (first, count) in enumerate(parts):
+        part = x_sb.view(nl.int32)[:, :, first : first + count]
+        nisa.tensor_reduce(dst=each_sb[:, :, at], op=nl.bitwise_or, data=part, axis=(2,))
+    nisa.tensor_reduce(dst=bits_sb, op=nl.bitwise_or, data=each_sb, axis=(2,))
     nisa.tensor_scalar(bits_sb, bits_sb, nl.bitwise_and, _ABOVE_LIFT, engine=vector)
     nisa.tensor_scalar(
         up_sb, bits_sb, nl.equal, 0.0, op1=nl.multiply, operand1=_LIFT, engine=vector
@@ -60,9 +66,10 @@ def _lift(x_sb: Tensor) -> Tensor:
 
 
 def _rescale(x_sb: Tensor, factors_sb: Tensor, words: int) -> None:
-    for line, count in spans(x_sb.shape[1], max(1, 2 * _CHUNK // words)):
-        piece = x_sb[:, line : line + count, :words]
-        _combine(piece, piece, within(factors_sb, line, [1, count], [0, words]), nl.multiply)
+    lines = spans(x_sb.shape[1], max(1, 2 * _CHUNK // words))
+    for (line, count), (first, some) in itertools.product(lines, spans(words, TRANSFER_WORDS)):
+        piece = x_sb[:, line : line + count, first : first + some]
+        _combine(piece, piece, within(factors_sb, line, [1, count], [0, some]), nl.multiply)
 
 
 def _quarantine(x_sb: Tensor, down_sb: Tensor) -> None:
@@ -205,13 +212,15 @@ def transform(
     """Transform every line of `boxes`."""
     out, data, table = (buffer.view(nl.float32) for buffer in (dst, src, table))
     matrices = {step[1]: load_matrix(table, *step[1]) for step in steps if step[0] == "matrix"}
-    first_matrix = next(at for at, step in enumerate(steps) if step[0] == "matrix")
+    stages = [at for at, step in enumerate(steps) if step[0] == "matrix"]
 
     def phases(lines: Lines) -> Iterator[None]:
         x_sb = lines.load(data, source, width)
         yield
         for at, (name, *arguments) in enumerate(steps):
-            if at == first_matrix:
+            if at == stages[0]:
+                yield
+            if at == stages[-1]:
                 yield
             if name == "clear":
                 clear(x_sb, *arguments)
@@ -230,9 +239,11 @@ def transform(
         yield
         lines.store(out, target, x_sb)
 
-    # Where three tiles fit, Vector prepares one while the Tensor Engine works on another.
-    widest = max(width, *(step[2] for step in steps if step[0] == "matrix"))
-    turns = (0, 1, 0, 1, 2) if widest <= _OVERLAPPED_WIDTH else (0,) * 5
+    # Each turn is the next phase of the tile that is so many behind the newest. Vector prepares one
+    # tile while the Tensor Engine takes turns at two others, and so never waits for twiddles.
+    turns = (0, 0, 1, 2, 2, 2) if len(stages) > 1 else (0, 1, 1, 0, 1, 2)
+    if max(width, *(steps[at][2] for at in stages)) > _OVERLAPPED_WIDTH:
+        turns = (0,) * 6
     tiles = [phases(lines) for lines in this_cores_lines(bases, boxes)]
     for newest, behind in itertools.product(range(len(tiles) + 2), turns):
         if 0 <= newest - behind < len(tiles):

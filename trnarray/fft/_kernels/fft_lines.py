@@ -34,6 +34,8 @@ Side = tuple[int, int, int]
 """The elements of a line, their stride, and the words of each."""
 
 TARGET, SOURCE, TABLE = range(3)
+TRANSFER_WORDS = 2048
+"""A longer line moves in parts, so that work on one part overlaps the transfer of another."""
 
 
 def corners(axes: Sequence[Axis], starts: Sequence[int]) -> Iterator[list[int]]:
@@ -92,10 +94,12 @@ class Lines(NamedTuple):
     def _window(self, flat: Tensor, operand: int, offset: int, *levels: Sequence[int]) -> Tensor:
         return window(flat, self.bases[operand], self.starts[operand] + offset, levels)
 
-    def _rows(self, flat: Tensor, operand: int, words: int) -> Tensor:
+    def _rows(self, flat: Tensor, operand: int, words: int) -> Iterator[tuple[slice, Tensor]]:
+        """Yield parts of consecutive lines, and their places in HBM."""
         across = _merged([[axis[1 + operand], axis[0]] for axis in self.across])
-        inner = _merged([[self.deep[1 + operand], self.deep[0]], [1, words]])
-        return self._window(flat, operand, 0, *across, *inner)
+        for first, count in spans(words, TRANSFER_WORDS):
+            inner = _merged([[self.deep[1 + operand], self.deep[0]], [1, count]])
+            yield slice(first, first + count), self._window(flat, operand, first, *across, *inner)
 
     def _strips(
         self, flat: Tensor, operand: int, side: Side
@@ -124,8 +128,8 @@ class Lines(NamedTuple):
         if count * words < width:
             clear(x_sb, count * words, width - count * words)
         if stride == words:
-            origin = self._rows(source, SOURCE, count * words)
-            nisa.dma_copy(dst=x_sb[:, :, : count * words], src=origin)
+            for part, origin in self._rows(source, SOURCE, count * words):
+                nisa.dma_copy(dst=x_sb[:, :, part], src=origin)
             return x_sb
         for first, place, strip_sb, levels, step in self._strips(source, SOURCE, side):
             nisa.dma_copy(dst=strip_sb, src=place)
@@ -142,8 +146,8 @@ class Lines(NamedTuple):
         """Write the start of each line of a tile."""
         (count, stride, words), (rows, depth, width) = side, x_sb.shape
         if stride == words:
-            place = self._rows(target, TARGET, count * words)
-            nisa.dma_copy(dst=place, src=x_sb[:, :, : count * words])
+            for part, place in self._rows(target, TARGET, count * words):
+                nisa.dma_copy(dst=place, src=x_sb[:, :, part])
             return
         for first, place, strip_sb, levels, step in self._strips(target, TARGET, side):
             height = strip_sb.shape[0]
