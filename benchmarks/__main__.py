@@ -11,7 +11,19 @@ from . import matmul, npbench, report
 from .harness import accelerator
 
 TOPICS = [
-    *("programs", "core", "fusion", "matmul", "wide_products", "elementwise", "reductions", "fft"),
+    *(
+        "programs",
+        "first_runs",
+        "core",
+        "fusion",
+        "views",
+        "float64",
+        "matmul",
+        "wide_products",
+        "elementwise",
+        "reductions",
+        "fft",
+    ),
     *("float64", "linalg", "einsum", "random", "sparse", "sorting", "counting", "ndimage", "jit"),
     "first_runs",
     "views",

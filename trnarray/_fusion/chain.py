@@ -36,7 +36,8 @@ _chain = functools.lru_cache(maxsize=1024)(Chain)
 def chain_of(nodes: Iterable[Node], results: Sequence[Node]) -> tuple[Chain, list[Any], Shifts]:
     """Return the chain of `nodes`, and its inputs. A view that is read twice is one input."""
     inputs: list[Any] = []
-    shifts, steps = [], []
+    shifts = []
+    steps: list[tuple[Form, tuple[int, ...]]] = []
     places: dict[Any, int] = {}
     for node in nodes:
         references = []

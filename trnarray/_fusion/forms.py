@@ -1,7 +1,7 @@
 """Forms: all that one step of a chain is, apart from its shapes and its values."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Form:
         self.host: Callable[..., Any] = _cast if op is ops.ASTYPE else host
 
 
-def _class_of(x: Any) -> Hashable:
+def _class_of(x: Any) -> Any:
     """Return the dtype of an operand, or a number that is promoted and fits as it does."""
     if type(x) is int:
         return int, (1 << x.bit_length()) - 1 if x >= 0 else -1 << (~x).bit_length()

@@ -19,8 +19,8 @@ from .._context.context import CONTEXT
 from .._context.errors import Declined
 from .._context.profile import PACKAGE
 from .._context.settings import setting
+from .._memory.reach import may_overlap_itself, unbroadcast
 from .._memory.residence import address
-from .._memory.storage import may_overlap_itself, unbroadcast
 from .._ops.elementwise import fused
 from .._ops.elementwise.operations import UFUNCS
 from .._runtime.device import CPU, Device

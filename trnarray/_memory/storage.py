@@ -20,13 +20,11 @@ from __future__ import annotations
 
 import enum
 import math
-import sys
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
 from .._context import clock
 from .._context.settings import overridden, setting
@@ -35,6 +33,7 @@ from .._runtime.base import Bytes, DeviceError, OutOfMemory, Unavailable, family
 from .._runtime.device import CPU, Accelerator, Device, accelerator, lock_of
 from . import memory, strided
 from .layout import Layout, Values, dense_layout
+from .reach import Borrowed, Lease, Span, may_overlap_itself, unbroadcast
 from .residence import Residence, address
 
 _PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
@@ -58,69 +57,6 @@ class _Edit(enum.Enum):
     FINAL = "it has written, and the old values are gone"
 
 
-class _Lease:
-    """The owner of exported memory. NumPy keeps it alive through every view of the export."""
-
-    def __init__(self, host: Bytes) -> None:
-        self.host = host
-        self.__array_interface__: dict[str, Any] = host.__array_interface__
-
-
-def unbroadcast(view: Values) -> Values:
-    """Return `view` without the repeats along axes of stride 0."""
-    if 0 not in view.strides:
-        return view
-    return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
-
-
-def may_overlap_itself(view: Values) -> bool:
-    """Return whether two elements of `view` might share a byte."""
-    reach = view.itemsize
-    for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
-        if length > 1 and stride < reach:
-            return True
-        reach += (length - 1) * stride
-    return False
-
-
-class _Span:
-    """Presents all the bytes that `values` reaches across, and keeps them alive."""
-
-    def __init__(self, values: Values) -> None:
-        self.values = values
-        low, high = byte_bounds(values) if values.size else (address(values),) * 2
-        self.__array_interface__ = {
-            "version": 3,
-            "typestr": "|u1",
-            "shape": (high - low,),
-            "data": (low, not values.flags.writeable),
-        }
-
-
-class _Borrowed:
-    """Presents an owner's ndarray, of which it holds the only references that are ours."""
-
-    def __init__(self, values: Values) -> None:
-        while isinstance(values.base, np.ndarray) and not values.flags.owndata:
-            values = values.base
-        self.owner = values
-
-    def is_reachable(self) -> bool:
-        """Return whether anyone else can still reach the memory."""
-        if not self.owner.flags.owndata or weakref.getweakrefcount(self.owner):
-            return True
-        return sys.getrefcount(self.owner) > _SOLE_REFERENCES
-
-
-def _sole_references() -> int:
-    """What `getrefcount` says of an attribute that nothing else holds varies with the Python."""
-    borrowed = _Borrowed(np.empty(0))
-    return sys.getrefcount(borrowed.owner)
-
-
-_SOLE_REFERENCES = _sole_references()
-
-
 class Storage(Residence):
     """Bytes that any number of arrays view. A `view` argument is a NumPy view of `host`.
 
@@ -141,7 +77,7 @@ class Storage(Residence):
     _accelerator: Accelerator | None = None
     _patches: Sequence[Values] = ()
     _loans: Sequence[tuple[Callable[[], object], Values]] = ()
-    _lease: Callable[[], _Lease | None] = type(None)
+    _lease: Callable[[], Lease | None] = type(None)
     _loans_are_stale = False
     _pieces_read = 0
     _edit = _Edit.NONE
@@ -154,8 +90,7 @@ class Storage(Residence):
         """
         if device is CPU and values.nbytes <= UNWATCHED_BYTES:
             return cls(device, values)
-        borrowed = _Borrowed(values)
-        vars(borrowed)["__array_interface__"] = values.__array_interface__
+        borrowed = Borrowed(values)
         storage = cls(device, np.asarray(borrowed).view(values.dtype))
         storage._loans = [(borrowed.is_reachable, storage.host)]
         return storage
@@ -164,7 +99,7 @@ class Storage(Residence):
     def host(self) -> Bytes:
         """The host copy."""
         if self._host is None:
-            self._host = np.asarray(_Span(self.whole))
+            self._host = np.asarray(Span(self.whole))
         return self._host
 
     @property
@@ -338,20 +273,20 @@ class Storage(Residence):
         export.flags.writeable &= view.flags.writeable
         return export
 
-    def _standing_lease(self) -> _Lease:
+    def _standing_lease(self) -> Lease:
         """On `cpu` it matters only whether any export lives, so they share one lease."""
         with lock_of(CPU):
             if not (lease := self._lease()):
-                lease = _Lease(self.host)
+                lease = Lease(self.host)
                 self._lease = weakref.ref(lease)
         return lease
 
-    def _new_lease(self, view: Values) -> _Lease:
+    def _new_lease(self, view: Values) -> Lease:
         """Lend `view`. Once there are many loans, all later ones share a lease on the whole."""
         if lease := self._lease():
             self.read(self.host)
             return lease
-        lease, is_last = _Lease(self.host), len(self._loans) >= _MAX_LOANS
+        lease, is_last = Lease(self.host), len(self._loans) >= _MAX_LOANS
         lent = self.host if is_last else unbroadcast(view)
         self.read(lent)
         if lent.size:

@@ -15,7 +15,8 @@ Axes = tuple[int, ...]
 
 
 def _corner(values: Values) -> Values:
-    return values[(*[slice(2)] * values.ndim, ...)]
+    key: Any = *[slice(2)] * values.ndim, ...
+    return values[key]
 
 
 @functools.lru_cache(maxsize=1024)
