@@ -4,9 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from . import check, demo, info, run
+from . import check, compile, demo, info, run
 
-_COMMANDS = {"demo": demo, "check": check, "run": run}
+_COMMANDS = {"demo": demo, "check": check, "run": run, "compile": compile}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

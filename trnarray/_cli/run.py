@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from .._context.late import api
 from .._context.profile import profile
-from .._context.settings import set_config, setting
+from .._context.settings import config, set_config, setting
 from .._runtime.device import SIM
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def add_program_arguments(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's arguments."""
     parser.add_argument("--preview", action="store_true", help="estimate the time on Trainium")
+    parser.add_argument("--cold", action="store_true", help="on sim, start with nothing compiled")
     parser.add_argument("--profile", action="store_true", help="print where operations ran")
     parser.add_argument("--json", metavar="FILE", help="write the profile's totals")
     add_program_arguments(parser)
@@ -54,6 +55,7 @@ def program_of(args: argparse.Namespace) -> "Program":
 
 def _watch(args: argparse.Namespace, totals: TextIO | None, stack: ExitStack) -> None:
     """Profile until `stack` closes, and then report, even if the program has failed."""
+    from .._compile import first_runs
     from .._dropin import preview
 
     process = os.getpid()
@@ -64,13 +66,18 @@ def _watch(args: argparse.Namespace, totals: TextIO | None, stack: ExitStack) ->
         if totals:
             json.dump({name: getattr(collected, name) for name in _TOTALS}, totals, indent=2)
         if args.preview:
-            _print(preview.report(collected, own_seconds))
+            _print(preview.report(collected, own_seconds, first and first.extra_seconds))
         elif args.profile or setting("device") == SIM:
             _print(str(collected))
 
     stack.callback(report)
     own_seconds = stack.enter_context(preview.sampled()) if args.preview else {}
     collected = stack.enter_context(profile(small_arrays=not (args.preview or totals)))
+    first = None
+    if args.cold:
+        stack.enter_context(config(cold=True))
+    elif args.preview:
+        first = stack.enter_context(first_runs.estimated(collected))
     stack.callback(api.compute_waiting)  # `sys.exit` ends a program as well as its last line does.
 
 
@@ -84,15 +91,16 @@ def main(args: argparse.Namespace) -> int:
     """Run the program as `python` would. On `sim`, or if asked, a report goes to stderr."""
     with ExitStack() as stack:
         try:
-            if args.preview and args.device not in (None, SIM):
-                raise ValueError(f"--preview runs on the model, not on the device {args.device!r}")
+            if (args.preview or args.cold) and args.device not in (None, SIM):
+                option = "--preview" if args.preview else "--cold"
+                raise ValueError(f"{option} runs on the model, not on the device {args.device!r}")
             program = program_of(args)
             totals = args.json and stack.enter_context(open(args.json, "w", encoding="utf-8"))
         except (ValueError, RuntimeError, OSError) as error:
             print(f"trnarray run: {error}", file=sys.stderr)
             return 2
-        if args.preview:
-            set_config(device=SIM, values="host")
+        if args.preview or args.cold:
+            set_config(device=SIM, values="host" if args.preview else None)
         if args.profile or totals or setting("device") == SIM:
             _watch(args, totals, stack)
         program.run()

@@ -12,6 +12,7 @@ from time import perf_counter
 from types import FrameType
 
 from .._context.profile import Profile, Record
+from .._runtime.costs import LOAD_SECONDS
 from .callers import SCRIPT, TRNARRAY, kind_of
 
 _SAMPLE_SECONDS = 0.005
@@ -108,8 +109,24 @@ def _host_work(records: list[Record]) -> str:
     return _table(rows, 2) if groups else "  None of the work on large arrays."
 
 
-def report(profile: Profile, own: dict[str, float]) -> str:
-    """Return the preview of a run that has ended. `own` is what `sampled` gave."""
+def _runs(profile: Profile, first_run_loses: float | None) -> str:
+    if first_run_loses is None:
+        return "That is a first run, which starts with nothing compiled."
+    seconds, loading = profile.estimated_seconds, profile.programs * LOAD_SECONDS
+    return (
+        f"First run: {seconds + first_run_loses:.3f} s, as the host works on while others compile. "
+        "--cold plays it through.\n"
+        f"Later runs: {seconds + loading:.3f} s, with {loading:.1f} s to load "
+        f"{profile.programs} programs. Compiling them is modelled at "
+        f"{profile.compile_seconds:.0f} s of one processor."
+    )
+
+
+def report(profile: Profile, own: dict[str, float], first_run_loses: float | None) -> str:
+    """Return the preview of a run that has ended. `own` is what `sampled` gave.
+
+    `first_run_loses` is the further time of a first run, or None if this was one.
+    """
     ours = profile.host_seconds + profile.planning_seconds
     rest = max(0.0, profile.estimated_seconds - profile.device_seconds - ours)
     moved = (profile.bytes_to_device + profile.bytes_to_host) / 1e6
@@ -123,8 +140,7 @@ def report(profile: Profile, own: dict[str, float]) -> str:
         [
             f"Estimated time with one Trainium2 core: {profile.estimated_seconds:.3f} s",
             _table([(f"{seconds:.3f} s", what) for seconds, what in parts], 1),
-            f"Not included: compiling {profile.programs} programs, once on each machine, "
-            f"modelled at {profile.compile_seconds:.0f} s.",
+            _runs(profile, first_run_loses),
             "\nThe lines that cost most:",
             _dearest_lines(profile.records, own),
             "\nWhat stayed on the host, and why:",
