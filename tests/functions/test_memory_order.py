@@ -22,7 +22,7 @@ np.fft.fft(a); np.fft.ifft(a, axis=0); np.fft.rfft(a, 8); np.fft.irfft(a); np.ff
 np.fft.rfftn(a); np.fft.fftshift(a);
 np.linalg.inv(m); np.linalg.solve(m, m); np.linalg.cholesky(m); np.linalg.qr(m); np.linalg.svd(m);
 np.linalg.eigh(m); np.linalg.pinv(m); np.linalg.lstsq(m, m)[0]; np.linalg.matrix_power(m, 3);
-np.linalg.norm(a, axis=0); np.triu(a);
+np.linalg.norm(a, axis=0); np.triu(a); np.vecdot(a, b);
 np.linalg.inv(a); np.linalg.solve(a, a)
 """
 LAYOUTS = {"row-major": (0, 1, 2), "column-major": (2, 1, 0), "mixed": (1, 2, 0)}

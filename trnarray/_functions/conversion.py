@@ -128,7 +128,7 @@ def asarray(
 
     An ndarray, a mapped file or a buffer is shared, unless `device` names another than `cpu`.
     """
-    if dtype is order is device is copy is None:
+    if dtype is None and order is None and device is None and copy is None:
         if type(obj) is Array and not obj._scalar:
             return obj
         if type(obj) is np.ndarray and obj.dtype in SUPPORTED:

@@ -16,7 +16,7 @@ _WEAK = (bool, int, float, type(None))  # `numpy.float64` is a float too, but ha
 def _clip(a: Any, *bounds: Any, **options: Any) -> Any:
     """Wider bounds widen the result."""
     named = [options.get(name) for name in ("min", "max", "a_min", "a_max")]
-    given = [x for x in (*bounds[:2], *named) if type(x) not in _WEAK]
+    given: list[Any] = [x for x in (*bounds[:2], *named) if type(x) not in _WEAK]
     if not isinstance(a, Array) or not all(isinstance(x, Array | np.generic) for x in given):
         return answer(np.clip, (a, *bounds), options)
     if given and a.dtype.kind == "f" and all(x.dtype != BFLOAT16 for x in given):

@@ -22,7 +22,7 @@ from .hosted import Function, accepts, answer, leaves, map_leaves, signature
 
 _SHORT_CUTS: dict[tuple[str, ...], tuple[Any, ...]] = {
     **{("trnarray", op.name): (op.fast_path[0], op) for op in UFUNCS},
-    **{("trnarray", make.__name__): (make,) for make in (np.empty, np.ones, np.zeros)},
+    **{("trnarray", name): (getattr(np, name),) for name in ("empty", "ones", "zeros")},
 }
 _TAKE_ANYTHING = frozenset(["asarray", "from_dlpack", "save", "savez", "savez_compressed"])
 _PRODUCTS = frozenset(["dot", "einsum", "inner", "tensordot"])
@@ -35,7 +35,7 @@ def publish(namespace: dict[str, Any], *libraries: str) -> None:
     """
     entries: dict[Function, Entry] = {}
     for name in namespace["__all__"]:
-        function = namespace.get(name)
+        function: Any = namespace.get(name)
         if inspect.isfunction(function) and function.__module__.startswith("trnarray"):
             if function not in entries:
                 own = function.__name__ if namespace.get(function.__name__) is function else name
