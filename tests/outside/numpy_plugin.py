@@ -130,10 +130,14 @@ def pytest_collection_modifyitems(items):
             item.callspec.params.update({k: replaced(x) for k, x in item.callspec.params.items()})
         owner = f"{item.cls.__name__}." if item.cls else ""
         if cause := CAUSES.get(owner + item.originalname):
-            item.add_marker(pytest.mark.xfail(reason=cause))
+            # That test forks, and its child would go on to run all the others again.
+            is_run = item.originalname != "test_xerbla_override"
+            item.add_marker(pytest.mark.xfail(reason=cause, run=is_run))
 
 
 def pytest_terminal_summary(terminalreporter):
-    reasons = (report.wasxfail for report in terminalreporter.stats.get("xfailed", ()))
+    reasons = [
+        x.wasxfail.removeprefix("[NOTRUN] ") for x in terminalreporter.stats.get("xfailed", ())
+    ]
     for cause, count in Counter(reason for reason in reasons if reason in KNOWN).most_common():
         terminalreporter.write_line(f"{count:5}  {cause}")
