@@ -35,10 +35,11 @@ def publish(namespace: dict[str, Any], *libraries: str) -> None:
     """
     entries: dict[Function, Entry] = {}
     for name in namespace["__all__"]:
-        function: Any = namespace.get(name)
+        function = namespace.get(name)
         if inspect.isfunction(function) and function.__module__.startswith("trnarray"):
             if function not in entries:
-                own = function.__name__ if namespace.get(function.__name__) is function else name
+                own = function.__name__
+                own = own if namespace.get(own) is function else name
                 entries[function] = _entry(function, namespace["__name__"], libraries, own)
             namespace[name] = entries[function]
 
