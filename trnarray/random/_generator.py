@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.random import BitGenerator, Philox
@@ -87,7 +87,7 @@ class Generator(np.random.Generator):
         self, op: Op, size: Shape | None, dtype: DTypeLike, out: Any = None, **params: Any
     ) -> Any:
         """Run a draw. Without a size, return a Python number, as NumPy does."""
-        bits, dtype = self.bit_generator, as_dtype(dtype)
+        bits, dtype = cast(Philox, self.bit_generator), as_dtype(dtype)
         shape = getattr(out, "shape", ()) if size is None else as_shape(size)
         if min(shape, default=0) < 0:
             raise ValueError(f"negative dimensions are not allowed: size={size}")

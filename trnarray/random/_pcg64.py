@@ -109,7 +109,8 @@ def _rows(start: _Position, width: int) -> Values:
     """Return s and d for the first value of each partition."""
     gain, state = _gain(width), start.after(1)
     growth = gain * (_MULTIPLIER - 1) + 1 & _MASK
-    difference, numbers = start.difference * _MULTIPLIER & _MASK, []
+    difference = start.difference * _MULTIPLIER & _MASK
+    numbers: list[int] = []
     for _ in range(_LANES):
         numbers += state, difference
         state, difference = state + gain * difference & _MASK, growth * difference & _MASK
