@@ -9,6 +9,7 @@ from ...._array.array import Array
 from ...._array.dtypes import DType
 from ...._context.errors import TooLong
 from ...._memory import tiling
+from ...._memory.memory import Buffer
 from ...._schedule import routes
 from ...._tiles.views import MAX_BUFFERS, TABLE
 
@@ -116,7 +117,7 @@ class Bound:
         """Start a kernel of `MAX_BUFFERS`. Its table has the scalars after `first_words`."""
         words = np.frombuffer(first_words + self.scalars + table.at(self.bases).tobytes(), np.int32)
         spare = [None] * (MAX_BUFFERS - len(self.writes) - len(self.reads) - 1)
-        reads = (*self.reads, routes.constant(words))
+        reads: list[Array | Buffer] = [*self.reads, routes.constant(words)]
         routes.launch(
             kernel, self.writes, reads, *spare, *constants, seconds=seconds, overwrite=overwrite
         )
