@@ -66,7 +66,8 @@ def _watch(args: argparse.Namespace, totals: TextIO | None, stack: ExitStack) ->
         if totals:
             json.dump({name: getattr(collected, name) for name in _TOTALS}, totals, indent=2)
         if args.preview:
-            _print(preview.report(collected, own_seconds, first and first.extra_seconds))
+            extra = first.extra_seconds if first else None
+            _print(preview.report(collected, own_seconds, extra))
         elif args.profile or setting("device") == SIM:
             _print(str(collected))
 

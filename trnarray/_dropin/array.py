@@ -84,8 +84,8 @@ class ScriptArray(Slots, Array, metaclass=_Type, ours=True):
         """`isinstance` asks for this once the true type has failed it."""
         return handover.apparent_class(self, sys._getframe(1))
 
-    T, mT, real, imag = map(_view_property, ("T", "mT", "real", "imag"))  # type: ignore[assignment]
-    flat = property(_Flat, _view_property("flat").fset)  # type: ignore[assignment]
+    T, mT, real, imag = map(_view_property, ("T", "mT", "real", "imag"))
+    flat = property(_Flat, _view_property("flat").fset)
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
@@ -110,7 +110,7 @@ class ScriptArray(Slots, Array, metaclass=_Type, ours=True):
         """As `numpy.ndarray.resize`. Views of the old memory keep it."""
         values = self._values().copy("A")
         values.resize(*shape, refcheck=False)
-        self._become(adopt(values, self.device))
+        Array._become(self, adopt(values, self.device))
 
     def to_device(self, device: str, /, *, stream: Any = None) -> Any:
         return self if device == "cpu" else calls.plain(self).to_device(device, stream=stream)

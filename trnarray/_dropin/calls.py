@@ -104,8 +104,9 @@ class _Arguments:
 
     def result(self, x: Any) -> Any:
         if isinstance(x, tuple | list):
-            theirs = getattr(np.linalg._linalg, type(x).__name__, type(x))  # type: ignore[attr-defined]
-            theirs = getattr(np.lib._arraysetops_impl, type(x).__name__, theirs)  # type: ignore[attr-defined]
+            theirs = type(x)
+            for module in (np.linalg._linalg, np.lib._arraysetops_impl):  # NumPy's named tuples.
+                theirs = getattr(module, theirs.__name__, theirs)
             return getattr(theirs, "_make", theirs)(map(self.result, x))
         if not issubclass(type(x), Array):
             return x

@@ -102,7 +102,7 @@ def _host_work(records: list[Record]) -> str:
         if record.route == "host":
             groups[_line(record), record.op].append(record)
     seconds = {key: sum(record.seconds for record in group) for key, group in groups.items()}
-    rows = [("host s", "calls", "line", "operation", "why")]
+    rows: list[tuple[str, ...]] = [("host s", "calls", "line", "operation", "why")]
     for key in sorted(seconds, key=lambda key: -seconds[key])[:_ROWS]:
         reason = Counter(record.reason for record in groups[key]).most_common(1)[0][0]
         rows.append((f"{seconds[key]:.3f}", str(len(groups[key])), *key, reason))

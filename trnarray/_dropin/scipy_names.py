@@ -10,7 +10,7 @@ from typing import Any
 
 from .._array.array import Array
 from .._context.errors import Declined
-from .._functions.hosted import map_leaves
+from .._functions.hosted import leaves
 from .._runtime.device import CPU
 from . import calls, scipy_linalg, scipy_signal
 from .fast import Function
@@ -29,8 +29,7 @@ _NOT_TRANSFORMS = ("fftfreq", "next_fast_len", "rfftfreq")
 
 def _on_chip(route: Call, /, *args: Any, **kwargs: Any) -> Any:
     """Take `route` for floats on a chip. On `cpu`, nothing gives SciPy's answers better than it."""
-    arrays: list[Any] = []
-    map_leaves(lambda x: type(x) is Array and arrays.append(x), (args, kwargs))
+    arrays = [x for x in leaves((args, kwargs)) if type(x) is Array]
     if not arrays or arrays[0].device is CPU or arrays[0].dtype.char not in "fdFD":
         raise Declined
     return route(*args, **kwargs)
