@@ -141,7 +141,7 @@ def report(profile: Profile, own: dict[str, float], first_run_loses: float | Non
             f"Estimated time with one Trainium2 core: {profile.estimated_seconds:.3f} s",
             _table([(f"{seconds:.3f} s", what) for seconds, what in parts], 1),
             _runs(profile, first_run_loses),
-            "\nThe lines that cost most:",
+            "\nThe lines that cost most. The chip's time includes our Python around its launches:",
             _dearest_lines(profile.records, own),
             "\nWhat stayed on the host, and why:",
             _host_work(profile.records),
