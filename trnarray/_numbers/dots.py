@@ -82,9 +82,10 @@ def _spread(x: Double) -> _Spread:
 
 
 def _on_grid(x: Float, place: int) -> Float:
-    """Round to a multiple of 2**(-BITS * place)."""
-    shifter = 1.5 * 2.0 ** (23 - BITS * place)
-    return x + shifter - shifter
+    """Round to a multiple of 2**(-BITS * place). The Scalar Engine casts, and users scale back."""
+    unit = 2.0 ** (-BITS * place)
+    rounded: Float = (x * (1 / unit)).nearest() * unit
+    return rounded
 
 
 def _limbs(high: Float, middle: Float, low: Float) -> tuple[Float, Float, Float, Float]:
@@ -140,11 +141,12 @@ def _wide_dot(terms: Sequence[Term]) -> Double:
     rough: Any = None
     for ((*limbs, _), (high, middle, low, _)), power in zip(terms, powers, strict=True):
         rough = limbs[0] * high if rough is None else limbs[0] * high + rough
-        scale = ((power - floor).at_least(0.0) * 2.0**23).nearest().as_float
+        scale = unpacked.with_field(power - floor)
         high, middle = high * scale, middle * scale
         first, second, third, after = _limbs(high, middle, low * scale)
         # Each limb of the entry meets some limbs of the operand exactly, and the rest as one float.
-        rests = after, after + third, after + third + second, high
+        # All but the first are too small to miss `low`, and `_limbs` has made most of these sums.
+        rests = after, high - first - second + middle, high - first + middle, high
         for i, (limb, rest) in enumerate(zip(limbs, rests, strict=False)):
             for j, other in enumerate((first, second, third)[: _EXACT - i]):
                 exact.add(i + j + 2, limb * other, _limb_bound(i) * _limb_bound(j))
@@ -156,8 +158,10 @@ def _wide_dot(terms: Sequence[Term]) -> Double:
 def multiply_add(factor: Double, x: Double, y: Double) -> Double:
     """Return `factor * x + y` as such a sum, which is quicker than rounding twice."""
     *fraction, power = _spread(factor)
+    first, *others = _limbs(*fraction)
+    first = first + unpacked.vanished(fraction[0])  # A cast does not keep an infinity or a NaN.
     one = Float.of(0.5), Float.of(BIAS + 1)
-    return _wide_dot([((*_limbs(*fraction), power), _spread(x)), (one, _spread(y))])
+    return _wide_dot([((first, *others, power), _spread(x)), (one, _spread(y))])
 
 
 def _limb_bound(index: int) -> float:
