@@ -127,3 +127,66 @@ def test_bad_arguments_are_named(name):
         solver(np.eye(3), np.ones(3), atol=-1)
     with pytest.raises(TypeError, match="matvec"):
         solver(object(), np.ones(3))
+
+
+def banded_system(dtype, spread, n=300):
+    """Rows and columns are scaled by up to `spread`, which a diagonal preconditioner undoes."""
+    rng = np.random.default_rng(n)
+    scale = scipy.sparse.diags_array(spread ** rng.random(n))
+    a = scipy.sparse.diags_array([-1, 6, -1], offsets=[-1, 0, 1], shape=(n, n), dtype=float)
+    a = (scale @ a @ scale).tocsr()
+    m = scipy.sparse.diags_array(1 / a.diagonal(), dtype=np.finfo(dtype).dtype).tocsr()
+    return a.astype(dtype), rng.standard_normal(n).astype(dtype), m
+
+
+@pytest.mark.parametrize(
+    ("dtype", "spread", "size"),
+    [("f8", 1.0, 1.0), ("f8", 1e3, 1e-150), ("f4", 10.0, 1e8), ("c8", 3.0, 1.0)],
+)
+def test_cg_with_a_diagonal_preconditioner_stops_where_scipy_does(strict, dtype, spread, size):
+    a, b, m = banded_system(dtype, spread)
+    ours, theirs, m = [], [], m * size
+    want = scipy.sparse.linalg.cg(a, b, M=m, rtol=1e-3, callback=theirs.append)[0]
+    a, m = xp.sparse.csr_array(a), xp.sparse.csr_array(m)
+    got, info = xp.linalg.cg(a, xp.asarray(b), M=m, rtol=1e-3, callback=ours.append)
+    assert (info, len(ours)) == (0, len(theirs))
+    assert_normwise(got, want, 50 * np.finfo(dtype).eps)
+
+
+def test_a_diagonal_preconditioner_costs_cg_no_launch_and_no_wait(strict):
+    a, b, m = banded_system("f4", 3.0)
+    a, b, m = xp.sparse.csr_array(a), xp.asarray(b), xp.sparse.csr_array(m)
+    counts = []
+    for steps in (1, 2, 4):
+        with xp.profile() as p:
+            xp.linalg.cg(a, b, M=m, rtol=0, maxiter=steps)
+        counts.append(np.array([p.launches, p.waits]))
+    assert (counts[2] - counts[1]).tolist() == [2 * 5, 2]
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_a_preconditioner_is_taken_as_it_is_now(strict, name):
+    """It is written to, and then has as many entries as a diagonal one without being so."""
+    a, b, m = banded_system("f4", 3.0)
+    options = {"rtol": 0, "maxiter": 1} | ({"restart": 2} if name == "gmres" else {})
+    swapped = m[[1, 0, *range(2, len(b))]]
+    ours = xp.sparse.csr_array(m)
+
+    def check(given, m):
+        got = getattr(xp.linalg, name)(xp.sparse.csr_array(a), xp.asarray(b), M=given, **options)
+        assert_normwise(got[0], getattr(scipy.sparse.linalg, name)(a, b, M=m, **options)[0], 1e-5)
+
+    check(ours, m)
+    ours.data[:100] *= 3
+    m.data[:100] *= 3
+    check(ours, m)
+    check(xp.sparse.csr_array(swapped), swapped)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_cg_stops_at_once_on_a_diagonal_that_is_not_finite(strict, bad):
+    a, b, m = banded_system("f4", 3.0)
+    m.data[3], seen = bad, []
+    a, m = xp.sparse.csr_array(a), xp.sparse.csr_array(m)
+    assert xp.linalg.cg(a, xp.asarray(b), M=m, maxiter=50, callback=seen.append)[1] == 50
+    assert len(seen) == 1

@@ -28,6 +28,7 @@ Operator = Callable[[Vector], Vector]
 _LIKELY_ITERATIONS = 50
 _MAX_COLUMN_SPREAD = 2.0**10
 _SAFE_NORM = 2.0**-24
+_ROUNDING_MARGIN = 1.01
 _PASSES = 6  # Over a vector, in one iteration.
 
 
@@ -37,9 +38,13 @@ def _multiply_add(factor: Any, x: Any, y: Any) -> Any:
     return factor * x + y
 
 
-def _advance(x: Any, r: Any, p: Any, q: Any, rho: Any, curvature: Any) -> tuple[Any, Any]:
+def _advance(
+    x: Any, r: Any, p: Any, q: Any, rho: Any, curvature: Any, diagonal: Any = None
+) -> tuple[Any, ...]:
+    """Return the next `x` and `r`, and with a diagonal preconditioner `z`."""
     alpha = rho / curvature
-    return _multiply_add(alpha, p, x), _multiply_add(-alpha, q, r)
+    x, r = _multiply_add(alpha, p, x), _multiply_add(-alpha, q, r)
+    return (x, r) if diagonal is None else (x, r, diagonal * r)
 
 
 def _redirect(z: Any, p: Any, rho: Any, previous: Any) -> Any:
@@ -124,7 +129,10 @@ class _System:
         dtypes = [np.dtype(getattr(A, "dtype", b.dtype)), b.dtype]
         self.dtype = np.result_type(*(d if d.char in "fdFD" else np.float64 for d in dtypes))
         self.multiply = self._operator("A", A)
+        self.diagonal = self._diagonal(M)
         self.precondition = None if M is None else self._operator("M", M)
+        if self.diagonal:
+            self.precondition = self.diagonal.entries.__mul__
         self.b = self._vector("b", b)
         if self.device is not CPU:
             self._expect_loop(A, M)
@@ -149,6 +157,13 @@ class _System:
         for operator in operators:
             if hasattr(operator, "_expect_products"):
                 operator._expect_products(_LIKELY_ITERATIONS)
+
+    def _diagonal(self, M: Any) -> Any:
+        """Return the `Diagonal` of a sparse `M`, if it has one that the vectors' dtype holds."""
+        if self.device is CPU or not hasattr(M, "_as_diagonal") or M.device != self.device:
+            return None
+        dtype = self.dtype if M.dtype.kind == "c" else np.finfo(self.dtype).dtype
+        return M._as_diagonal(dtype) if np.can_cast(M.dtype, self.dtype) else None
 
     def _vector(self, what: str, x: Any) -> Vector:
         if self.device is CPU:
@@ -187,6 +202,11 @@ class _System:
     def preconditioned(self, v: Vector) -> Vector:
         return self.precondition(v) if self.precondition else v
 
+    def rules_out_convergence(self, rho: Array) -> bool:
+        """Wait for `r @ M @ r`, which is at most `|r|**2` times a diagonal `M`'s largest entry."""
+        limit = _ROUNDING_MARGIN * self.tolerance * math.sqrt(self.diagonal.largest)
+        return limit < math.sqrt(abs(complex(rho))) < math.inf
+
     def first_residual(self) -> Vector:
         if self.is_started:
             return self.b - self.multiply(self.x)
@@ -218,20 +238,27 @@ def cg(
     maxiter = 10 * system.n if maxiter is None else maxiter
     p = xp.zeros_like(r)
     previous: Any = None
+    diagonal = [system.diagonal.entries] if system.diagonal else []
+    z = system.preconditioned(r) if diagonal else r
+    is_far = bool(diagonal)
     for iteration in range(maxiter + 1):
-        rho = xp.vecdot(r, r)
-        squared = abs(complex(rho))  # The iteration's one wait.
-        if not math.isfinite(squared):
-            break
-        if math.sqrt(squared) <= system.tolerance:
-            return system.solution(x), 0
+        if diagonal:
+            rho = current = xp.vecdot(r, z)
+            is_far = is_far and system.rules_out_convergence(rho)
+        if not is_far:
+            square = xp.vecdot(r, r)
+            squared = abs(complex(square))  # The iteration's one wait.
+            if not math.isfinite(squared):
+                break
+            if math.sqrt(squared) <= system.tolerance:
+                return system.solution(x), 0
         if iteration == maxiter:
             break
-        if system.precondition:
+        if not system.precondition:
+            z, rho, current = r, square, squared
+        elif not diagonal:
             z = system.precondition(r)
             rho = current = xp.vecdot(r, z)
-        else:
-            z, current = r, squared
         previous = previous if iteration else current
         if system.device is CPU:
             p *= current / previous
@@ -243,7 +270,8 @@ def cg(
         else:
             p = apply(_REDIRECT, z, p, current, previous)
             q = system.multiply(p)
-            x, r = apply(_ADVANCE, x, r, p, q, rho, xp.vecdot(p, q))
+            stepped = apply(_ADVANCE, x, r, p, q, rho, xp.vecdot(p, q), *diagonal)
+            x, r, z = stepped[0], stepped[1], stepped[-1]
         previous = current
         if callback:
             callback(system.solution(x))

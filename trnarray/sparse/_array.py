@@ -399,6 +399,10 @@ class sparray:
         """The iterative solvers of `linalg` announce themselves with this."""
         self._shared.layouts(self._turned).expected = count
 
+    def _as_diagonal(self, dtype: DType) -> _product.Diagonal | None:
+        """Those solvers multiply by a diagonal preconditioner within their other launches."""
+        return self._shared.layouts(self._turned).diagonal(self._matrix, dtype)
+
     def _transposed_times(self, x: Array) -> Array:
         """Return `self.T @ x`, with a layout that is kept in BSR too, whose `T` is a copy."""
         layouts = self._shared.layouts(not self._turned)

@@ -100,12 +100,20 @@ class Laid(NamedTuple):
     arrays: list[Array]
 
 
+class Diagonal(NamedTuple):
+    """All the entries of a diagonal matrix, and the largest of their sizes."""
+
+    entries: Array
+    largest: float
+
+
 class Layouts:
     """What one matrix keeps for its products, by dtype, for as long as its values stay."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
         self._kept: dict[tuple[DType, bool], Laid] = {}
+        self._diagonals: dict[DType, Diagonal | None] = {}
         self._spent = 0.0
         self.expected = 1
         """How many products the next one stands for. A solver knows that more will follow."""
@@ -119,6 +127,17 @@ class Layouts:
             record_host_work("layout", matrix, _LAYOUT_SECONDS)
             self._kept[dtype, gathered] = Laid(layout, [adopt(a, self._device) for a in arrays])
         return self._kept[dtype, gathered]
+
+    def diagonal(self, matrix: Matrix, dtype: DType) -> Diagonal | None:
+        """Return the entries of a square matrix that fills its diagonal and stores nothing else."""
+        if not 0 < matrix.nnz == matrix.shape[0]:
+            return None
+        if dtype not in self._diagonals:
+            values = matrix.diagonal().astype(dtype)
+            record_host_work("diagonal", matrix)
+            found = Diagonal(adopt(values, self._device), float(abs(values).max()))
+            self._diagonals[dtype] = found if values.all() else None
+        return self._diagonals[dtype]
 
     def offer(self, matrix: Matrix, x: Array) -> Laid:
         """Return the layout for a product with `x`, if the device might take it.
