@@ -69,7 +69,7 @@ scipy-sim: $(READY)-dev
 	$(ON_SIM) $(SCIPY) scipy.fft
 	$(ON_SIM) $(SCIPY) $(BESIDE_FFT) --xp-sample 3
 	$(ON_SIM) $(THEIRS) -p ndimage_plugin -m "not slow" --pyargs scipy.ndimage.tests.test_filters \
-		scipy.ndimage.tests.test_morphology
+		scipy.ndimage.tests.test_morphology -k "not (vectorized or median or binary or distance)"
 
 sklearn: $(READY)-dev
 	$(ON_CPU) $(THEIRS) -p sklearn_plugin

@@ -10,6 +10,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import scipy.ndimage
+from scipy._lib._array_api import xp_capabilities_table
 
 import trnarray as xp
 from trnarray.ndimage import _extremes, _linear
@@ -31,7 +32,9 @@ def _with_numpy_results(name):
 def pytest_configure(config):
     """Our host routes still reach SciPy's own functions, by unwrapping these."""
     for name in FILTERS:
-        setattr(scipy.ndimage, name, _with_numpy_results(name))
+        ours = _with_numpy_results(name)
+        xp_capabilities_table[ours] = xp_capabilities_table[getattr(scipy.ndimage, name)]
+        setattr(scipy.ndimage, name, ours)
 
 
 @pytest.hookimpl(wrapper=True)
