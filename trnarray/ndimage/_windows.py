@@ -12,7 +12,8 @@ from .._array.dtypes import DType
 from .._context.errors import Declined
 from .._context.late import api
 from .._schedule.dispatch import apply
-from ._passes import OPS, Pass, scipys
+from ._operations import OPS
+from ._passes import Pass, scipys
 
 Axes = int | Sequence[int] | None
 Modes = str | Sequence[str]
