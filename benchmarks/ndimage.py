@@ -1,4 +1,4 @@
-"""Image filters."""
+"""Image filters. The modelled times are those of the kernels."""
 
 import functools
 
@@ -9,7 +9,7 @@ import trnarray as xp
 
 from .harness import measure, model
 
-_LAUNCH_ALLOWANCE = 0.15e-3  # The target counts 0.35 ms for a launch, where the model counts 0.2.
+_LAUNCH = 0.35e-3  # What the target of 1.5 ms counts for the one launch.
 
 
 def measured():
@@ -24,9 +24,9 @@ def modelled():
     def row(name, dtype, *args, target=None):
         label, image = f"{name}, 2048 x 2048, {np.dtype(dtype)}", np.zeros((2048, 2048), dtype)
         function = getattr(xp.ndimage, name.partition(" ")[0])
-        return model(label, lambda x: function(x, *args), [image], target=target, whole=True)
+        return model(label, lambda x: function(x, *args), [image], target=target)
 
-    yield row("gaussian_filter of sigma 2", np.float32, 2, target=1.5e-3 - _LAUNCH_ALLOWANCE)
+    yield row("gaussian_filter of sigma 2", np.float32, 2, target=1.5e-3 - _LAUNCH)
     yield row("gaussian_filter of sigma 2", np.float64, 2)
     yield row("convolve 5 x 5", np.float32, np.full((5, 5), 0.04))
     yield row("sobel", np.float32)
