@@ -96,6 +96,14 @@ def test_forced_placement_waits_for_programs_that_compile_side_by_side(cold):
     assert least < cold.device_seconds < least + 3 * costs.COMPILE_SECONDS
 
 
+def test_a_planned_contraction_does_not_wait(cold):
+    x = xp.ones((1024, 1024), xp.float32)
+    plan = xp.plan_contraction("ij,jk->ik", x, x)
+    assert (plan.backend, float(plan(x, x)[0, 0])) == ("nki", 1024)
+    assert (cold.launches, cold.device_seconds) == (0, 0)
+    assert pool().jobs
+
+
 def test_only_kernels_with_a_matmul_need_its_probes(cold):
     def probed():
         return {program[1][0] for program in pool().outcomes if program[0] == "probe.arithmetic"}

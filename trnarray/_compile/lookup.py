@@ -1,5 +1,6 @@
 """Find the programs of a device."""
 
+from .._context import clock
 from .._context.context import CONTEXT
 from .._runtime.device import Accelerator
 from .programs import Programs
@@ -10,9 +11,10 @@ def programs_of(accelerator: Accelerator) -> Programs | None:
     if accelerator.is_model:
         run = CONTEXT.get().settings.get("first_run")
         if run and run.programs is None:
-            from .first_runs import Cold
+            with clock.counted_as(clock.UNCOUNTED):
+                from .first_runs import Cold
 
-            run.programs = Cold(accelerator, run.profile)
+                run.programs = Cold(accelerator, run.profile)
         return run and run.programs
     if accelerator.programs is None:
         from .processes import shared_pool  # Only Linux has all that it imports.

@@ -107,7 +107,8 @@ class Programs:
         unforeseen = self._unforeseen.get(plan)
         programs = (*plan.programs, unforeseen) if unforeseen else plan.programs
         waits, lost = may_wait(), gain + download + self._unplanned.pop(work.name, 0.0)
-        urgency = math.inf if waits else self._repaid(programs, lost)
+        is_forced = waits or setting("placement") != "auto"
+        urgency = math.inf if is_forced else self._repaid(programs, lost)
         if not self._has_met(work.name):
             self._met[work.name] = True
             self.pool.note_met(work.name)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from numpy.typing import DTypeLike
 from .._array.array import Array
 from .._array.convert import adopt, arrays_in
 from .._array.dtypes import DType, as_dtype
-from .._context.settings import config, setting
+from .._context.settings import config, overridden, setting
 from .._functions.conversion import as_arrays
 from .._schedule.dispatch import common_device, predict
 from .contraction import Contraction, Shape, analyse, as_optimize, split_arguments
@@ -60,7 +61,9 @@ class ContractionPlan:
         if (shapes := tuple(x.shape for x in arrays)) != self.shapes:
             raise ValueError(f"this plan is for the shapes {self.shapes}, not {shapes}")
         planned: Any = "device" if self.backend == "nki" else "host"
-        with config(placement=planned if setting("placement") == "auto" else None):
+        is_auto = setting("placement") == "auto"
+        never_waiting = overridden(waits=False) if is_auto else nullcontext()
+        with never_waiting, config(placement=planned if is_auto else None):
             return einsum(self.subscripts, *arrays, optimize=self.contraction_path)
 
     def __str__(self) -> str:

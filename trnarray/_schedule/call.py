@@ -281,6 +281,7 @@ class Call:
         self, programs: Programs, decision: placement.Decision, is_shadowed: bool
     ) -> Any:
         """Do `_on_device`, which a program that the plan has not foreseen may end."""
+        outer = programs.editing
         try:
             programs.editing = [x._storage for x in self.arrays]
             return self._on_device(programs.accelerator, decision, is_shadowed)
@@ -289,7 +290,7 @@ class Call:
                 programs.note_unforeseen(self._plan(), error.program)
             raise
         finally:
-            programs.editing = None
+            programs.editing = outer
 
     def _on_device(
         self, state: Accelerator, decision: placement.Decision, is_shadowed: bool
