@@ -6,9 +6,10 @@ import os
 import platform
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -53,6 +54,9 @@ class Row(NamedTuple):
         return _line(
             self.step, self.name, ",".join(self.families), self.result, error, *times, detail
         )
+
+
+Found = TypeVar("Found", Row, probes.Probe)
 
 
 def _line(*cells: str) -> str:
@@ -101,31 +105,33 @@ class _Sweep:
 
     def _compile_ahead(self, operations: Sequence[Op]) -> None:
         """Set all the workers going on what the probes will most likely launch."""
-        programs, covered = programs_of(self.state), set()
+        programs = programs_of(self.state)
         assert programs
         programs.failures.clear()
         for name in ASSUMPTIONS:
             programs.pool.request(probes.assumption_probe(name).programs, 0.0)
+        covered: set[tuple[Any, ...]] = set()
         for op in operations:
-            families = None
-            for dtype in _DTYPES:
-                is_due = self.all_dtypes or (families, dtype) not in covered
-                if is_due and (probe := probes.operation_probe(op, dtype)):
-                    families = families or tuple(probe.families)
-                    covered.add((families, dtype))
-                    programs.pool.request(probe.programs, 0.0)
+            for probe in self._in_dtypes(partial(probes.operation_probe, op), covered):
+                programs.pool.request(probe.programs, 0.0)
 
-    def _operation(self, step: str, op: Op) -> Iterator[Row]:
-        """Probe `op` in one dtype, and in any in which its families have not been probed."""
+    def _in_dtypes(
+        self, attempt: Callable[[Any], Found | None], covered: set[tuple[Any, ...]]
+    ) -> Iterator[Found]:
+        """Try an operation in one dtype, and in any in which its families are not `covered`."""
         families: tuple[str, ...] | None = None
         for dtype in _DTYPES:
-            if (families, dtype) in self._covered and not self.all_dtypes:
-                continue
-            if row := self._row(step, probes.try_operation, op, dtype):
-                families = families or tuple(row.families)
-                self._covered.add((families, dtype))
-                yield row
-        if families is None:
+            if (self.all_dtypes or (families, dtype) not in covered) and (found := attempt(dtype)):
+                families = families or tuple(found.families)
+                covered.add((families, dtype))
+                yield found
+
+    def _operation(self, step: str, op: Op) -> Iterator[Row]:
+        row = None
+        attempt = partial(self._row, step, probes.try_operation, op)
+        for row in self._in_dtypes(attempt, self._covered):
+            yield row
+        if row is None:
             yield Row(step, op.name, [], "skipped", "no sample reaches its device route")
 
     def _row(self, step: str, probe: Any, *args: Any) -> Row | None:

@@ -24,7 +24,12 @@ def writable(folder: Path) -> Path:
         tempfile.TemporaryFile(dir=folder).close()
         return folder
     substitute, process = Path(tempfile.mkdtemp(prefix="trnarray-")), os.getpid()
-    atexit.register(lambda: os.getpid() == process and shutil.rmtree(substitute, True))
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == process:
+            shutil.rmtree(substitute, ignore_errors=True)
+
     for parent, _, names in os.walk(folder):
         (inner := substitute / Path(parent).relative_to(folder)).mkdir(exist_ok=True)
         for name in names:

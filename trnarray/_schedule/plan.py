@@ -130,20 +130,21 @@ def _described(x: Any, storages: dict[Storage, tuple[int, int]]) -> Hashable:
         number, first = storages.setdefault(storage, (len(storages), offset))
         place = number, offset == 0, offset == first, storage.words, view.nbytes == host.size
         return view.dtype, view.shape, view.strides, place, _is_read_by_routes(x)
-    kind = _kind_of(type(x))
+    cls: Any = type(x)
+    kind = _kind_of(cls)
     if kind is Constant:
-        return type(x), x
+        return cls, x
     if kind is tuple:
         return tuple([_described(part, storages) for part in x]) if x else ()
     if kind is dict:
         return tuple(x), tuple([_described(part, storages) for part in x.values()])
     if kind is object:
-        return (type(x),)
+        return (cls,)
     if isinstance(x, slice):
         return _described((x.start, x.stop, x.step), storages)
     if isinstance(x, functools.partial):
         return _described((x.func, x.args, x.keywords), storages)
-    return (type(x), x.dtype, x.shape) if isinstance(x, np.ndarray) else x.__code__
+    return (cls, x.dtype, x.shape) if isinstance(x, np.ndarray) else x.__code__
 
 
 def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
