@@ -10,6 +10,7 @@ import pytest
 
 import trnarray as xp
 from trnarray.sim._cache import ProgramCache
+from trnarray.sim._kernel import _programs
 
 
 def step(_):
@@ -29,6 +30,7 @@ def megabytes_after(work, counts):
         for count in range(1, max(counts) + 1):
             work(count)
             if count in counts:
+                _programs.clear()  # The next test covers this cache, which is still filling.
                 gc.collect()
                 held.append(tracemalloc.get_traced_memory()[0] / 1e6)
     return held
