@@ -11,23 +11,10 @@ from . import matmul, npbench, report
 from .harness import accelerator
 
 TOPICS = [
-    *(
-        "programs",
-        "first_runs",
-        "core",
-        "fusion",
-        "views",
-        "float64",
-        "matmul",
-        "wide_products",
-        "elementwise",
-        "reductions",
-        "fft",
-    ),
-    *("float64", "linalg", "einsum", "random", "sparse", "sorting", "counting", "ndimage", "jit"),
-    "first_runs",
-    "views",
-]
+    "programs", "first_runs", "core", "fusion", "views", "float64", "elementwise", "reductions",
+    "matmul", "wide_products", "fft", "linalg", "einsum", "random", "sparse", "sorting", "counting",
+    "ndimage", "jit",
+]  # fmt: skip
 
 
 def main() -> None:

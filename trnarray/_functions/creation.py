@@ -43,7 +43,7 @@ def _filled(
     else:
         x = apply(op, *value, shape=shape, dtype=dtype, device=device)
     if x._storage.host_is_current and x.size and not any(map(np.ndim, value)):
-        x._storage.note_filled(np.array(x._view.flat[0]))
+        x._storage.note_filled(np.array(x._view[(0,) * x.ndim]))
     return in_order(x, order) if order == "F" else x
 
 
