@@ -155,15 +155,6 @@ def _wide_dot(terms: Sequence[Term]) -> Double:
     return rounded_sum([*sums, tail], largest - 2.0 * BIAS, rough)
 
 
-def multiply_add(factor: Double, x: Double, y: Double) -> Double:
-    """Return `factor * x + y` as such a sum, which is quicker than rounding twice."""
-    *fraction, power = _spread(factor)
-    first, *others = _limbs(*fraction)
-    first = first + unpacked.vanished(fraction[0])  # A cast does not keep an infinity or a NaN.
-    one = Float.of(0.5), Float.of(BIAS + 1)
-    return _wide_dot([((first, *others, power), _spread(x)), (one, _spread(y))])
-
-
 def _limb_bound(index: int) -> float:
     """The operand's third limb also takes in its `middle`."""
     return (1.0, 2.0 ** (-BITS - 1), 1.3 * 2.0 ** (-2 * BITS - 1))[index]
