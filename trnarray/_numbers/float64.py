@@ -230,7 +230,7 @@ def multiply(a: Double, b: Double) -> Double:
 
 
 def multiply_add(a: Double, x: Double, y: Double) -> Double:
-    """Return `a * x + y`, sooner than two roundings would, and with a smaller bound on the error."""
+    """Return `a * x + y`, in fewer steps than rounding twice, and within a smaller error."""
     return Double.from_parts(unpacked.multiply_add(a.normal, x.normal, y.parts))
 
 

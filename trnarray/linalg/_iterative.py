@@ -1,9 +1,9 @@
 """Krylov solvers. Their vectors stay where they are, and only a few numbers visit the host."""
 
 import functools
-import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -16,14 +16,18 @@ from .._functions.conversion import as_array, as_arrays, asarray
 from .._ops.elementwise import fused
 from .._ops.elementwise.operations import ADD
 from .._ops.matmul.operations import MATMUL
+from .._ops.reduce.operations import VECDOT
 from .._runtime.device import CPU
 from .._schedule import host_costs
 from .._schedule.dispatch import apply
-from .._schedule.op import Op
+from .._schedule.op import Op, Sample, Sampler
 from ._norms import vector_norm
 
 Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
 Operator = Callable[[Vector], Vector]
+Operation = Callable[..., Any]
+Iterates = Iterator[tuple[Vector, float]]
+"""Each `x`, and the norm of its residual, or a lower bound on that which exceeds the tolerance."""
 
 _LIKELY_ITERATIONS = 50
 _MAX_COLUMN_SPREAD = 2.0**10
@@ -51,21 +55,47 @@ def _redirect(z: Any, p: Any, rho: Any, previous: Any) -> Any:
     return _multiply_add(rho / previous, p, z)
 
 
-def _fused(name: str, formula: Callable[..., Any]) -> Op:
-    """A formula over vectors, which is one launch."""
-    count = len(inspect.signature(formula).parameters)
-    return Op(
-        f"linalg.{name}",
-        formula,
-        functools.partial(fused.evaluate, formula),
-        sample=lambda make: (
-            tuple(make().astype(np.result_type(make.dtype, np.float32)) for _ in range(count)),
-            {},
-        ),
-    )
+def _step(
+    evaluate: Operation, dot: Operation, x: Vector, r: Vector, p: Vector, q: Vector, rho: Any,
+    *diagonal: Vector, turns: bool = True,
+) -> tuple[Any, ...]:  # fmt: skip
+    """Do what follows `q = A @ p`. Return `x`, `r`, the next `rho`, and if it `turns` the next `p`.
+
+    It can turn if there is no preconditioner, or a diagonal one.
+    """
+    x, r, *scaled = evaluate(_advance, x, r, p, q, rho, dot(p, q), *diagonal)
+    z = scaled[0] if diagonal else r
+    current = dot(r, z)
+    if not turns:
+        return x, r, current
+    ratio = (current.real, rho.real) if r.dtype.kind == "c" and not diagonal else (current, rho)
+    return x, r, current, evaluate(_redirect, z, p, *ratio)
 
 
-_ADVANCE, _REDIRECT = _fused("cg_step", _advance), _fused("cg_direction", _redirect)
+def _dot_on_device(x: Array, y: Array) -> Any:
+    assert VECDOT.device
+    return VECDOT.device(x, y, axis=-1)
+
+
+def _sample(vectors: int, numbers: int, make: Sampler) -> Sample:
+    dtype = np.result_type(make.dtype, np.float32)
+    operands = [make(make.n**2) for _ in range(vectors)]
+    operands += [make(1).reshape(()) + 1 for _ in range(numbers)]
+    return tuple(np.asarray(x, dtype) for x in operands), {}
+
+
+_STEP = Op(
+    "linalg.cg_step",
+    functools.partial(_step, call, np.vecdot),
+    lambda *operands, **params: _step(fused.evaluate, _dot_on_device, *operands, **params),
+    sample=functools.partial(_sample, 4, 1),
+)
+_REDIRECT = Op(
+    "linalg.cg_direction",
+    _redirect,
+    lambda *operands: fused.evaluate(_redirect, *operands),
+    sample=functools.partial(_sample, 2, 2),
+)
 
 
 def _is_dense(operator: Any) -> bool:
@@ -202,15 +232,72 @@ class _System:
     def preconditioned(self, v: Vector) -> Vector:
         return self.precondition(v) if self.precondition else v
 
-    def rules_out_convergence(self, rho: Array) -> bool:
-        """Wait for `r @ M @ r`, which is at most `|r|**2` times a diagonal `M`'s largest entry."""
-        limit = _ROUNDING_MARGIN * self.tolerance * math.sqrt(self.diagonal.largest)
-        return limit < math.sqrt(abs(complex(rho))) < math.inf
-
     def first_residual(self) -> Vector:
         if self.is_started:
             return self.b - self.multiply(self.x)
         return self.xp.asarray(self.b, copy=True)
+
+
+def _root(square: Any) -> float:
+    return math.sqrt(abs(complex(square)))
+
+
+def _iterates_on_cpu(system: _System) -> Iterates:
+    x, r = system.x, system.first_residual()
+    p, previous = np.zeros_like(r), None
+    while True:
+        rho = np.vecdot(r, r)
+        yield x, _root(rho)
+        z = system.preconditioned(r)
+        rho = np.vecdot(r, z) if system.precondition else rho.real
+        p *= 0 if previous is None else rho / previous
+        p += z
+        q = system.multiply(p)
+        alpha, previous = rho / np.vecdot(p, q), rho
+        x += alpha * p
+        r -= alpha * q
+
+
+def _plain_iterates(system: _System) -> Iterates:
+    x, r = system.x, system.first_residual()
+    p, rho = system.xp.asarray(r, copy=True), system.xp.vecdot(r, r)
+    while True:
+        yield x, _root(rho)
+        x, r, rho, p = apply(_STEP, x, r, p, system.multiply(p), rho)
+
+
+def _scaled_iterates(system: _System) -> Iterates:
+    """With a diagonal `M`, `rho <= largest * |r|**2` spares the norm until the end is near."""
+    xp, x, r = system.xp, system.x, system.first_residual()
+    entries, largest = system.diagonal
+    p, unit = entries * r, _ROUNDING_MARGIN * math.sqrt(largest)
+    rho, is_far = xp.vecdot(r, p), True
+    while True:
+        is_far = is_far and system.tolerance < (least := _root(rho) / unit) < math.inf
+        yield x, least if is_far else _root(xp.vecdot(r, r))
+        x, r, rho, p = apply(_STEP, x, r, p, system.multiply(p), rho, entries)
+
+
+def _preconditioned_iterates(system: _System) -> Iterates:
+    xp, x, r = system.xp, system.x, system.first_residual()
+    yield x, _root(xp.vecdot(r, r))
+    p = xp.asarray(system.preconditioned(r), copy=True)
+    rho = xp.vecdot(r, p)
+    while True:
+        x, r, square = apply(_STEP, x, r, p, system.multiply(p), rho, turns=False)
+        yield x, _root(square)
+        z = system.preconditioned(r)
+        rho, previous = xp.vecdot(r, z), rho
+        p = apply(_REDIRECT, z, p, rho, previous)
+
+
+def _iterates(system: _System) -> Iterates:
+    """On a device, each iterate takes one wait."""
+    if system.device is CPU:
+        return _iterates_on_cpu(system)
+    if system.diagonal:
+        return _scaled_iterates(system)
+    return _preconditioned_iterates(system) if system.precondition else _plain_iterates(system)
 
 
 def cg(
@@ -234,47 +321,15 @@ def cg(
     (Array([1., 2.]), 0)
     """
     system = _System("cg", A, b, x0, M, rtol, atol)
-    xp, x, r = system.xp, system.x, system.first_residual()
     maxiter = 10 * system.n if maxiter is None else maxiter
-    p = xp.zeros_like(r)
-    previous: Any = None
-    diagonal = [system.diagonal.entries] if system.diagonal else []
-    z = system.preconditioned(r) if diagonal else r
-    is_far = bool(diagonal)
-    for iteration in range(maxiter + 1):
-        if diagonal:
-            rho = current = xp.vecdot(r, z)
-            is_far = is_far and system.rules_out_convergence(rho)
-        if not is_far:
-            square = xp.vecdot(r, r)
-            squared = abs(complex(square))  # The iteration's one wait.
-            if not math.isfinite(squared):
-                break
-            if math.sqrt(squared) <= system.tolerance:
-                return system.solution(x), 0
-        if iteration == maxiter:
-            break
-        if not system.precondition:
-            z, rho, current = r, square, squared
-        elif not diagonal:
-            z = system.precondition(r)
-            rho = current = xp.vecdot(r, z)
-        previous = previous if iteration else current
-        if system.device is CPU:
-            p *= current / previous
-            p += z
-            q = system.multiply(p)
-            alpha = rho / xp.vecdot(p, q)
-            x += alpha * p
-            r -= alpha * q
-        else:
-            p = apply(_REDIRECT, z, p, current, previous)
-            q = system.multiply(p)
-            stepped = apply(_ADVANCE, x, r, p, q, rho, xp.vecdot(p, q), *diagonal)
-            x, r, z = stepped[0], stepped[1], stepped[-1]
-        previous = current
-        if callback:
+    x = system.x
+    for iteration, (x, norm) in zip(range(maxiter + 1), _iterates(system), strict=False):
+        if iteration and callback:
             callback(system.solution(x))
+        if not math.isfinite(norm):
+            break
+        if norm <= system.tolerance:
+            return system.solution(x), 0
     return system.solution(x), max(1, maxiter)
 
 
