@@ -15,7 +15,9 @@ from sdk_stand_in import fake_driver, trainium
 from support import assert_same, assert_same_bits, random_bits
 
 import trnarray as xp
+from trnarray._cli.table import operations
 from trnarray._runtime import device, discover
+from trnarray._runtime.base import family_of
 from trnarray._runtime.folders import kernels_digest
 from trnarray._runtime.model import kernel_names
 from trnarray._schedule import routes
@@ -292,6 +294,15 @@ def test_a_family_that_the_sample_missed_is_probed_before_its_first_launch(sdk, 
         assert_same(apply(op, xp.asarray(A)), A)
     assert sum(name.startswith("matmul.") for name in sdk.launched) == 2 - is_wrong
     assert (p.records[0].route, len(caught)) == (("host", 1) if is_wrong else ("nki", 0))
+
+
+def test_a_sample_reaches_every_family():
+    """A chip never runs a family that none does, and looks long for one."""
+    operations()
+    families = {family_of(kernel) for kernel in kernel_names()} - {"probe"}
+    assert [family for family in sorted(families) if not probes._family_probe(family)] == []
+    for family in ("matvec", "wide_vector"):  # Not by way of linalg, which may not be loaded.
+        assert probes._family_probe(family).run.keywords["op"].name == "matmul, by a vector"
 
 
 def test_a_new_shape_that_does_not_compile_loses_nothing_and_is_not_compiled_again(sdk):

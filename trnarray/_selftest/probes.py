@@ -308,7 +308,8 @@ def _of_family(programs: Programs, family: str) -> list[Probe]:
     if not (verdict := _recalled(programs, name := f"family {family}")):
         if probe := _family_probe(family):
             return [probe]
-        verdicts.remember(programs, name, verdict := Verdict(_NO_PROBE))
+        # A later run may have loaded a namespace that has one.
+        verdicts.remember(programs, name, verdict := Verdict(_NO_PROBE), lasts=False)
     if verdict.failure:
         raise Distrusted(f"no probe covers the kernels {family!r}", f"{family}.")
     return []

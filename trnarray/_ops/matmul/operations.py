@@ -10,7 +10,7 @@ from ..._array.array import Array
 from ..._array.dtypes import DType, Values, kind
 from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
-from ..._schedule.op import Op, squares
+from ..._schedule.op import Op, Sample, Sampler, squares
 from ..copy import fill
 from ..copy.operations import assign, cast
 
@@ -72,3 +72,12 @@ def _multiply_adds(a: Any, b: Any, **params: Any) -> float:
 
 
 MATMUL = Op("matmul", _on_host, on_device, work=_multiply_adds, sample=squares(2), order="host")
+
+
+def _by_a_vector(make: Sampler) -> Sample:
+    side = max(make.n, min(8 * make.n, 1088))  # Other kernels take small ones.
+    return (make(side, side), make(side)), {}
+
+
+# Nothing applies it. Its sample is the probe of the kernels that two squares do not reach.
+Op("matmul, by a vector", _on_host, on_device, work=_multiply_adds, sample=_by_a_vector)
