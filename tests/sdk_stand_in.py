@@ -239,6 +239,9 @@ class InlinePool(processes.ProcessPool):
         super().__init__()
         self._sdk, self._private_cache = sdk, private_cache
 
+    def start(self):
+        pass
+
     def _dispatch(self):
         theirs = SDK()
         theirs.refused, theirs.compiled = self._sdk.refused, self._sdk.compiled

@@ -8,7 +8,7 @@ import pytest
 from support import assert_same
 
 import trnarray as xp
-from trnarray._compile import first_runs, modelled
+from trnarray._compile import first_runs, modelled, programs
 from trnarray._context import profile
 from trnarray._context.context import CONTEXT
 from trnarray._runtime import costs
@@ -163,11 +163,21 @@ def test_the_most_urgent_program_is_compiled_first(monkeypatch):
     now = [0.0]
     workers = modelled.ModelledPool(lambda: now[0], lambda s: now.append(now.pop() + s))
     busy, idle, urgent = ([(f"{k}.{n}", ()) for n in range(workers.workers)] for k in "abc")
-    for programs, urgency in ((busy, 1), (idle, 2), (urgent, 1), (urgent, 3)):
-        workers.request(programs, urgency)
+    for some, urgency in ((busy, 1), (idle, 2), (urgent, 1), (urgent, 3)):
+        workers.request(some, urgency)
     workers.wait(urgent)
     assert now == [costs.WORKER_START_SECONDS + 2]
     assert list(workers.outcomes) == busy + urgent
+
+
+def test_workers_start_while_the_plan_is_being_earned(cold, op):
+    x = xp.array(A)
+    until_on_the_chip(cold, lambda: apply(op, x))
+    unplanned = [record.reason for record in cold.records].count("not yet worth compiling")
+    assert SECONDS * unplanned >= programs.FIRST_PLAN_SECONDS
+    rounds = 2 * (costs.COMPILE_SECONDS + SECONDS)
+    latest = programs.WORKERS_SECONDS + costs.WORKER_START_SECONDS + rounds
+    assert SECONDS * (len(cold.records) - 1) <= latest
 
 
 def test_the_estimate_of_a_first_run_agrees_with_playing_it_through(op):

@@ -28,15 +28,21 @@ class ModelledPool(Pool):
         self._advance(self._now())  # So that no job starts before it was asked for.
         super().request(programs, urgency)
 
+    def start(self) -> None:
+        self._advance(now := self._now())
+        ready = now + costs.WORKER_START_SECONDS
+        self._free_since = [ready if now - t > IDLE_SECONDS else t for t in self._free_since]
+
     def _dispatch(self) -> None:
         self._start(self._now())
 
     def _start(self, time: float) -> None:
         while self._queue and self._free_since:
-            job, has_ended = self._take(), time - self._free_since.pop() > IDLE_SECONDS
+            job, free = self._take(), self._free_since.pop()
+            if time - free > IDLE_SECONDS:  # It has ended, or has never run.
+                free = time + costs.WORKER_START_SECONDS
             with clock.counted_as(clock.UNCOUNTED):
-                seconds = compile_seconds(job.program) + has_ended * costs.WORKER_START_SECONDS
-            self._running.append((time + seconds, job))
+                self._running.append((max(time, free) + compile_seconds(job.program), job))
         self._running.sort(key=lambda running: running[0])
 
     def _advance(self, time: float) -> None:

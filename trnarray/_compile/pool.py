@@ -81,6 +81,10 @@ class Pool(ABC):
         del self.jobs[job.program]
 
     @abstractmethod
+    def start(self) -> None:
+        """Start the workers, for jobs that are likely to come."""
+
+    @abstractmethod
     def _dispatch(self) -> None:
         """Set free workers to the queue."""
 

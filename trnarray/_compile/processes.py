@@ -135,9 +135,17 @@ class ProcessPool(Pool):
         if self._process == os.getpid():  # A forked child has the queue, but not its threads.
             super().request(programs, urgency)
 
+    def start(self) -> None:
+        if self._process == os.getpid():
+            with self._changed:
+                self._employ(self.workers)
+
     def _dispatch(self) -> None:
         self._changed.notify_all()
-        while self._threads < min(self.workers, self._busy + len(self._queue)):
+        self._employ(min(self.workers, self._busy + len(self._queue)))
+
+    def _employ(self, count: int) -> None:
+        while self._threads < count:
             threading.Thread(target=self._serve, name="trnarray compiler", daemon=True).start()
             self._threads += 1
 
@@ -152,6 +160,8 @@ class ProcessPool(Pool):
 
     def _serve(self) -> None:
         worker = None
+        with suppress(OSError):  # It is tried again for a job, which then reports it.
+            worker = self._hire()
         while job := self._next():
             try:
                 worker = worker or self._hire()

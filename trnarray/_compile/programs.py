@@ -2,7 +2,7 @@
 
 Nobody knows how long a script will go on. So each step towards the chip is taken once the host
 time that was lost without it equals its price, which at worst doubles the cost of the best choice.
-The steps are planning a kind of work, compiling a program, and loading it.
+The steps are starting the workers, planning a kind of work, compiling a program, and loading it.
 """
 
 import math
@@ -20,8 +20,10 @@ from .._runtime.base import NotReady, Program, Unavailable
 from .._runtime.device import Accelerator
 from .pool import Pool
 
-FIRST_PLAN_SECONDS = 1.0
+WORKERS_SECONDS = 1.0
 """A script with less work than this for the chip would end long before its first program."""
+FIRST_PLAN_SECONDS = 3.0
+"""Plans take the script's own time, a tenth of this or so, and the workers are still starting."""
 _FORESIGHT = 0.1  # The share of a call's time that counts before it has run.
 _MOST_ACCOUNTS = 1 << 14
 _UNPAID = "not yet worth compiling"
@@ -74,6 +76,7 @@ class Programs:
         self.editing: Sequence[Edited] | None = None
         """The operands of the route that is running, if one is."""
         self._price = costs.LOAD_SECONDS + costs.COMPILE_SECONDS / pool.workers
+        self._has_started = False
         self._all_unplanned = 0.0
         self._unplanned: dict[str, float] = defaultdict(float)
         self._planned: set[str] = set()
@@ -92,8 +95,11 @@ class Programs:
             is_due = spent + seconds >= costs.LOAD_SECONDS
         else:
             ahead = _FORESIGHT * seconds
-            is_due = self._all_unplanned + ahead >= FIRST_PLAN_SECONDS
-            is_due &= spent + ahead >= self._price
+            is_repeated, in_all = spent + ahead >= self._price, self._all_unplanned + ahead
+            if is_repeated and in_all >= WORKERS_SECONDS and not self._has_started:
+                self._has_started = True
+                self.pool.start()
+            is_due = is_repeated and in_all >= FIRST_PLAN_SECONDS
         if not is_due:
             self._unplanned[name] += seconds
             self._all_unplanned += seconds
