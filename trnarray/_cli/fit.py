@@ -65,7 +65,7 @@ def fit(path: Path, names: Iterable[str] = ()) -> None:
     rows = [f"{json.dumps(name)}: {json.dumps(table[name])}" for name in sorted(table)]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
-    host_costs.host_table.cache_clear()
+    host_costs.forget()
 
 
 def verify(names: Iterable[str] = ()) -> None:

@@ -19,21 +19,42 @@ _SIMILAR |= {"int16": "int32", "uint16": "int32"}
 
 
 @functools.cache
+def _shipped_lines() -> dict[str, str]:
+    """The table has a line for each operation. Parsing all would take longer than many a call."""
+    with clock.counted_as(clock.PLANNING):
+        lines = Path(SHIPPED_TABLE).read_text(encoding="utf-8").splitlines()[1:-1]
+        return {line[1 : line.index('": ')]: line.rstrip(",") for line in lines}
+
+
+@functools.cache
+def _refitted() -> HostTable:
+    path = os.environ.get("TRNARRAY_HOST_COSTS")
+    try:
+        return dict(json.loads(Path(path).read_bytes())) if path else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise ValueError(f"TRNARRAY_HOST_COSTS: {path} is no table of costs: {error}") from None
+
+
+@functools.cache
+def _costs(name: str) -> dict[str, list[list[float]]] | None:
+    shipped: HostTable = json.loads(f"{{{_shipped_lines().get(name, '')}}}")
+    return _refitted().get(name) or shipped.get(name)
+
+
 def host_table() -> HostTable:
     """Return the host costs: those that ship with trnarray, or those that the user refitted."""
-    table: HostTable = {}
-    for path in filter(None, [SHIPPED_TABLE, os.environ.get("TRNARRAY_HOST_COSTS")]):
-        try:
-            with clock.counted_as(clock.PLANNING):
-                table |= json.loads(Path(path).read_bytes())
-        except (OSError, ValueError, TypeError) as error:
-            raise ValueError(f"TRNARRAY_HOST_COSTS: {path} is no table of costs: {error}") from None
-    return table
+    return {name: costs for name in (*_shipped_lines(), *_refitted()) if (costs := _costs(name))}
+
+
+def forget() -> None:
+    """Read the tables again, since one has been rewritten."""
+    for cached in (_shipped_lines, _refitted, _costs):
+        cached.cache_clear()
 
 
 def host_seconds(name: str, dtype: DType, work: float) -> float:
     """Return the host's time for `work` units of an operation, from the fitted table."""
-    by_dtype = host_table().get(name)
+    by_dtype = _costs(name)
     if not by_dtype:
         return _CALL_SECONDS + work * _UNFITTED_SECONDS_PER_UNIT
     points = by_dtype.get(_SIMILAR.get(dtype.name, dtype.name)) or next(iter(by_dtype.values()))
