@@ -5,7 +5,7 @@ READY := .venv/ready
 
 .PHONY: demo test test-full lint conformance numpy scipy scipy-sim sklearn bench
 
-$(READY): pyproject.toml setup.py $(wildcard trnarray/*/*.pyx trnarray/*/*.pxd)
+$(READY): pyproject.toml setup.py $(wildcard trnarray/*/*.pyx trnarray/*/*.pxd trnarray/*/*.pxi)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	$(BIN)/python -m pip install --quiet --editable .

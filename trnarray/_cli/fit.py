@@ -35,7 +35,7 @@ def _samples(op: Op, dtype: DType, sides: Iterable[int]) -> Iterator[tuple[Sampl
                 timer = timeit.Timer(functools.partial(op.host, *operands, **params))
                 first = timer.timeit(1)
                 seconds = min(first, *timer.repeat(max(2, min(9, int(0.03 / first))), 1))
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, RuntimeError):
             return
         yield (operands, params), seconds
         if seconds > _LONG_ENOUGH:
