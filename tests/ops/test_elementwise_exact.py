@@ -19,7 +19,7 @@ from support import random_bits
 
 import trnarray as xp
 from trnarray._schedule.dispatch import apply
-from trnarray.linalg._iterative import _REDIRECT
+from trnarray.linalg._conjugate import REDIRECT
 from trnarray.sim import _unknowns
 
 pytestmark = pytest.mark.usefixtures("strict")
@@ -231,7 +231,7 @@ def test_the_multiply_add_of_the_solvers_is_accurate_relative_to_its_larger_term
     y[:1000] = -a[:1000] * x[:1000] * (1 + rng.standard_normal(1000) * 1e-9)
     x[-3:], y[-2:] = (0, 5e-324, 0), (5e-324, 0)
     with xp.profile() as p:
-        got = apply(_REDIRECT, xp.asarray(y), xp.asarray(x), xp.asarray(a), 1.0).tolist()
+        got = apply(REDIRECT, xp.asarray(y), xp.asarray(x), xp.asarray(a), 1.0).tolist()
     assert p.launches == 1
     for ours, factor, term, start in zip(*(map(Fraction, v) for v in (got, a, x, y)), strict=True):
         exact, larger = factor * term + start, max(abs(factor * term), abs(start))

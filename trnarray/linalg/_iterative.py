@@ -1,9 +1,7 @@
 """Krylov solvers. Their vectors stay where they are, and only a few numbers visit the host."""
 
-import functools
 import math
 from collections.abc import Callable, Iterator
-from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -13,19 +11,16 @@ from .._array.array import Array
 from .._array.convert import adopt
 from .._context.late import api
 from .._functions.conversion import as_array, as_arrays, asarray
-from .._ops.elementwise import fused
 from .._ops.elementwise.operations import ADD
 from .._ops.matmul.operations import MATMUL
-from .._ops.reduce.operations import VECDOT
 from .._runtime.device import CPU
 from .._schedule import host_costs
 from .._schedule.dispatch import apply
-from .._schedule.op import Op, Sample, Sampler
+from ._conjugate import REDIRECT, STEP
 from ._norms import vector_norm
 
 Vector = Any  # An `Array`, or on `cpu` an ndarray, whose small operations are quicker.
 Operator = Callable[[Vector], Vector]
-Operation = Callable[..., Any]
 Iterates = Iterator[tuple[Vector, float]]
 """Each `x`, and the norm of its residual, or a lower bound on that which exceeds the tolerance."""
 
@@ -34,68 +29,6 @@ _MAX_COLUMN_SPREAD = 2.0**10
 _SAFE_NORM = 2.0**-24
 _ROUNDING_MARGIN = 1.01
 _PASSES = 6  # Over a vector, in one iteration.
-
-
-def _multiply_add(factor: Any, x: Any, y: Any) -> Any:
-    if isinstance(y, fused.Value) and y.dtype == np.float64:
-        return fused.call("multiply_add", factor, x, y)
-    return factor * x + y
-
-
-def _advance(
-    x: Any, r: Any, p: Any, q: Any, rho: Any, curvature: Any, diagonal: Any = None
-) -> tuple[Any, ...]:
-    """Return the next `x` and `r`, and with a diagonal preconditioner `z`."""
-    alpha = rho / curvature
-    x, r = _multiply_add(alpha, p, x), _multiply_add(-alpha, q, r)
-    return (x, r) if diagonal is None else (x, r, diagonal * r)
-
-
-def _redirect(z: Any, p: Any, rho: Any, previous: Any) -> Any:
-    return _multiply_add(rho / previous, p, z)
-
-
-def _step(
-    evaluate: Operation, dot: Operation, x: Vector, r: Vector, p: Vector, q: Vector, rho: Any,
-    *diagonal: Vector, turns: bool = True,
-) -> tuple[Any, ...]:  # fmt: skip
-    """Do what follows `q = A @ p`. Return `x`, `r`, the next `rho`, and if it `turns` the next `p`.
-
-    It can turn if there is no preconditioner, or a diagonal one.
-    """
-    x, r, *scaled = evaluate(_advance, x, r, p, q, rho, dot(p, q), *diagonal)
-    z = scaled[0] if diagonal else r
-    current = dot(r, z)
-    if not turns:
-        return x, r, current
-    ratio = (current.real, rho.real) if r.dtype.kind == "c" and not diagonal else (current, rho)
-    return x, r, current, evaluate(_redirect, z, p, *ratio)
-
-
-def _dot_on_device(x: Array, y: Array) -> Any:
-    assert VECDOT.device
-    return VECDOT.device(x, y, axis=-1)
-
-
-def _sample(vectors: int, numbers: int, make: Sampler) -> Sample:
-    dtype = np.result_type(make.dtype, np.float32)
-    operands = [make(make.n**2) for _ in range(vectors)]
-    operands += [make(1).reshape(()) + 1 for _ in range(numbers)]
-    return tuple(np.asarray(x, dtype) for x in operands), {}
-
-
-_STEP = Op(
-    "linalg.cg_step",
-    functools.partial(_step, call, np.vecdot),
-    lambda *operands, **params: _step(fused.evaluate, _dot_on_device, *operands, **params),
-    sample=functools.partial(_sample, 4, 1),
-)
-_REDIRECT = Op(
-    "linalg.cg_direction",
-    _redirect,
-    lambda *operands: fused.evaluate(_redirect, *operands),
-    sample=functools.partial(_sample, 2, 2),
-)
 
 
 def _is_dense(operator: Any) -> bool:
@@ -263,7 +196,7 @@ def _plain_iterates(system: _System) -> Iterates:
     p, rho = system.xp.asarray(r, copy=True), system.xp.vecdot(r, r)
     while True:
         yield x, _root(rho)
-        x, r, rho, p = apply(_STEP, x, r, p, system.multiply(p), rho)
+        x, r, rho, p = apply(STEP, x, r, p, system.multiply(p), rho)
 
 
 def _scaled_iterates(system: _System) -> Iterates:
@@ -275,7 +208,7 @@ def _scaled_iterates(system: _System) -> Iterates:
     while True:
         is_far = is_far and system.tolerance < (least := _root(rho) / unit) < math.inf
         yield x, least if is_far else _root(xp.vecdot(r, r))
-        x, r, rho, p = apply(_STEP, x, r, p, system.multiply(p), rho, entries)
+        x, r, rho, p = apply(STEP, x, r, p, system.multiply(p), rho, entries)
 
 
 def _preconditioned_iterates(system: _System) -> Iterates:
@@ -284,11 +217,11 @@ def _preconditioned_iterates(system: _System) -> Iterates:
     p = xp.asarray(system.preconditioned(r), copy=True)
     rho = xp.vecdot(r, p)
     while True:
-        x, r, square = apply(_STEP, x, r, p, system.multiply(p), rho, turns=False)
+        x, r, square = apply(STEP, x, r, p, system.multiply(p), rho, turns=False)
         yield x, _root(square)
         z = system.preconditioned(r)
         rho, previous = xp.vecdot(r, z), rho
-        p = apply(_REDIRECT, z, p, rho, previous)
+        p = apply(REDIRECT, z, p, rho, previous)
 
 
 def _iterates(system: _System) -> Iterates:
