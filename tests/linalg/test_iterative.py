@@ -133,7 +133,7 @@ def banded_system(dtype, spread, n=300):
     """Rows and columns are scaled by up to `spread`, which a diagonal preconditioner undoes."""
     rng = np.random.default_rng(n)
     scale = scipy.sparse.diags_array(spread ** rng.random(n))
-    a = scipy.sparse.diags_array([-1, 6, -1], offsets=[-1, 0, 1], shape=(n, n), dtype=float)
+    a = 6 * scipy.sparse.eye_array(n) - sum(scipy.sparse.eye_array(n, k=k) for k in (-1, 1))
     a = (scale @ a @ scale).tocsr()
     m = scipy.sparse.diags_array(1 / a.diagonal(), dtype=np.finfo(dtype).dtype).tocsr()
     return a.astype(dtype), rng.standard_normal(n).astype(dtype), m
@@ -190,3 +190,22 @@ def test_cg_stops_at_once_on_a_diagonal_that_is_not_finite(strict, bad):
     a, m = xp.sparse.csr_array(a), xp.sparse.csr_array(m)
     assert xp.linalg.cg(a, xp.asarray(b), M=m, maxiter=50, callback=seen.append)[1] == 50
     assert len(seen) == 1
+
+
+@pytest.mark.parametrize(
+    ("n", "kind"), [(1, "none"), (65, "any"), (777, "diagonal"), (20_001, "diagonal")]
+)
+def test_cg_in_float64_takes_scipys_steps_in_one_launch_beside_its_products(strict, n, kind):
+    a, b, m = banded_system("f8", 3.0, n)
+    m = {"none": None, "any": m + m @ a @ m, "diagonal": m}[kind]
+    options = {"rtol": 1e-14, "maxiter": 3}
+    want = scipy.sparse.linalg.cg(a, b, M=m, **options)[0]
+    among_nans = xp.asarray(np.r_[b, np.full(99, np.nan)])[:n]
+    a, m = xp.sparse.csr_array(a), None if m is None else xp.sparse.csr_array(m)
+    marks = []
+    with xp.profile() as p:
+        got = xp.linalg.cg(
+            a, among_nans, M=m, callback=lambda x: marks.append(p.launches), **options
+        )
+    assert_normwise(got[0], want, 2e-15)
+    assert set(np.diff(marks)) <= {5 if kind == "any" else 2}

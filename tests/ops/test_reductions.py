@@ -359,3 +359,12 @@ def test_a_large_sum_masks_only_its_ends():
         with xp.profile() as p:
             xp.sum(x)
     assert p.kernel_seconds < 2.5 * x.nbytes / 672e9
+
+
+@pytest.mark.parametrize("ends", [(-2, 2), (-540, -530), (-500, 500)])
+def test_a_long_float64_dot_merges_its_partial_results_without_loss(ends):
+    rng = np.random.default_rng(0)
+    a, b = (spread_out(rng, (1, 5000), *ends, 12) for _ in range(2))
+    a[0, 640:1280] = 0
+    rows = [[Fraction(p) * Fraction(q) for p, q in zip(a[0], b[0], strict=True)]]
+    assert_near_exact(xp.vecdot(xp.asarray(a), xp.asarray(b)), rows, 54)

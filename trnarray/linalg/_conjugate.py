@@ -1,6 +1,7 @@
 """The operations of an iteration of conjugate gradients, apart from its products with matrices."""
 
 import functools
+import math
 from collections.abc import Callable
 from operator import call
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._array.array import Array
+from .._memory import memory
 from .._ops.elementwise import fused
 from .._ops.reduce import speeds
 from .._ops.reduce.operations import VECDOT
@@ -16,6 +18,9 @@ from .._schedule import routes
 from .._schedule.op import Op, Sample, Sampler
 
 Operation = Callable[..., Any]
+
+_LANES = 256  # The partitions of both cores.
+_MAX_RUNS = 16  # Of a dot product's first stage, in one partition of a tile.
 
 # What each float64 vector that the kernel writes takes: for an element, and at any length.
 _UPDATE_CYCLES = 160
@@ -72,19 +77,24 @@ def _step_on_device(*operands: Array, turns: bool = True) -> tuple[Any, ...]:
     results = [routes.empty(shape, x.dtype) for shape in shapes]
     params = routes.constant(np.array([*[0] * 7, -x.size, 0], np.int32))
     reads = x, r, p, q, rho, diagonal[0] if diagonal else rho, params
-    seconds = _step_seconds(results[0]._storage.words // 2, bool(diagonal), turns)
-    routes.launch("cg_step.step", results, reads, bool(diagonal), turns, seconds=seconds)
+    extent, seconds = _plan(x.size, bool(diagonal), turns)
+    routes.launch("cg_step.step", results, reads, extent, bool(diagonal), turns, seconds=seconds)
     return tuple(results[: 3 + turns])
 
 
 @functools.lru_cache(maxsize=64)
-def _step_seconds(size: int, is_scaled: bool, turns: bool) -> float:
+def _plan(size: int, is_scaled: bool, turns: bool) -> tuple[tuple[int, int], float]:
+    """Return the kernel's extent and its time. Tiles narrow to skip most of the padding."""
     dot = speeds.speed("dot", np.dtype(np.float64), np.dtype(np.float64))
-    later = speeds.later_seconds(dot, (1, size // dot.span, 1), 0)
+    most = memory.size_class(8 * size) // (2 * dot.span)
+    blocks = _LANES * math.ceil(most / (_LANES * _MAX_RUNS))
+    each = math.ceil(size / (blocks * dot.span))
+    runs = min(most, blocks * each)
+    later = speeds.later_seconds(dot, (1, runs, 1), 0)
     updates = 2 + is_scaled + turns
     cycles = 2 * dot.cycles + updates * _UPDATE_CYCLES
     fixed = costs.KERNEL_SECONDS + 2 * later + updates * _UPDATE_SECONDS
-    return fixed + size * cycles / costs.VECTOR_ELEMENTS_PER_SECOND
+    return (runs, each), fixed + runs * dot.span * cycles / costs.VECTOR_ELEMENTS_PER_SECOND
 
 
 def _sample(vectors: int, numbers: int, make: Sampler) -> Sample:

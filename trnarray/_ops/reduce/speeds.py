@@ -52,7 +52,7 @@ def speed(name: str, dtype: DType, result: DType) -> Speed:
     results = 1 + (result.kind == "c")
     if words == 2 * parts and name == "dot":
         terms = parts * results
-        return Speed(70 * terms, 100 * terms, 62 * parts, 64, 4 * results, 90 * results, 64, 50e-6)
+        return Speed(70 * terms, 100 * terms, 62 * parts, 64, 4 * results, 60 * results, 64, 35e-6)
     if words == 2 * parts:
         return Speed(55 * parts, 230 * parts, 64 * parts, 32, 4 * parts, 60 * parts, 64, 50e-6)
     cycles = parts * (1 + (name == "dot") * (2 * results - 1 + (parts > 1)))

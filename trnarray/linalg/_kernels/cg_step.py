@@ -1,8 +1,8 @@
 """All that follows `q = A @ p` in an iteration of conjugate gradients, for real float64 vectors.
 
 There are three passes: `p @ q`; the residual, scaled by a diagonal preconditioner, and the next
-`rho`; and `x` with the next direction, which take `p` apart only once. Each pass covers the padding
-too, so that the lengths of a size class share a program, and the sums leave it out.
+`rho`; and `x` with the next direction, which take `p` apart only once. Each pass covers some
+padding too, so that many lengths share a program, and the sums leave it out.
 """
 
 from __future__ import annotations
@@ -21,9 +21,8 @@ from ..._ops.reduce._kernels.reduce import later_stages, partial_results
 from ..._ops.reduce._kernels.sums import WideDot
 from ..._tiles.basics import Tensor, sbuf
 from ..._tiles.compute import compute
-from ..._tiles.loops import Tile, block, load_row, sweep
+from ..._tiles.loops import Tile, load_row, sweep
 
-_ROOM = 1024
 _STAGE_WORDS = 6
 _FOLD = WideDot(1)
 _PARTIAL_WORDS = len(_FOLD.planes)
@@ -76,7 +75,7 @@ def _products(tile: Tile, left_sb: Tensor, right_sb: Tensor) -> Tensor:
 
 def _pass(
     params: Tensor,
-    runs: int,
+    extent: tuple[int, int],
     reads: Sequence[Tensor],
     formula: Callable[..., object] | None = None,
     factors: Sequence[Tensor] = (),
@@ -84,6 +83,7 @@ def _pass(
     total: Tensor | None = None,
 ) -> None:
     """Write a formula's vectors. `total` gets the first times the last of those, or of `reads`."""
+    runs, each = extent
     if total is not None:
         partials = nl.ndarray((runs * _PARTIAL_WORDS,), dtype=nl.int32, buffer=nl.shared_hbm)
 
@@ -107,9 +107,9 @@ def _pass(
 
         return work
 
-    space, cost = (1, 1, runs), 240 * len(writes) + _FOLD.cost * (total is not None)
+    cost = 240 * len(writes) + _FOLD.cost * (total is not None)
     bases_sb = load_row(params, _STAGE_WORDS, len(_STRIDES))
-    sweep(space, block(space, _ROOM, SPAN), _STRIDES, bases_sb, body, cost)
+    sweep((1, 1, runs), (1, 1, each), _STRIDES, bases_sb, body, cost)
     if total is not None:
         for written in (partials, *writes):
             nisa.core_barrier(data=written, cores=(0, 1))
@@ -121,21 +121,21 @@ def _pass(
 def step(
     next_x: Tensor, next_r: Tensor, next_rho: Tensor, next_p: Tensor,
     x: Tensor, r: Tensor, p: Tensor, q: Tensor, rho: Tensor, diagonal: Tensor, params: Tensor,
-    is_scaled: bool, turns: bool,
+    extent: tuple[int, int], is_scaled: bool, turns: bool,
 ) -> tuple[Tensor, ...]:  # fmt: skip
-    """Take the step. It reads `diagonal` if it `is_scaled`, and writes `next_p` if it `turns`.
+    """It reads `diagonal` if it `is_scaled`. Unless it `turns`, `next_p` is scratch.
 
+    `extent` is the runs of `SPAN` elements to cover, and those that a partition takes at once.
     `params` is seven zeros, minus the length of the vectors, and a zero.
     """
-    runs = next_x.shape[0] // (2 * SPAN)
-    curvature = nl.ndarray((2,), dtype=nl.int32, buffer=nl.shared_hbm)
-    _pass(params, runs, [p, q], total=curvature)
+    curvature = nl.ndarray((2,), dtype=nl.int32, buffer=nl.shared_hbm) if turns else next_p
+    _pass(params, extent, [p, q], total=curvature)
     alpha = _quotient(rho, curvature)
     reads, writes = ([r, q, diagonal], [next_r, next_p]) if is_scaled else ([r, q], [next_r])
-    _pass(params, runs, reads, _residual, alpha, writes, next_rho)
+    _pass(params, extent, reads, _residual, alpha, writes, next_rho)
     if turns:
         factors = [*alpha, *_quotient(next_rho, rho)]
-        _pass(params, runs, [p, x, writes[-1]], _along, factors, [next_x, next_p])
+        _pass(params, extent, [p, x, writes[-1]], _along, factors, [next_x, next_p])
     else:
-        _pass(params, runs, [p, x], _along, alpha, [next_x])
+        _pass(params, extent, [p, x], _along, alpha, [next_x])
     return next_x, next_r, next_rho, next_p

@@ -13,8 +13,9 @@ import nki.isa as nisa
 import nki.language as nl
 
 from ...._numbers.float32 import isfinite
-from ...._numbers.graph import Float, Small, Word
+from ...._numbers.graph import Float, Small, Word, select
 from ...._numbers.pairs import halves, two_sum
+from ...._numbers.unpacked import with_field
 from ...._tiles.basics import Tensor, sbuf
 from ...._tiles.compute import compute
 from .box import Box, Planes, on_scalar
@@ -24,6 +25,7 @@ SPAN = 64
 _TOP = 30  # The scaled products stay below 2**_TOP,
 _COARSE = 2.0 ** (_TOP - 18)  # so SPAN multiples of this add exactly,
 _FINE = 2.0 ** (_TOP - 36)  # and so do multiples of this below _COARSE.
+_MERGE_GRIDS = _COARSE, 2 * _FINE, 2.0**-22  # The same for three times as many terms.
 
 
 def _one(formula: Any, *tiles: Tensor) -> Tensor:
@@ -108,11 +110,14 @@ def _total(planes: Planes) -> Tensor:
 
 def _as_wide(ceiling: Float, coarse: Float, fine: Float, small: Float, special: Float) -> Wide:
     middle, low = two_sum(fine * _FINE, small)
-    high, middle = two_sum(coarse * _COARSE, middle)
+    return _settled(ceiling + (127.0 + 2 - 1043), coarse * _COARSE, middle, low, special)
+
+
+def _settled(exponent: Float, high: Float, middle: Float, low: Float, special: Float) -> Wide:
+    high, middle = two_sum(high, middle)
     is_nonzero = (high.bits | low.bits).small != 0
-    exponent = is_nonzero * (ceiling + (127.0 + 2 - 1043))
     floor = ~isfinite(special) * (2 * NOT_FINITE) - NOT_FINITE
-    return Wide(exponent.at_least(floor), high, middle, low + special)
+    return Wide((is_nonzero * exponent).at_least(floor), high, middle, low + special)
 
 
 def _subtract(a: Float, b: Float) -> Float:
@@ -148,3 +153,39 @@ def dot(x_words: Tensor, y_words: Tensor, box: Box, negate: bool = False) -> Pla
     small = _total([small, *rests])
     sums = [box.reduced(nl.add, plane) for plane in (coarse, fine, small, special)]
     return compute(_as_wide, ceiling, *sums)
+
+
+def _measured(exponent: Float, high: Float, middle: Float, low: Float) -> tuple[Float, ...]:
+    """Return the size of a wide number as `_sizes` does, and `low` if it is finite and if not."""
+    is_finite = isfinite(low)
+    finite, special = select(is_finite, low, 0.0), select(is_finite, 0.0, low)
+    bulk = abs(high) + abs(middle) + abs(finite) + 2.0**-60  # No scale may overflow.
+    return bulk.bits.small * 2.0**-23 + exponent, finite, special
+
+
+def _cut(field: Float, *parts: Float) -> list[Float]:
+    """Return the scaled sum of `parts` as a count of each of `_MERGE_GRIDS`, and what is left."""
+    scale = with_field(field)
+    rests, counts = [part * scale for part in parts], []
+    for grid in _MERGE_GRIDS:
+        wholes = [(rest * (1 / grid)).nearest().to_float() for rest in rests]
+        rests = [whole * -grid + rest for whole, rest in zip(wholes, rests, strict=True)]
+        counts.append(sum(wholes[1:], wholes[0]))
+    return [*counts, sum(rests[1:], rests[0])]
+
+
+def _joined(ceiling: Float, special: Float, small: Float, *counts: Float) -> Wide:
+    high, middle, low = (count * grid for count, grid in zip(counts, _MERGE_GRIDS, strict=True))
+    middle, low = two_sum(middle, low)
+    return _settled(ceiling + 127.0, high, middle, low + small, special)
+
+
+def merge(planes: Planes, box: Box) -> Planes:
+    """Add runs of wide numbers on common grids: a quarter as many steps as adding them in pairs."""
+    exponent, high, middle, _ = planes
+    size, low, special = compute(_measured, *planes)
+    ceiling = _one(_ceiling, box.reduced(nl.maximum, size))
+    field = _one(_subtract, exponent, box.spread(ceiling))
+    *counts, small = compute(_cut, field, high, middle, low)
+    sums = [box.reduced(nl.add, plane) for plane in (special, small, *counts)]
+    return compute(_joined, ceiling, *sums)

@@ -191,6 +191,9 @@ class WideDot(WideSum):
             return real
         return real + self.add(dot.dot(x[0], y[1], box), dot.dot(x[1], y[0], box, negate=True))
 
+    def merge(self, planes: Planes, box: Box) -> Planes:
+        return [plane for number in _fours(planes) for plane in dot.merge(number, box)]
+
 
 def _truth(sign_bits: int, *parts: Any) -> Small:
     """Return whether any bit is set but those of `sign_bits`, which has one for each part."""
