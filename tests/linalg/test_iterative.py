@@ -193,7 +193,15 @@ def test_cg_stops_at_once_on_a_diagonal_that_is_not_finite(strict, bad):
 
 
 @pytest.mark.parametrize(
-    ("n", "kind"), [(1, "none"), (65, "any"), (777, "diagonal"), (20_001, "diagonal")]
+    ("n", "kind"),
+    [
+        (1, "none"),
+        (300, "none"),
+        (65, "any"),
+        (777, "diagonal"),
+        (20_001, "diagonal"),
+        pytest.param(1_000_003, "diagonal", marks=pytest.mark.full),
+    ],
 )
 def test_cg_in_float64_takes_scipys_steps_in_one_launch_beside_its_products(strict, n, kind):
     a, b, m = banded_system("f8", 3.0, n)

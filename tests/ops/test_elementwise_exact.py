@@ -19,7 +19,7 @@ from support import random_bits
 
 import trnarray as xp
 from trnarray._schedule.dispatch import apply
-from trnarray.linalg._conjugate import REDIRECT
+from trnarray.linalg._conjugate import REDIRECT, STEP
 from trnarray.sim import _unknowns
 
 pytestmark = pytest.mark.usefixtures("strict")
@@ -236,6 +236,30 @@ def test_the_multiply_add_of_the_solvers_is_accurate_relative_to_its_larger_term
     for ours, factor, term, start in zip(*(map(Fraction, v) for v in (got, a, x, y)), strict=True):
         exact, larger = factor * term + start, max(abs(factor * term), abs(start))
         assert abs(ours - exact) <= abs(exact) / 2**53 + larger / 2**54 + Fraction(5e-324)
+
+
+def test_the_multiply_add_of_the_solvers_keeps_infinities_nans_and_zeros():
+    values = [0.0, -0.0, 1.0, -1.0, 2.0**500, np.inf, -np.inf, np.nan]
+    a, x, y = (v.ravel() for v in np.meshgrid(values, values, values))
+    with np.errstate(invalid="ignore"):
+        want = a * x + y
+    got = apply(REDIRECT, xp.asarray(y), xp.asarray(x), xp.asarray(a), 1.0)
+    assert list(map(repr, got.tolist())) == list(map(repr, want.tolist()))
+
+
+def test_a_diagonal_preconditioner_is_applied_accurately_over_the_whole_range():
+    rng = np.random.default_rng(0)
+    r = np.ldexp(rng.standard_normal(1000), rng.integers(-1074, 300, 1000))
+    m = np.ldexp(rng.random(1000), rng.integers(-1074, 300, 1000))
+    r[:99], m[:99], r[99], m[100] = rng.standard_normal(99) * 1e100, 1e100 / 3, 0, 0
+    p = np.r_[1.0, np.zeros(999)]  # Only the first element takes a step.
+    _, r, rho, z = apply(STEP, *map(xp.asarray, (p, r, p, p, np.float64(1e100), m)))
+    r, m = ([*map(Fraction, v.tolist())] for v in (r, m))
+    assert z.tolist()[1:] == pytest.approx(
+        [float(a * b) for a, b in zip(r, m, strict=True)][1:], rel=2**-52, abs=5e-324
+    )
+    exact = sum(a * a * b for a, b in zip(r, m, strict=True))
+    assert abs(Fraction(float(rho)) - exact) <= Fraction(np.spacing(float(rho))) * 6 / 10
 
 
 @pytest.mark.parametrize(

@@ -229,11 +229,6 @@ def multiply(a: Double, b: Double) -> Double:
     return Double.from_parts(unpacked.multiply(a.normal, b.normal))
 
 
-def multiply_add(a: Double, x: Double, y: Double) -> Double:
-    """Return `a * x + y`, in fewer steps than rounding twice, and within a smaller error."""
-    return Double.from_parts(unpacked.multiply_add(a.normal, x.normal, y.parts))
-
-
 def divide(a: Double, b: Double) -> Double:
     if precision.is_fast():
         return Double.from_quick(quick.divide(a.quick, b.quick))

@@ -262,21 +262,6 @@ def multiply(x: Parts, y: Parts) -> Parts:
     return rounded(Fixed(products, 4.0), 1.0, x.power - BIAS + y.power, x.kind * y.kind)
 
 
-def multiply_add(a: Parts, x: Parts, y: Parts) -> Parts:
-    """Return `a * x + y` for normal `a` and `x`. The product has 56 bits, and the sum rounds."""
-    product = a.mantissa().times(x.mantissa(), 2.0**-56).shifted(0.5)
-    gap = (x.kind != 0) * (a.kind != 0) * (x.power + (a.power - (BIAS - 1))) - y.power
-    behind, ahead = (gap * -1.0).rectified(), gap.rectified()
-    left, right = (_factor(with_field(shift, -1, 127)) for shift in (behind, ahead))
-    aligned = [limb * left for limb in (*product.limbs, product.tail)]
-    aligned += [limb * right for limb in y.limbs()]
-    (high, middle), rest = regroup(aligned, GRIDS[:2], slack=3.0)
-    special = vanished(a.kind * (1 / REGULAR) * x.kind + y.kind)
-    low = total(rest).rounded(2.0**-62)
-    *limbs, power, _ = Sum(high, middle, low, y.power + ahead, special).rounded(normal=False)
-    return Parts(*limbs, *finished(roughly(*limbs), power, special))  # It may have underflowed.
-
-
 def inverse_kind(kind: Float) -> Float:
     """Return an infinity for a zero, a zero for an infinity, NaN for NaN, and else 2 / `kind`."""
     nan = (kind.bits & _FIELD // 2).small * 511

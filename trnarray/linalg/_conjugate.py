@@ -25,6 +25,7 @@ _MAX_RUNS = 16  # Of a dot product's first stage, in one partition of a tile.
 # What each float64 vector that the kernel writes takes: for an element, and at any length.
 _UPDATE_CYCLES = 160
 _UPDATE_SECONDS = 45e-6
+_SCALING_CYCLES = 85
 
 
 def _multiply_add(factor: Any, x: Any, y: Any) -> Any:
@@ -91,8 +92,8 @@ def _plan(size: int, is_scaled: bool, turns: bool) -> tuple[tuple[int, int], flo
     each = math.ceil(size / (blocks * dot.span))
     runs = min(most, blocks * each)
     later = speeds.later_seconds(dot, (1, runs, 1), 0)
-    updates = 2 + is_scaled + turns
-    cycles = 2 * dot.cycles + updates * _UPDATE_CYCLES
+    updates = 2 + turns
+    cycles = 2 * dot.cycles + updates * _UPDATE_CYCLES + is_scaled * _SCALING_CYCLES
     fixed = costs.KERNEL_SECONDS + 2 * later + updates * _UPDATE_SECONDS
     return (runs, each), fixed + runs * dot.span * cycles / costs.VECTOR_ELEMENTS_PER_SECOND
 

@@ -19,6 +19,7 @@ from ...._numbers import (
     narrow,
     precision,
     remainders,
+    unrounded,
     wholes,
 )
 from ...._numbers.complexes import Complex
@@ -161,7 +162,7 @@ _for("float64", **_inexact_from(elementary64, "sinh cosh tanh asinh acosh atanh"
 _for("float64", **_inexact_from(circular64, "sin cos tan asin acos atan atan2"))
 _for("float32", **_from(elementary32, "exp expm1 log log1p log2 log10 pow sin cos tan"))
 _for("float32", **_from(elementary32, "asin acos atan atan2 sinh cosh tanh asinh acosh atanh"))
-define("multiply_add", float64=float64.multiply_add)
+define("multiply_add", float64=unrounded.multiply_add)
 _for("float32", logaddexp=_logaddexp)
 for _family in ("float16", "bfloat16"):
     _for(_family, nextafter=functools.partial(narrow.nextafter, dtype=_family))

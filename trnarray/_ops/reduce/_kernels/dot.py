@@ -25,7 +25,7 @@ SPAN = 64
 _TOP = 30  # The scaled products stay below 2**_TOP,
 _COARSE = 2.0 ** (_TOP - 18)  # so SPAN multiples of this add exactly,
 _FINE = 2.0 ** (_TOP - 36)  # and so do multiples of this below _COARSE.
-_MERGE_GRIDS = _COARSE, 2 * _FINE, 2.0**-22  # The same for three times as many terms.
+_MERGE_GRIDS = _COARSE, 2 * _FINE, 2.0**-22  # The same for four times as many terms.
 
 
 def _one(formula: Any, *tiles: Tensor) -> Tensor:
@@ -184,8 +184,13 @@ def merge(planes: Planes, box: Box) -> Planes:
     """Add runs of wide numbers on common grids: a quarter as many steps as adding them in pairs."""
     exponent, high, middle, _ = planes
     size, low, special = compute(_measured, *planes)
+    return add_runs(box, size, exponent, special, high, middle, low)
+
+
+def add_runs(box: Box, size: Tensor, exponent: Tensor, special: Tensor, *parts: Tensor) -> Planes:
+    """The same for numbers of up to four finite `parts`, with the planes of `_measured`."""
     ceiling = _one(_ceiling, box.reduced(nl.maximum, size))
     field = _one(_subtract, exponent, box.spread(ceiling))
-    *counts, small = compute(_cut, field, high, middle, low)
+    *counts, small = compute(_cut, field, *parts)
     sums = [box.reduced(nl.add, plane) for plane in (special, small, *counts)]
     return compute(_joined, ceiling, *sums)
