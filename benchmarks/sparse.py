@@ -66,6 +66,19 @@ def _product(name, a, *columns, times_scipy=None, **options):
     return model(f"sparse product, {name}", ours.matvec, [x], warm=True, **options)
 
 
+def _conjugate_gradients(matrix):
+    a = sparse.csr_array(matrix, device=accelerator())
+    m = sparse.linalg.jacobi(a)
+    return model(
+        "20 iterations of cg with Jacobi's preconditioner, Poisson, 700² rows, float64",
+        lambda b: sparse.linalg.cg(a, b, M=m, rtol=0, maxiter=20)[0],
+        [operand(matrix)],
+        whole=True,
+        values="host",
+        warm=True,
+    )
+
+
 def modelled():
     grid = poisson(1000, np.float32)
     limit = 4 * 7 * grid.shape[0] / HBM_BYTES_PER_SECOND
@@ -73,6 +86,7 @@ def modelled():
     wide = grid.astype(np.float64)
     yield _product("Poisson, 10⁶ rows, float64", wide, times_scipy=0)
     yield _product("the same with entries of 53 bits", wide * np.pi, times_scipy=0)
+    yield _conjugate_gradients(poisson(700, np.float64) * np.pi)
     shuffled = permuted(grid)
     for cost, share in [("the assumed gather cost", 1), ("a quarter of it", 0.25)]:
         # The model keeps the time of each program, so each cost gets programs of its own.
