@@ -217,3 +217,15 @@ def test_cg_in_float64_takes_scipys_steps_in_one_launch_beside_its_products(stri
         )
     assert_normwise(got[0], want, 2e-15)
     assert set(np.diff(marks)) <= {5 if kind == "any" else 2}
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
+@pytest.mark.parametrize("kind", ["none", "any", "diagonal"])
+def test_cg_takes_scipys_steps_on_a_devices_host(dtype, kind):
+    a, b, m = banded_system(dtype, 3.0, 40_001)
+    m = {"none": None, "any": m + m @ a @ m, "diagonal": m}[kind]
+    want = scipy.sparse.linalg.cg(a, b, M=m, maxiter=3)[0]
+    with xp.config(device="sim", placement="host"):
+        a, m = xp.sparse.csr_array(a), None if m is None else xp.sparse.csr_array(m)
+        got = xp.linalg.cg(a, xp.asarray(b), M=m, maxiter=3)[0]
+    assert_normwise(got, want, 50 * np.finfo(dtype).eps)
