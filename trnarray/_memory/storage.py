@@ -31,7 +31,7 @@ from .._context.settings import overridden, setting
 from .._runtime import costs
 from .._runtime.base import Bytes, DeviceError, OutOfMemory, Unavailable, family_of
 from .._runtime.device import CPU, Accelerator, Device, accelerator, lock_of
-from . import memory, strided
+from . import memory
 from .layout import Layout, Values, dense_layout
 from .reach import Borrowed, Lease, Span, may_overlap_itself, unbroadcast
 from .residence import Residence, address
@@ -55,6 +55,12 @@ class _Edit(enum.Enum):
     OPEN = "the operation has written nothing"
     UNDOABLE = "it has written, and the host copy still has the old values"
     FINAL = "it has written, and the old values are gone"
+
+
+def _copy(target: memory.Buffer, to: Layout, source: memory.Buffer, at: Layout) -> None:
+    from . import strided  # Work on `cpu` loads no kernel.
+
+    strided.copy(target, to, source, at)
 
 
 class Storage(Residence):
@@ -342,7 +348,7 @@ class Storage(Residence):
             staged = memory.upload(self.accelerator, memory.as_bytes(view), -(-view.nbytes // 4))
             packed = dense_layout(view.shape, view.itemsize)
             with overridden(values=True):  # It stands for an upload, which always has values.
-                strided.copy(buffer, self.layout(view), staged, packed)
+                _copy(buffer, self.layout(view), staged, packed)
             self._patches = self._patches[:-1]
         return buffer
 
@@ -421,7 +427,7 @@ class Storage(Residence):
         buffer = memory.allocate(self.accelerator, self.words)
         rows = dense_layout((self.words // source.words, source.words), 4)
         with overridden(values=True):  # It stands for an upload, which always has values.
-            strided.copy(buffer, rows, source, rows._replace(strides=(0, 4)))
+            _copy(buffer, rows, source, rows._replace(strides=(0, 4)))
         return buffer
 
     def _is_piece(self, view: Values) -> bool:
@@ -450,7 +456,7 @@ class Storage(Residence):
         try:
             source = self.on_device()
             staged = memory.allocate(self.accelerator, -(-view.nbytes // 4))
-            strided.copy(staged, dense_layout(view.shape, view.itemsize), source, self.layout(view))
+            _copy(staged, dense_layout(view.shape, view.itemsize), source, self.layout(view))
         except OutOfMemory:
             return None
         except DeviceError as error:

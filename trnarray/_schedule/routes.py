@@ -18,7 +18,7 @@ from .._array.convert import adopt
 from .._array.dtypes import Values
 from .._context import clock, profile
 from .._context.settings import setting
-from .._memory import memory, strided
+from .._memory import memory
 from .._memory.layout import Layout
 from .._memory.memory import Buffer
 from .._runtime.cache import BoundedCache
@@ -130,6 +130,8 @@ def _target(x: Array, overwrite: bool) -> Buffer:
 
 def copy_into(dst: Array, src: Array) -> None:
     """Copy the bits of `src`, broadcast, to `dst`. Any two views will do, even overlapping ones."""
+    from .._memory import strided  # Work on `cpu` loads no kernel.
+
     if not dst.size:
         return
     if shares_buffer(dst, src):
@@ -145,6 +147,8 @@ def join(result: Array, parts: Sequence[tuple[Array, Array]]) -> Array:
 
     The views are disjoint, and have the shapes and the dtype of their sources.
     """
+    from .._memory import strided
+
     parts = [part for part in parts if part[1].size]
     sources, target = [x._storage.on_device() for _, x in parts], result._storage.on_device()
     strided.join(target, sources, [(layout(place), layout(x)) for place, x in parts])
