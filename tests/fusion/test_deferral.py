@@ -257,6 +257,7 @@ def test_a_failed_launch_replays_the_chain_on_the_host():
 
 
 def test_ctrl_c_waits_for_a_write_to_the_only_copy(monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     chip = Faulty()
     launch = chip.launch
     with installed(chip):

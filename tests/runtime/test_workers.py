@@ -136,6 +136,7 @@ def test_a_compiler_that_fails_is_reported_once_and_the_host_goes_on(machine, fa
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_script_that_waits_says_so_and_takes_its_compilers_with_it(machine, ending):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     machine.order(faults={KERNEL: "hangs"})
     script = machine.loop(placement="strict")
     soon(lambda: machine.events("compiler"))

@@ -17,9 +17,9 @@ Events = set[tuple[int, str]]
 """The floating-point errors that were met: the step, and NumPy's words for the kind."""
 Index = tuple[Any, ...]
 
-BLOCK_BYTES = 1 << 18
-"""Of the widest value. A few such blocks fit a core's own cache, and each repays its call."""
-_THREAD_BLOCKS = 4  # Fewer do not repay waking a thread.
+BLOCK_BYTES = 1 << 19
+"""Of the widest value. A few such blocks stay in the caches, and each repays its calls."""
+_THREAD_BLOCKS = 2  # Fewer do not repay waking a thread.
 
 
 class _Schedule(NamedTuple):

@@ -15,8 +15,6 @@ from . import blocks
 from .chain import Chain
 from .threads import in_parallel, thread_count
 
-_CHUNK_BLOCKS = 2  # Rows are computed and then reduced, and must stay in the cache in between.
-
 
 def keeps_rows(shape: Sequence[int], axis: Any) -> bool:
     """Return whether a reduction over `axis` is valid, and leaves several rows apart."""
@@ -57,7 +55,7 @@ def of_chain(
         return reduction(chunk)
 
     row_bytes = dtype.itemsize * int(np.prod(shape[1:]))
-    return _joined(reduce, shape[0], max(1, _CHUNK_BLOCKS * blocks.BLOCK_BYTES // row_bytes))
+    return _joined(reduce, shape[0], max(1, blocks.BLOCK_BYTES // row_bytes))
 
 
 @functools.cache

@@ -6,7 +6,7 @@ Everything here is called with the accelerator's lock held.
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .._context import clock, profile
 from .._context.settings import setting
 from .._runtime import costs
 from .._runtime.base import Bytes, DeviceError, Handle, Launched, OutOfMemory, Program
-from .._runtime.device import Accelerator, Stage
+from .._runtime.device import SIM, Accelerator, Stage
 from .layout import Values
 
 T = TypeVar("T")
@@ -150,7 +150,10 @@ def _claim(accelerator: Accelerator, words: int, make: Callable[[], Handle]) -> 
 
 def allocate(accelerator: Accelerator, words: int) -> Buffer:
     """Return an uninitialised buffer."""
-    return _claim(accelerator, words, lambda: accelerator.runtime.allocate(words))
+    runtime: Any = accelerator.runtime
+    is_timed = accelerator.device == SIM and not setting("values")
+    make = runtime.reserve if is_timed else runtime.allocate
+    return _claim(accelerator, words, lambda: make(words))
 
 
 def upload(accelerator: Accelerator, data: Bytes, words: int) -> Buffer:

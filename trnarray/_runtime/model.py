@@ -61,9 +61,15 @@ class ModelRuntime:
         self._freed: deque[Handle] = deque(maxlen=8)
 
     def allocate(self, words: int) -> Handle:
+        return self._handle(fresh_memory(4 * words))
+
+    def reserve(self, words: int) -> Handle:
+        """Return a buffer for launches that are only timed. Its pages are not touched."""
+        return self._handle(np.empty(words, np.int32))
+
+    def _handle(self, memory: Handle) -> Handle:
         self._freed.clear()
-        memory = fresh_memory(4 * words)
-        if words < _SLOW_TO_FREE_WORDS:
+        if memory.size < _SLOW_TO_FREE_WORDS:
             return memory
         # Unmapping is the model's work, and must not happen on the clock of whoever lets go.
         handle = np.frombuffer(memory.data, np.int32)
