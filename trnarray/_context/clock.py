@@ -30,13 +30,13 @@ _clock = _Clock()
 
 
 def _charge(account: Account) -> None:
-    now, context = perf_counter(), CONTEXT.get()
+    elapsed, context = perf_counter() - _clock.since, CONTEXT.get()
     if account is PLANNING and context.settings.get("cold"):  # A first run pays for it.
         account = HOST
     for name in account:
         for collected in context.profiles:
-            collected.__dict__[name] += now - _clock.since
-    _clock.since = now
+            collected.__dict__[name] += elapsed
+    _clock.since = perf_counter()  # Without a profile there would be no charging to pay for.
 
 
 def settle(account: Account = HOST) -> None:

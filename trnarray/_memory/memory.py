@@ -263,9 +263,11 @@ def launch(
     accelerator.launched.add(hash(program))
     for buffer, handle in zip(writes, launched.written, strict=True):
         buffer.handle, buffer.blank = handle, blank
+    clock.settle()
     profile.note_launch(kernel, launched)
     seconds = launched.seconds or seconds
     profile.charge(
         launches=1, kernel_seconds=seconds, modelled_seconds=seconds + costs.LAUNCH_SECONDS
     )
     profile.note_program(program, launched.compile_seconds)
+    clock.settle(clock.UNCOUNTED)
