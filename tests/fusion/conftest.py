@@ -13,6 +13,7 @@ def all_wait(monkeypatch):
     monkeypatch.setattr(placement, "SMALL_ELEMENTS_ON_CPU", 0)
     monkeypatch.setattr(storage, "UNWATCHED_BYTES", 0)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 32)
+    monkeypatch.setattr(blocks, "_THREAD_BYTES", 256)
     forget_settings()
     yield
     monkeypatch.undo()

@@ -277,9 +277,9 @@ def test_ctrl_c_waits_for_a_write_to_the_only_copy(monkeypatch):
 
 def test_a_forked_child_computes_what_waited():
     x = xp.array(LARGE)
-    (x + 1).tolist()  # The threads have started.
-    y = x * 2
-    assert in_child(lambda: np.array_equal(y, LARGE * 2)) == "True"
+    xp.exp(x).tolist()  # The threads have started.
+    y = xp.sqrt(x)
+    assert in_child(lambda: np.array_equal(y, np.sqrt(LARGE))) == "True"
 
 
 @pytest.mark.parametrize(("text", "most"), [("1", 1), (" 1,4", 1), ("", 8), ("many", 8)])

@@ -57,6 +57,7 @@ class Writer:
                 f"{x} = np.asfortranarray({y}) * 2 + np.asfortranarray({x})",
                 f"{x} += {whole}",
                 f"{x} *= 0.5",
+                f"{x}[...] = np.minimum({x}, {x}[:, :1] + {x}[2])",
                 f"{x}[...] = {whole}",
                 f"{x}{window()} = {self.term(window)}",
                 f"{x}{window()} -= {self.term(window)}",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._array.dtypes import DType, Values
+from .._memory.reach import unbroadcast
 from .._memory.residence import address
 from .chain import Chain, Shifts
 from .threads import in_parallel, thread_count
@@ -17,9 +18,9 @@ Events = set[tuple[int, str]]
 """The floating-point errors that were met: the step, and NumPy's words for the kind."""
 Index = tuple[Any, ...]
 
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 1 << 20
 """Of the widest value. A few such blocks stay in the caches, and each repays its calls."""
-_THREAD_BLOCKS = 2  # Fewer do not repay waking a thread.
+_THREAD_BYTES = 16 << 20  # Less work than moving these does not repay waking a thread.
 
 
 class _Schedule(NamedTuple):
@@ -103,6 +104,11 @@ def _rolled_block(source: Values, shifts: tuple[int, ...], index: Index) -> Valu
     return block
 
 
+def threads_for(effort: int) -> int:
+    """Return the threads for work that takes as long as moving so many bytes."""
+    return min(thread_count(), effort // _THREAD_BYTES) if effort >= 2 * _THREAD_BYTES else 1
+
+
 def _overtakes(out: Values, x: Values, is_rolled: bool) -> bool:
     """Return whether writing `out` in pieces could change an element of `x` before it is read."""
     if not np.may_share_memory(out, x):
@@ -135,7 +141,8 @@ def run(
         *(step.form.dtype.itemsize for step in chain.steps), *(x.itemsize for _, x in plain)
     )
     blocks = _blocks(shape, BLOCK_BYTES // widest)
-    parts = max(1, min(threads or thread_count(), len(blocks) // _THREAD_BLOCKS))
+    effort = outputs[0].size * sum(step.form.effort for step in chain.steps)
+    parts = min(len(blocks), threads or threads_for(effort))
 
     def work(part: int) -> None:
         running, height = 0, None
@@ -174,18 +181,21 @@ def evaluate(
         return tuple(into)
     rolled = dict(shifts)
     arrays = [(at, x) for at, x in enumerate(inputs) if isinstance(x, np.ndarray)]
-    if any(_overtakes(out, x, at in rolled) for at, x in arrays):
+    overtaken = {at: unbroadcast(x) for at, x in arrays if _overtakes(out, x, at in rolled)}
+    if sum(x.size for x in overtaken.values()) > out.size:
         fresh = np.empty(out.shape, out.dtype)
         run(chain, inputs, shifts, [*into, fresh], events)
         copy(fresh, out)
     else:
-        run(chain, inputs, shifts, [*into, out], events)
+        copies = {at: np.broadcast_to(x.copy(), inputs[at].shape) for at, x in overtaken.items()}
+        given = [copies.get(at, x) for at, x in enumerate(inputs)]
+        run(chain, given, shifts, [*into, out], events)
     return tuple(into)
 
 
 def copy(source: Values, target: Values) -> None:
     """Copy between arrays of one shape that do not overlap, on threads."""
-    parts = max(1, min(thread_count(), source.nbytes // (_THREAD_BLOCKS * BLOCK_BYTES)))
+    parts = threads_for(2 * source.nbytes)
 
     def work(part: int) -> None:
         rows = slice(len(source) * part // parts, len(source) * (part + 1) // parts)

@@ -32,9 +32,6 @@ _REDUCTIONS = frozenset(
         "linalg.norm",
     ]
 )
-_ARITHMETIC = frozenset(
-    [ops.ADD, ops.SUBTRACT, ops.MULTIPLY, ops.SQUARE, ops.NEGATIVE, ops.ABS, ops.ASTYPE]
-)
 
 
 def dispatch(op: Op, operands: Sequence[Any], out: Any, params: dict[str, Any]) -> Any:
@@ -98,7 +95,7 @@ def _reduction_on_cpu(op: Op, x: Array, params: dict[str, Any]) -> Any:
         return None
     # The values may be wanted again, and then only arithmetic is cheaper to repeat than to keep.
     node = recording.node_of(x)
-    if node and all(step.form.op in _ARITHMETIC for step in steps_of([node])):
+    if node and all(step.form.is_cheap for step in steps_of([node])):
         return _reduction(op, x, params)
     return Call.of(rows.on_threads(op), [x], None, params).run()
 

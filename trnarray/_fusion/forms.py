@@ -11,6 +11,34 @@ from .._ops.elementwise import operations as ops
 from .._schedule.op import Op
 
 _PARAMETERS = frozenset(["dtype", "decimals"])
+_CHEAP = frozenset(
+    [
+        "abs",
+        "add",
+        "astype",
+        "bitwise_and",
+        "bitwise_invert",
+        "bitwise_or",
+        "bitwise_xor",
+        "equal",
+        "greater",
+        "greater_equal",
+        "less",
+        "less_equal",
+        "logical_and",
+        "logical_not",
+        "logical_or",
+        "logical_xor",
+        "maximum",
+        "minimum",
+        "multiply",
+        "negative",
+        "not_equal",
+        "positive",
+        "square",
+        "subtract",
+    ]
+)
 _STAND_INS: dict[type, Any] = {float: 1.5, complex: 1j, bool: True, type(None): None}
 
 
@@ -26,7 +54,18 @@ class Form:
     its argument `out` if it `fills`.
     """
 
-    __slots__ = ("dtype", "fills", "host", "is_copy", "name", "op", "params", "samples")
+    __slots__ = (
+        "dtype",
+        "effort",
+        "fills",
+        "host",
+        "is_cheap",
+        "is_copy",
+        "name",
+        "op",
+        "params",
+        "samples",
+    )
 
     def __init__(self, op: Op, samples: list[Any], params: dict[str, Any], dtype: DType) -> None:
         self.op, self.samples, self.params, self.dtype = op, samples, params, dtype
@@ -34,6 +73,11 @@ class Form:
         self.fills = op in ops.UFUNCS or op is ops.ASTYPE
         self.name = ops.UFUNCS[op].__name__ if op in ops.UFUNCS else "cast"
         """What NumPy calls it in a warning."""
+        sizes = [x.itemsize for x in samples if isinstance(x, np.ndarray)]
+        self.is_cheap = op.name in _CHEAP and (op is not ops.ABS or kind(samples[0].dtype) != "c")
+        """Whether moving its bytes takes the host longer than its arithmetic."""
+        self.effort = (sum(sizes) + dtype.itemsize) * (1 if self.is_cheap else 8)
+        """The host's time for an element, as that of moving so many bytes."""
         has_bfloat16 = any(getattr(x, "dtype", None) is BFLOAT16 for x in samples)
         host = op.host if has_bfloat16 else op.on_small or op.host
         host = functools.partial(host, **params) if params else host

@@ -15,6 +15,8 @@ from . import blocks
 from .chain import Chain
 from .threads import in_parallel, thread_count
 
+_CHUNK_BLOCKS = 2  # A chunk takes more Python to start than a block does.
+
 
 def keeps_rows(shape: Sequence[int], axis: Any) -> bool:
     """Return whether a reduction over `axis` is valid, and leaves several rows apart."""
@@ -55,7 +57,7 @@ def of_chain(
         return reduction(chunk)
 
     row_bytes = dtype.itemsize * int(np.prod(shape[1:]))
-    return _joined(reduce, shape[0], max(1, blocks.BLOCK_BYTES // row_bytes))
+    return _joined(reduce, shape[0], max(1, _CHUNK_BLOCKS * blocks.BLOCK_BYTES // row_bytes))
 
 
 @functools.cache
@@ -64,7 +66,9 @@ def on_threads(op: Op) -> Op:
 
     def host(x: Values, **params: Any) -> Values:
         return _joined(
-            lambda rows: op.host(x[rows], **params), len(x), -(-len(x) // thread_count())
+            lambda rows: op.host(x[rows], **params),
+            len(x),
+            -(-len(x) // blocks.threads_for(2 * x.nbytes)),
         )
 
     return UnlistedOp(op.name, host)
