@@ -82,6 +82,15 @@ class Form:
         host = op.host if has_bfloat16 else op.on_small or op.host
         host = functools.partial(host, **params) if params else host
         self.host: Callable[..., Any] = _cast if op is ops.ASTYPE else host
+        if (
+            op is ops.POW
+            and type(samples[1]) is int
+            and samples[1] == 2
+            and dtype.kind in "fc"
+            and not params
+        ):
+            # As NumPy's `**` does.
+            self.host, self.name = lambda x, _, out: np.square(x, out=out), "square"
 
 
 def _class_of(x: Any) -> Any:
