@@ -29,7 +29,7 @@ from .._schedule import routes
 from .._schedule.call import Call
 from .._schedule.op import Op, UnlistedOp
 from . import recording, waiting
-from .expression import Node, agree, array_of, steps_of
+from .expression import Node, agree, array_of, steps_of, storages_of
 from .floating_point import SILENT, current_policy
 from .forms import cast_form, form_of
 from .recording import Recorder
@@ -122,6 +122,12 @@ def _count(mask: Array, held: Any) -> int:
     return _counts[storage][1]
 
 
+def _has_device_copy(x: Array) -> bool:
+    """Return whether `x` has one, or else an array that it waits to be computed from."""
+    roots = getattr(x._storage.expression, "roots", (x,))
+    return any(storage.buffer for storage in storages_of(steps_of(roots), *roots))
+
+
 def _recorder(x: Any, mask: Any, key: tuple[Any, ...]) -> Recorder | None:
     """Return a recorder for `x[mask]`, if the device has a part in it."""
     if key != (SLOT,) or not isinstance(x, Array) or not isinstance(mask, Array):
@@ -130,9 +136,9 @@ def _recorder(x: Any, mask: Any, key: tuple[Any, ...]) -> Recorder | None:
         return None
     if x.device is CPU or not x.ndim or not recording.may_wait(x.device, x.size):
         return None
-    is_on_host = all(y._storage.host_is_current and not y._storage.buffer for y in (x, mask))
-    if setting("placement") == "host" or (is_on_host and setting("placement") == "auto"):
-        return None
+    mode = setting("placement")
+    if mode == "host" or (mode == "auto" and not (_has_device_copy(x) or _has_device_copy(mask))):
+        return None  # The host does better to compact.
     # Errors in the elements that are not selected must not show, and kernels report none.
     return Recorder(x.device, x.shape, None, SILENT) if current_policy() else None
 

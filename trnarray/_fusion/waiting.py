@@ -238,11 +238,16 @@ def compute_waiting(everywhere: bool = False) -> None:
     _compute_each(homes)
 
 
+def _is_cheap_to_repeat(node: Node) -> bool:
+    """A mask is so small that it is always worth keeping."""
+    return node.form.dtype != np.bool_ and all(step.form.is_cheap for step in steps_of([node]))
+
+
 def store(root: Node, out: Array, replaced: Any = None) -> None:
     """Compute a new node into `out`.
 
-    Its operands are mostly temporaries, so the first time they go on waiting, unless the write
-    would overtake them. `replaced` is an expression to which the caller gives new roots.
+    Its operands are mostly temporaries, so the first time cheap ones go on waiting, unless the
+    write would overtake them. `replaced` is an expression to which the caller gives new roots.
     """
     target = out._storage
     target.compute()
@@ -253,7 +258,7 @@ def store(root: Node, out: Array, replaced: Any = None) -> None:
         steps = steps_of([root])
     overtaken = [x.node for x in readers if type(x) is Result and x.node in steps]
     spared = [x for x in root.operands if type(x) is Node and x in steps and not x.was_inlined]
-    spared = [node for node in spared if node not in overtaken]
+    spared = [node for node in spared if node not in overtaken and _is_cheap_to_repeat(node)]
     if type(replaced) is Result:
         spared.append(replaced.node)
     read = _read_from_outside(steps, root.device, replaced)

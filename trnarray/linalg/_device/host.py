@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..._array.dtypes import DType
+from ..._context import clock
 from ..._schedule import routes
 
 T = TypeVar("T")
@@ -28,7 +29,8 @@ _CALL_SECONDS = 20e-6
 @functools.cache
 def scipy_linalg() -> Any:
     """Return `scipy.linalg`, which is too slow to load before it is needed."""
-    import scipy.linalg
+    with clock.counted_as(clock.PLANNING):
+        import scipy.linalg
 
     return scipy.linalg
 
