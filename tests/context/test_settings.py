@@ -140,3 +140,17 @@ def test_the_demo_agrees_with_numpy_and_runs_kernels():
     assert result.returncode == 0, result.stdout + result.stderr
     assert "They agree" in result.stdout
     assert " nki " in result.stdout
+
+
+def test_a_profile_adds_measured_host_time_to_the_same_device_time(strict):
+    x, seen = xp.ones((600, 600), xp.float32), []
+    xp.prefetch(x)
+    for _ in range(3):
+        with xp.config(values=False), xp.profile() as p:
+            _kept = x * 2 + x
+        seen.append(p)
+    assert seen[1].device_seconds == pytest.approx(seen[2].device_seconds)
+    assert p.modelled_seconds > p.device_seconds >= p.kernel_seconds + 199e-6
+    with xp.config(device="cpu"), xp.profile() as p:
+        xp.sort(xp.ones(10))
+    assert p.estimated_seconds >= p.modelled_seconds == p.host_seconds > 0

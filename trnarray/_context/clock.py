@@ -5,10 +5,13 @@ planning and uncounted work take in everything beneath them.
 """
 
 import threading
+from collections.abc import Callable
 from time import perf_counter
+from typing import TypeVar
 
 from .context import CONTEXT
 
+T = TypeVar("T")
 Account = tuple[str, ...]
 """The counters of a profile that the time is added to."""
 
@@ -45,6 +48,20 @@ def settle(account: Account = HOST) -> None:
         _charge(account)
 
 
+def count_alone(work: Callable[[], T]) -> T:
+    """Count `work` as the host's, and nothing else of the running block."""
+    if _clock.account is not HOST:
+        return work()
+    _clock.account, start = UNCOUNTED, perf_counter()
+    result = work()
+    elapsed = perf_counter() - start
+    for collected in CONTEXT.get().profiles:
+        collected.modelled_seconds += elapsed
+        collected.host_seconds += elapsed
+        collected._uncounted_seconds -= elapsed
+    return result
+
+
 class counted_as:
     """Send the time of a block to `account`."""
 
@@ -62,6 +79,6 @@ class counted_as:
     def __exit__(self, *exception: object) -> None:
         if self._outer is not None:
             try:
-                _charge(self._account)
+                _charge(_clock.account)
             finally:
                 _clock.account = self._outer

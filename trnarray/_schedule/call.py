@@ -344,29 +344,32 @@ class Call:
     def _on_host(self, reason: str, seconds_lost: float = 0.0) -> Any:
         op, out = self.op, self.out
         # Outside a profile the fast path takes small calls, so only NumPy's part of them counts.
-        overhead = clock.UNCOUNTED if CONTEXT.get().profiles and self._is_small() else clock.HOST
-        clock.settle(overhead)
-        before = self._spent()
+        is_small = bool(CONTEXT.get().profiles) and self._is_small()
+        before = self._spent(clock.UNCOUNTED if is_small else clock.HOST)
         operands = [x._values() if isinstance(x, Array) else x for x in self.operands]
         params = {
             name: x._values() if isinstance(x, Array) else x
             for name, x in self.params.items()
             if name != "out"
         }
-        clock.settle(overhead)
+        host = functools.partial(op.host, *operands, **params)
+
+        def run(**target: Any) -> Any:
+            return (
+                clock.count_alone(functools.partial(host, **target)) if is_small else host(**target)
+            )
+
         if out is None:
-            result = op.host(*operands, **params)
+            result = run()
         elif self.device is CPU:
-            result = op.host(*operands, **params, out=out._view)
+            result = run(out=out._view)
             out._storage.version += 1
         else:
-            result = self._write_on_host(out, lambda into: op.host(*operands, **params, out=into))
+            result = self._write_on_host(out, lambda into: run(out=into))
             out._storage.seconds_lost = seconds_lost or out._storage.seconds_lost
         self._record("host", reason, before)
         has_results = out is None or self.has_results_beside_out
-        result = self._flagged(_map(self._adopted, result), seconds_lost) if has_results else None
-        clock.settle(overhead)
-        return result
+        return self._flagged(_map(self._adopted, result), seconds_lost) if has_results else None
 
     def _is_small(self) -> bool:
         return all(
@@ -398,11 +401,11 @@ class Call:
     # Records.
 
     @staticmethod
-    def _spent() -> tuple[float, int] | None:
+    def _spent(account: clock.Account = clock.HOST) -> tuple[float, int] | None:
         """Return the seconds and the records of the outermost profile so far."""
         if not (profiles := CONTEXT.get().profiles):
             return None
-        clock.settle()
+        clock.settle(account)
         return profiles[0].modelled_seconds, len(profiles[0].records)
 
     def _record(self, route: Any, reason: str, before: tuple[float, int] | None) -> None:
