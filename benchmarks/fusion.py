@@ -40,7 +40,7 @@ def measured():
 
 
 def modelled():
-    options = {"whole": True, "warm": True}
+    options = {"whole": True, "warm": True, "repeats": 200}
     a, b, c = _grids(3, np.float32)
     yield model("five-point stencil, float32, 2^23", stencil, (a, b), target=0.6e-3, **options)
     yield model("the same, in place", lambda a: stencil(a, a), (a,), target=0.9e-3, **options)

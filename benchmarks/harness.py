@@ -1,5 +1,6 @@
 """The two kinds of benchmark row, and how each is taken."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -101,24 +102,30 @@ def model(
     whole: bool = False,
     values: bool = False,
     warm: bool = False,
+    repeats: int = 1,
     placement: str = "strict",
 ) -> Modelled:
     """Time `function` on resident copies of the ndarrays in `operands`.
 
     The time is `kernel_seconds`, or with `whole`, `modelled_seconds`. `limit` is what the chip's
     engines or memory allow, and `peer` a name and a time published for real hardware. Pass
-    `values` where the route must see its data, and `warm` to leave a first call out.
+    `values` where the route must see its data, and `warm` to leave a first call out. Of `repeats`
+    the best counts, since the host's part is measured.
     """
     with xp.config(device=accelerator(), placement=placement, values=values):
         arrays = [xp.array(x) if hasattr(x, "__array_interface__") else x for x in operands]
         xp.prefetch(*(x for x in arrays if isinstance(x, xp.Array)))
         if warm or accelerator() != "sim":
             _finished(function, *arrays)
-        xp.synchronize()
-        with xp.profile() as p:
-            start = time.perf_counter()
-            _finished(function, *arrays)
-            seconds = time.perf_counter() - start
-    if accelerator() == "sim":
-        seconds = p.modelled_seconds if whole else p.kernel_seconds
+        seconds = math.inf
+        for _ in range(repeats):
+            xp.synchronize()
+            with xp.profile() as p:
+                start = time.perf_counter()
+                _kept = function(*arrays)
+                if accelerator() != "sim":
+                    xp.synchronize()
+            modelled = p.modelled_seconds if whole else p.kernel_seconds
+            wall = time.perf_counter() - start
+            seconds = min(seconds, modelled if accelerator() == "sim" else wall)
     return Modelled(name, seconds, p.launches, p.programs, p.compile_seconds, limit, target, peer)

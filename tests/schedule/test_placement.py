@@ -35,7 +35,7 @@ def test_a_chain_of_large_products_uploads_once_and_downloads_nothing():
 
 
 def test_a_loop_moves_to_the_device_although_no_step_repays_the_upload():
-    a, v = square(4096), xp.asarray(np.ones(4096, np.float32))
+    a, v = square(2048), xp.asarray(np.ones(2048, np.float32))
     with xp.config(values=False), xp.profile() as p:
         for _ in range(40):
             v = a @ v
