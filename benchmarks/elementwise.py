@@ -34,7 +34,7 @@ def heat(u, steps=50):
 
 def scale_many_lengths(x):
     for n in np.geomspace(1e5, 1e7, 200).astype(int).tolist():
-        x[:n] * (1 / n)
+        xp.prefetch(x[:n] * (1 / n))  # An unused result would never be computed.
 
 
 def add_neighbouring_rows(a):
