@@ -195,3 +195,9 @@ def test_matplotlib_takes_columns_as_data_sets(anywhere):
     axes = Figure().add_subplot()
     assert_same(axes.hist(xp.asarray(table), bins=4)[0], axes.hist(table, bins=4)[0])
     assert len(axes.boxplot(xp.asarray(table))["medians"]) == 3
+
+
+def test_text_is_refused_for_the_device_of_an_array_of_ours():
+    with pytest.raises(TypeError):
+        xp.asarray(np.array(["a"]), device=xp.ones(1).device)
+    assert type(xp.asarray(["a"], device="cpu")) is np.ndarray

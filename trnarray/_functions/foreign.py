@@ -18,6 +18,7 @@ from .._array.convert import adopt, as_values, is_foreign
 from .._array.dtypes import UnsupportedDType, is_held
 from .._array.entry import Entry
 from .._ops.elementwise.operations import UFUNCS
+from .._runtime.device import Device
 from .hosted import Function, accepts, answer, leaves, map_leaves, signature
 
 _SHORT_CUTS: dict[tuple[str, ...], tuple[Any, ...]] = {
@@ -99,6 +100,8 @@ def _after_refusal(
     is_bound = accepts(entry.function, args, kwargs)
     if is_bound and not isinstance(refusal, UnsupportedDType):
         raise refusal
+    if is_bound and isinstance(kwargs.get("device"), Device):
+        raise refusal  # The caller counts on an array of ours, beside another on that device.
     if not (theirs := _counterpart(entry, args, kwargs)):
         raise refusal
     if not is_bound:  # NumPy may only have another name for one of the first arguments.
