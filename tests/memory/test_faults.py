@@ -238,7 +238,7 @@ def assert_old_new_or_lost(x, new):
 def interrupt(action, at):
     """Press Ctrl-C at the `at`-th point where Python could deliver it. Return whether it came."""
     points = itertools.count()
-    names = "storage", "memory", "call", "routes", "entry"
+    names = "storage", "memory", "call", "routes", "entry", "array"
     files = tuple(f"{os.sep}{name}.py" for name in names)
 
     def hook(frame, event, arg):
@@ -275,7 +275,7 @@ def test_ctrl_c_at_any_point_leaves_the_old_values_or_the_new_or_an_error(
         assert assert_old_new_or_lost(x, new) or name.startswith("write")
         if not came:
             break
-    assert at > 0 or stride > 1
+    assert at > 0
     assert_same(x, new)
 
 
