@@ -55,3 +55,9 @@ def test_an_integer_beyond_int64(name, dtype):
     with xp.config(placement="device"):
         got, want = outcome(name, operands, "sim"), outcome(name, operands, "cpu")
     np.testing.assert_equal(got, want)
+
+
+def test_an_angle_of_one_rise_for_all_elements(strict):
+    a = np.array([1.0, 2, 5, 7])
+    np.testing.assert_allclose(xp.atan2(-2.0, xp.array(a)), np.arctan2(-2.0, a), 1e-15)
+    np.testing.assert_allclose(xp.pow(xp.array(a), 2 - 1j), a ** (2 - 1j), 1e-14)

@@ -136,6 +136,7 @@ def atan(x: Double) -> Double:
 
 
 def atan2(y: Double, x: Double) -> Double:
+    y = select(is_zero(x), y, y)  # A y that is one value for all elements is spread over them.
     rise = _size(y)
     rise = rise._replace(power=is_zero(y) * -FAR + rise.power)  # Beside 0 too, 0 is no rise.
     angle = _angle(rise, _size(x), signbit(x))
