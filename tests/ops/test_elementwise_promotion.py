@@ -57,7 +57,28 @@ def test_an_integer_beyond_int64(name, dtype):
     np.testing.assert_equal(got, want)
 
 
-def test_an_angle_of_one_rise_for_all_elements(strict):
-    a = np.array([1.0, 2, 5, 7])
-    np.testing.assert_allclose(xp.atan2(-2.0, xp.array(a)), np.arctan2(-2.0, a), 1e-15)
-    np.testing.assert_allclose(xp.pow(xp.array(a), 2 - 1j), a ** (2 - 1j), 1e-14)
+BINARY = (
+    "add subtract multiply divide pow atan2 hypot logaddexp floor_divide remainder copysign "
+    "nextafter maximum minimum less less_equal equal"
+)
+SHARED_CASES = [("d", "full"), ("d", "fast"), ("f", "full"), ("D", "full"), ("q", "full")]
+SHARED_CASES += [pytest.param(x, "full", marks=pytest.mark.full) for x in "eFbiQ"]
+
+
+@pytest.mark.parametrize("dtype, precision", SHARED_CASES)
+@pytest.mark.parametrize("name", BINARY.split())
+def test_one_value_for_all_elements_on_either_side(name, dtype, precision, strict):
+    """Such a value takes other instructions, which order the terms of each sum differently."""
+    a = np.array([0.3, -0.7, 1.0, 2.5, -3.0, 3.0, 7.0, 9.0])
+    a = (a + 1j * a[::-1] if dtype in "FD" else a if dtype in "efd" else np.ceil(abs(a))).astype(
+        dtype
+    )
+    tolerance = 2.0**-40 if precision == "fast" else 64 * np.finfo(np.result_type(a, "e")).eps
+    for value in a[[1, 5]]:
+        for operands in ([value, a], [a, value]):
+            with xp.config(precision=precision):
+                got, want = outcome(name, operands, "sim"), outcome(name, operands, "cpu")
+            if isinstance(want, type):
+                assert got is want
+            else:
+                np.testing.assert_allclose(got, want, tolerance * (want.dtype.kind in "fc"))

@@ -97,7 +97,7 @@ def _angle(rise: Extended, run: Extended, backward: Flag | None = None) -> Exten
     error = precision.error()
     gap = (rise.power - run.power).at_least(-2).at_most(2)
     excess = rise.value.rough(2.0**-16) * two_to(gap, 2) - run.value.rough(2.0**-16)
-    steep = excess.read(excess.scale) > 0
+    steep = excess.read(excess.unit) > 0
     small, large = extended.choose(steep, run, rise), extended.choose(steep, rise, run)
     power = small.power - large.power
     lifted = power.at_least(-4)
@@ -136,7 +136,6 @@ def atan(x: Double) -> Double:
 
 
 def atan2(y: Double, x: Double) -> Double:
-    y = select(is_zero(x), y, y)  # A y that is one value for all elements is spread over them.
     rise = _size(y)
     rise = rise._replace(power=is_zero(y) * -FAR + rise.power)  # Beside 0 too, 0 is no rise.
     angle = _angle(rise, _size(x), signbit(x))

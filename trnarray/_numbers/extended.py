@@ -68,7 +68,7 @@ class Extended(NamedTuple):
         needed = self.value.limit / max(grid, self.least * precision.error())
         value = self.value.compact(max(1, math.ceil(math.log(needed / 2**23, WORD))))
         rough = value.rough(self.least / 2**24)
-        field, bias = rough.read(abs(rough.scale)).bits.field(23, 8), math.log2(abs(rough.scale))
+        field, bias = rough.read(rough.unit).bits.field(23, 8), math.log2(rough.unit)
         factor = Limb(with_field(field, -1, 254), 2.0**-bias, 0.0, 2 / self.least)
         power = (field != 0) * (field + (bias - 127 + FAR) + self.power) - FAR
         return Extended(value.scaled(factor, 2.001), power, 1.0)

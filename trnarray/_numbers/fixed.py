@@ -180,7 +180,7 @@ def choose(flag: Flag, a: Fixed, b: Fixed) -> Fixed:
     grids, limbs = (top, top / WORD), []
     sides = [[*words, total(reversed(rest))] for words, rest in (a.cut(grids), b.cut(grids))]
     for x, y, grid in zip(*sides, (*grids, 0.0), strict=True):
-        unit, bound = grid or abs((x if y.is_constant else y).scale), max(x.bound, y.bound)
+        unit, bound = grid or (x if y.is_constant else y).unit, max(x.bound, y.bound)
         if grid and x.is_constant and y.is_constant:
             lane = (flag * (x.read(unit) - y.read(unit)) + y.read(unit)).loosely()
         else:
@@ -191,8 +191,7 @@ def choose(flag: Flag, a: Fixed, b: Fixed) -> Fixed:
 
 def inverse(x: Fixed, least: float) -> Limb:
     """Return about 1 / x, for |x| >= `least`."""
-    rough = x.rough(least / CAPACITY)
-    return Limb(rough.read(rough.scale).reciprocal(), 1 / rough.scale, 0.0, 1 / least)
+    return x.rough(least / CAPACITY).inverse(least)
 
 
 def inverse_root(x: Fixed, least: float) -> Limb:

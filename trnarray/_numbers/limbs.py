@@ -56,11 +56,24 @@ class Limb(NamedTuple):
     def _waits(self) -> bool:
         return isinstance(self.factor, Lane) or self.factor != 1
 
-    def read(self, unit: float) -> Any:
-        """Return the value as a `Float` or a constant, in this unit."""
+    def _over(self, unit: float) -> Any:
         ratio = self.scale / unit
         factor = self.factor if ratio == 1 else self.factor * ratio
         return self.lane * factor if isinstance(factor, Lane) or factor != 1 else self.lane
+
+    @property
+    def unit(self) -> float:
+        """The unit in which the value is cheapest to read."""
+        return abs(self.scale)
+
+    def read(self, unit: float) -> Any:
+        """Return the value as a `Float` or a constant, in this unit."""
+        assert unit > 0, "the sign of a sum's scale depends on which of its terms are uniform"
+        return self._over(unit)
+
+    def inverse(self, least: float) -> Limb:
+        """Return the rounded reciprocal of a limb whose size is at least `least`."""
+        return Limb(self._over(self.scale).reciprocal(), 1 / self.scale, 0.0, 1 / least)
 
     def units(self, unit: float) -> Small:
         """Return the nearest whole number of units, ties to even."""
@@ -90,9 +103,9 @@ class Limb(NamedTuple):
             moved, kept = other, self
         unit = kept.scale
         if moved.scale == -unit and not moved._waits():
-            lane = kept.read(unit) - moved.lane
+            lane = kept._over(unit) - moved.lane
         else:
-            lane = moved.read(unit) + kept.read(unit)
+            lane = moved._over(unit) + kept._over(unit)
         return Limb(lane, unit, min(self.grid, other.grid), self.bound + other.bound)
 
     def __sub__(self, other: Limb) -> Limb:
@@ -105,7 +118,7 @@ class Limb(NamedTuple):
         a, b = self, other
         if (a.is_constant, a._is_shared()) > (b.is_constant, b._is_shared()):
             a, b = b, a
-        left, right = a.read(a.scale), b.read(b.scale)
+        left, right = a._over(a.scale), b._over(b.scale)
         scale, grid, bound = a.scale * b.scale, a.grid * b.grid, a.bound * b.bound
         if b.is_constant:  # Its exponent joins the scale, so that lanes keep a moderate size.
             fraction, power = math.frexp(abs(right))
@@ -134,7 +147,7 @@ class Limb(NamedTuple):
 
     def sign(self, size: float) -> Limb:
         """Return `size`, 0 or `-size`. A value below 2**-89 of the bound may give less."""
-        unit = max(power_above(self.bound), abs(self.scale) / 32) * 2.0**-120
+        unit = max(power_above(self.bound), self.unit / 32) * 2.0**-120
         return Limb(self.units(unit).to_float(), size / SATURATED, size, size)
 
 

@@ -139,8 +139,8 @@ def normalised(x: Parts) -> Parts:
     """Return the normal form, whose mantissa may be a rounding error of float32 below 1."""
     *coarse, fine = limbs = x.limbs()
     rough = total(limbs)
-    field = rough.read(rough.scale).bits.field(23, 8)
-    shift = (127.0 - math.log2(rough.scale) - field).at_most(60.0).rectified()
+    field = rough.read(rough.unit).bits.field(23, 8)
+    shift = (127.0 - math.log2(rough.unit) - field).at_most(60.0).rectified()
     high, middle, low = recut(coarse, fine, rough, _factor(with_field(shift, 1, 127)))
     return Parts(high, middle, low, x.power - shift, x.kind)
 
@@ -150,12 +150,12 @@ def _binade(limbs: Sequence[Limb], rough: Limb) -> tuple[Small, int]:
 
     The sum is compared with the nearest power of two exactly, as in `limbs.sticky`.
     """
-    stretched = (rough.read(abs(rough.scale)) * 1.5 + 2.0**-60).loosely()
+    stretched = (rough.read(rough.unit) * 1.5 + 2.0**-60).loosely()
     near = (stretched.bits & -_FIELD).as_float
-    power = Limb(near, abs(rough.scale), 0.0, 2 * rough.bound)
+    power = Limb(near, rough.unit, 0.0, 2 * rough.bound)
     excess = power.shifted(2.0**-54) + total([-power, *limbs])
-    below = excess.read(abs(excess.scale)) * near < 0
-    return near.bits.field(23, 8) - below, 127 - round(math.log2(power.scale))
+    below = excess.read(excess.unit) * near < 0
+    return near.bits.field(23, 8) - below, 127 - round(math.log2(power.unit))
 
 
 def vanished(x: Float) -> Float:
@@ -243,7 +243,7 @@ def order(x: Parts, y: Parts) -> tuple[Float, Flag]:
     factor = _factor(with_field((x.power - y.power).at_least(-2).at_most(2), 1, 127), 4.0)
     gap = total(a * factor - b for a, b in zip(x.limbs(), y.limbs(), strict=True))
     special = x.kind - y.kind
-    return gap.read(abs(gap.scale)) + special, special.bits.bit(22)
+    return gap.read(gap.unit) + special, special.bits.bit(22)
 
 
 def factors(x: Parts) -> list[Limb]:
