@@ -276,8 +276,41 @@ def test_the_ends_of_the_range_are_numpys(function, value):
     assert_as_eager(function, xp.full(2, value, xp.float32), rtol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x[:1] - x[1:],
+        lambda x: (-x[1:] + x[:1]) * 1e30,
+        lambda x: x[:1] * 1 - x[1:] > 0,
+        lambda x: x[:1] % x[1:],
+        lambda x: (x[:1] * 1j + 1 - x[1:] * 1j).imag,
+        lambda x: (x[:1] * 4 + x[1:] * 1j) / 2,
+        lambda x: xp.sqrt(1 + x * 1j).imag,
+        lambda x: xp.asin(x),
+        lambda x: xp.nextafter(x * 0, 1) * 2,
+        lambda x: xp.logaddexp(xp.log(x) - 5, 0),
+        lambda x: xp.sum(xp.stack([x[0], -x[1]])),
+        lambda x: xp.cumsum(xp.stack([x[0], -x[1]])),
+        lambda x: xp.mean(xp.concat([x, x * 0])),
+        lambda x: xp.linspace(x[0], 0, 3, dtype=x.dtype),
+    ],
+)
+def test_sums_that_are_subnormal_are_kept(function, dtype):
+    x = xp.asarray([1.5, 1], dtype=dtype) * xp.finfo(dtype).tiny
+    assert_as_eager(function, x, rtol=1e-3)
+
+
+@pytest.mark.parametrize("value", [1e-40, 1 + 1e-40j])
+def test_a_cast_to_complex64_keeps_subnormal_parts(value):
+    assert_as_eager(lambda x: x.astype(xp.complex64), xp.full(2, value))
+
+
 def test_zeros_do_not_send_a_call_to_numpy():
-    assert_same(compiled(lambda x: (x * 0 + xp.exp(x - 1e4)) @ x, xp.arange(3.0)), np.float64(0))
+    assert_same(
+        compiled(lambda x: (x * 0 + xp.exp(x - 1e4)) @ x + (x - x).sum(), xp.arange(3.0)),
+        np.float64(0),
+    )
 
 
 def test_errstate_raises():

@@ -78,9 +78,10 @@ class Operand:
         elif dtype.kind in "iu" and self.number is int:
             self.doubt_outside(np.iinfo(dtype).min, np.iinfo(dtype).max)
         result = value.astype(dtype)
-        is_narrowed = dtype != np.float16 and dtype.itemsize < value.dtype.itemsize
-        if is_narrowed and {kind(dtype), kind(value.dtype)} <= {"f", "c"}:
-            self.target.doubt((result == 0) & (value != 0))  # XLA flushes subnormals.
+        are_floats = dtype != np.float16 and {kind(dtype), kind(value.dtype)} <= {"f", "c"}
+        if are_floats and jnp.finfo(dtype).bits < jnp.finfo(value.dtype).bits:
+            for part in (jnp.real, jnp.imag):  # XLA flushes subnormals.
+                self.target.doubt((part(result) == 0) & (part(value) != 0))
         return result
 
     def doubt_outside(self, low: int, high: int) -> None:

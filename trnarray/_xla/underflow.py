@@ -4,6 +4,9 @@ A check after each product would end the fusion. So a lost element becomes NaN, 
 for nothing, and is looked for only where it could vanish, and in the outputs.
 """
 
+import functools
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -16,7 +19,10 @@ from .operand import Target
 from .steps import Fixed, Slot, Step
 
 _PRODUCTS = frozenset(["multiply", "divide", "reciprocal", "square", "pow", "atan2"])
-_EXPONENTIALS = {"exp": np.log(2), "exp2": 1.0}
+# Of normal numbers, these make a subnormal only if one is low. XLA's `asin` halves its argument.
+_SUMS = frozenset(["add", "subtract", "remainder", "asin"])
+_LONG_SUMS = frozenset(["sum", "mean", "cumulative_sum", "linspace"])
+_EXPONENTIALS = {"exp": np.log(2), "exp2": 1.0, "logaddexp": np.log(2)}
 _LONG_PRODUCTS = frozenset(["prod", "cumulative_prod", "linalg.det"])
 _SUMS_OF_PRODUCTS = ("matmul", "vecdot", "einsum", "multi_einsum", "var", "std", "linalg.", "fft.")
 _KEEP_NAN = frozenset([
@@ -30,6 +36,28 @@ _KEEP_NAN = frozenset([
 def _can_flush(x: Any) -> bool:
     """float16 is computed in float32, where its subnormals are normal."""
     return kind(x.dtype) in "fc" and x.dtype != np.float16
+
+
+def _parts(x: Any) -> list[Any]:
+    return [x.real, x.imag] if x.dtype.kind == "c" else [x]
+
+
+def _is_below(x: Any, bound: float) -> Any:
+    return _anywhere((part != 0) & (abs(part) < bound) for part in _parts(x))
+
+
+def _anywhere(conditions: Iterable[Any]) -> Any:
+    return functools.reduce(operator.or_, conditions, False)
+
+
+def _has_zero(x: Any) -> Any:
+    return _anywhere(part == 0 for part in _parts(x))
+
+
+def _lost_part(operands: list[Any], result: Any) -> Any:
+    """Return where one part of a complex result may be flushed: a factor or the other is small."""
+    small = float(jnp.finfo(result.dtype).tiny) ** 0.5
+    return _anywhere(_is_below(x, small) for x in filter(_can_flush, (*operands, result)))
 
 
 def _has_subnormal(x: Any) -> Any:
@@ -72,15 +100,22 @@ class Watch:
             self._marked.add(first.at)
         operands = [values[x.at] for x in step.operands if isinstance(x, Slot)]
         for slot in filter(_can_flush, results if step.action == "apply" else []):
-            if (lost := self._lost(name, operands, values[slot.at])) is not None:
-                values[slot.at] = jnp.where(lost, jnp.nan, values[slot.at])
+            result = values[slot.at]
+            lost = self._lost(name, operands, result)
+            if slot.dtype.kind == "c" and step.op in UFUNCS:
+                lost = _lost_part(operands, result) | (False if lost is None else lost)
+            if lost is not None:
+                mark = complex(np.nan, np.nan) if slot.dtype.kind == "c" else np.nan
+                values[slot.at] = jnp.where(lost, mark, result)
+            if lost is not None or name in ("var", "std"):  # Those give NaN for some infinities.
                 self._marked.add(slot.at)
-            elif name in ("var", "std") or (slot.dtype.kind == "c" and step.op in UFUNCS):
-                self._marked.add(slot.at)  # XLA has a NaN for some of NumPy's infinities here.
 
     def _lost(self, name: str, operands: list[Any], result: Any) -> Any:
         """Return where an elementwise result may be flushed. Check any other result at once."""
-        limits = jnp.finfo(result.dtype)
+        limits, floats = jnp.finfo(result.dtype), list(filter(_can_flush, operands))
+        tiny, eps = float(limits.tiny), float(limits.eps)
+        if name in _SUMS:
+            return _has_zero(result) & _anywhere(_is_below(x, tiny / eps) for x in floats)
         if name == "multiply" and any(x.dtype.kind in "biu" for x in operands):
             return None
         if name in _PRODUCTS:
@@ -89,14 +124,21 @@ class Watch:
                 lost &= (x != 0) & jnp.isfinite(x)
             return lost
         if name in _EXPONENTIALS:
-            lowest = (limits.minexp - limits.nmant - 2) * _EXPONENTIALS[name]
-            return (result == 0) & (operands[0].real > float(lowest))
-        if name in _LONG_PRODUCTS:
+            lowest = (limits.minexp - limits.nmant - 2) * float(_EXPONENTIALS[name])
+            if name == "logaddexp":
+                return (abs(result) < tiny / eps) & (-abs(operands[0] - operands[1]) > lowest)
+            return (result == 0) & (operands[0].real > lowest)
+        if name == "nextafter":
+            self._target.doubt(_has_subnormal(result))
+        elif name in _LONG_SUMS:
+            is_low = _anywhere(jnp.any(_is_below(x, tiny / eps**2)) for x in floats)
+            self._target.doubt(is_low & jnp.any(_has_zero(result) | _is_below(result, tiny / eps)))
+        elif name in _LONG_PRODUCTS:
             self._target.doubt(result == 0)
         elif name.startswith(_SUMS_OF_PRODUCTS):
             # A product underflows only if a factor is small, and that matters only in a small sum.
-            small = float(limits.tiny) ** (1 / max(2, len(operands)))
-            factors = [jnp.any((x != 0) & (abs(x) < small)) for x in operands if _can_flush(x)]
-            is_small = jnp.any(abs(result) < small / float(limits.eps))
+            small = tiny ** (1 / max(2, len(operands)))
+            factors = [jnp.any((x != 0) & (abs(x) < small)) for x in floats]
+            is_small = jnp.any(abs(result) < small / eps)
             self._target.doubt(is_small & jnp.any(jnp.array(factors, bool)))
         return None
