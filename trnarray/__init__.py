@@ -278,6 +278,7 @@ vars(_late.api).update(
     reinterpret=_manipulation.reinterpret,
     array_function=_protocols.array_function,
     # For settings and launches.
+    compute_result=_waiting.compute_result,
     compute_waiting=_waiting.compute_waiting,
     forget_settings=_base.forget_settings,
     probes=lambda: _importlib.import_module("trnarray._selftest.probes"),

@@ -11,7 +11,7 @@ from faults import Faulty, in_child, installed
 from support import assert_same, device_only, resident
 
 import trnarray as xp
-from trnarray._fusion import recording, threads, waiting
+from trnarray._fusion import recorder, threads, waiting
 from trnarray._runtime.base import DeviceError
 
 A = np.random.default_rng(0).uniform(0.5, 1, (300, 256)).astype(np.float32)
@@ -127,7 +127,7 @@ def test_more_steps_take_no_more_memory():
 
 def test_caps_bound_what_waits_and_what_it_holds(monkeypatch):
     monkeypatch.setattr(waiting, "MAX_WAITING", 3)
-    monkeypatch.setattr(recording, "MAX_HELD_BYTES", 0)
+    monkeypatch.setattr(recorder, "MAX_HELD_BYTES", 0)
     x = xp.array(LARGE)
     assert [waits(y) for y in [x + at for at in range(5)]] == [False] * 2 + [True] * 3
     a, b, c, d, e = (xp.array(LARGE) for _ in range(5))

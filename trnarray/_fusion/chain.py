@@ -4,10 +4,8 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .._array.array import Array
-from .._memory.residence import address
-from .._schedule.plan import Constant
-from .expression import Node, Shifted
+from .._schedule.outline import Constant
+from .expression import Node, flattened
 from .forms import Form
 
 Shifts = tuple[tuple[int, tuple[int, ...]], ...]
@@ -34,32 +32,6 @@ _chain = functools.lru_cache(maxsize=1024)(Chain)
 
 
 def chain_of(nodes: Iterable[Node], results: Sequence[Node]) -> tuple[Chain, list[Any], Shifts]:
-    """Return the chain of `nodes`, and its inputs. A view that is read twice is one input."""
-    inputs: list[Any] = []
-    shifts = []
-    steps: list[tuple[Form, tuple[int, ...]]] = []
-    places: dict[Any, int] = {}
-    for node in nodes:
-        references = []
-        for x in node.operands:
-            by = None
-            if type(x) is Node:
-                if x.value is None:
-                    references.append(places[x])
-                    continue
-                x = x.value
-            elif type(x) is Shifted:
-                x, by = x
-            at = len(inputs)
-            if isinstance(x, Array):
-                view = x._view
-                key = x._storage, address(view), view.shape, view.strides, view.dtype, by
-                at = places.setdefault(key, at)
-            if at == len(inputs):
-                inputs.append(x)
-                if by:
-                    shifts.append((at, by))
-            references.append(at)
-        places[node] = ~len(steps)
-        steps.append((node.form, tuple(references)))
-    return _chain(tuple(steps), tuple([~places[node] for node in results])), inputs, tuple(shifts)
+    """Return the chain of `nodes`, and its inputs."""
+    steps, wanted, inputs, shifts = flattened(nodes, results)
+    return _chain(steps, wanted), inputs, shifts

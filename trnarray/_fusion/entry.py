@@ -16,6 +16,7 @@ from .._schedule.op import Op
 from . import recording, rows, selections, waiting
 from .expression import steps_of
 from .floating_point import current_policy
+from .recorder import arrays_of, node_of
 
 _REDUCTIONS = frozenset(
     [
@@ -83,7 +84,7 @@ def _reduction(op: Op, x: Array, params: dict[str, Any]) -> Any:
     with lock_of(x.device):
         if selection := selections.selection_of(x):
             return selections.reduction(op, x, selection, params)
-        if (node := recording.node_of(x)) and node.axes is None and current_policy():
+        if (node := node_of(x)) and node.axes is None and current_policy():
             return waiting.reduced(op, node, params)
     return None
 
@@ -94,14 +95,14 @@ def _reduction_on_cpu(op: Op, x: Array, params: dict[str, Any]) -> Any:
     if not x.flags.c_contiguous or "norm" in op.name or not current_policy():
         return None
     # The values may be wanted again, and then only arithmetic is cheaper to repeat than to keep.
-    node = recording.node_of(x)
+    node = node_of(x)
     if node and all(step.form.is_cheap for step in steps_of([node])):
         return _reduction(op, x, params)
     return Call.of(rows.on_threads(op), [x], None, params).run()
 
 
 def _elementwise(op: Op, given: Sequence[Any], out: Any, params: dict[str, Any]) -> Any:
-    if not (found := recording.arrays_of(given)):
+    if not (found := arrays_of(given)):
         return None
     operands, device, shape = found
     if len(shape) == 1 and any(map(selections.selection_of, operands)):

@@ -29,10 +29,10 @@ from .._schedule import routes
 from .._schedule.call import Call
 from .._schedule.op import Op, UnlistedOp
 from . import recording, waiting
-from .expression import Node, agree, array_of, steps_of, storages_of
+from .expression import Node, agree, array_of, new_home, steps_of, storages_of, wait_in
 from .floating_point import SILENT, current_policy
 from .forms import cast_form, form_of
-from .recording import Recorder
+from .recorder import Recorder, is_whole, node_of
 
 _BOOL = np.empty(0, bool)
 _COUNT = UnlistedOp(
@@ -97,7 +97,7 @@ class Selection:
 def selection_of(x: Any) -> Selection | None:
     """Return the expression of an array that is the whole of a waiting selection."""
     if isinstance(x, Array) and type(expression := x._storage.expression) is Selection:
-        is_usable = recording.is_whole(x) and agree(expression.context, CONTEXT.get())
+        is_usable = is_whole(x) and agree(expression.context, CONTEXT.get())
         return expression if is_usable and not expression.is_lost else None
     return None
 
@@ -145,15 +145,15 @@ def _recorder(x: Any, mask: Any, key: tuple[Any, ...]) -> Recorder | None:
 
 def _mask(recorder: Recorder, mask: Array) -> Any:
     """A mask is read more than once, so only a single comparison goes on waiting."""
-    if (node := recording.node_of(mask)) and len(steps_of([node])) > 1:
+    if (node := node_of(mask)) and len(steps_of([node])) > 1:
         waiting.compute([node])
     return recorder.operand(mask)
 
 
 def _waiting(recorder: Recorder, values: Any, mask: Any, count: int, dtype: DType) -> Array:
-    home = waiting.new_home((count,), dtype, None, recorder.device)
+    home = new_home((count,), dtype, None, recorder.device)
     selection = Selection(values, mask, recorder.shape, home)
-    waiting.wait_in(home, selection)
+    wait_in(home, selection)
     if recorder.is_urgent:
         selection.compute()
     return Array._make(home.whole, home, False)
@@ -210,7 +210,7 @@ def assign(value: Any, mask: Any, key: tuple[Any, ...], out: Any) -> Array | Non
     selection = selection_of(value)
     if selection:
         values, held = selection.roots
-        if not _are_same(held, recording.node_of(mask) or mask):
+        if not _are_same(held, node_of(mask) or mask):
             return None
         if value.dtype != out.dtype:
             if not (cast := cast_form(value.dtype, out.dtype)):

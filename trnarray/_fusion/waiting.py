@@ -8,21 +8,31 @@ from __future__ import annotations
 import weakref
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from .._array.array import Array
-from .._array.dtypes import DType, Values
+from .._array.dtypes import Values
 from .._context import clock, interrupts
-from .._context.context import CONTEXT, Context
+from .._context.context import CONTEXT
 from .._context.errors import PlacementError
 from .._memory.storage import Storage
-from .._runtime.device import Device, lock_of
+from .._runtime.device import lock_of
 from .._schedule.op import Op
-from .._schedule.order import Axes
 from .calls import ChainCall
-from .expression import Node, agree, steps_of, storages_of
+from .expression import (
+    HOMES,
+    Node,
+    Result,
+    agree,
+    new_home,
+    read_from_outside,
+    readers_of,
+    steps_of,
+    storages_of,
+    waiting_on,
+)
 
 MAX_STEPS = 48
 """Of one chain. Cutting at a call site that comes round again usually ends it long before."""
@@ -31,70 +41,11 @@ MAX_WAITING = 64
 
 LOST = "this array's values were lost, with those of an array that it was to be computed from"
 
-_homes: dict[weakref.ref[Storage], None] = {}
-"""The storages that are still an expression, oldest first."""
-
-
-class Expression(Protocol):
-    """What a waiting storage holds. `roots` are the nodes and arrays that it is made from."""
-
-    roots: tuple[Any, ...]
-    context: Context
-    is_lost: bool
-
-    def compute(self) -> None: ...
-
-
-class Result:
-    """The expression of a storage that holds all the values of a node."""
-
-    __slots__ = ("context", "is_lost", "node", "roots")
-
-    def __init__(self, node: Node) -> None:
-        self.node, self.roots, self.context = node, (node,), node.context
-        self.is_lost = False
-
-    def compute(self) -> None:
-        """It takes the lock."""
-        with clock.counted_as(clock.HOST), lock_of(self.node.device):
-            compute([self.node])
-
-
-def _forget(home: weakref.ref[Storage]) -> None:
-    _homes.pop(home, None)
-
-
-def new_home(shape: Sequence[int], dtype: DType, axes: Axes | None, device: Device) -> Storage:
-    """Return a storage with no values yet, whose axes lie in that order."""
-    if axes is None or axes == tuple(reversed(range(len(shape)))):
-        whole = np.empty(shape, dtype, "C" if axes is None else "F")
-    else:
-        whole = np.empty([shape[axis] for axis in axes], dtype).transpose(np.argsort(axes))
-    storage = Storage(device, whole)
-    storage.host_is_current = storage.is_plain = False
-    return storage
-
-
-def wait_in(storage: Storage, expression: Expression) -> None:
-    """Make `expression` the values of a storage that has none."""
-    home = weakref.ref(storage, _forget)
-    if type(expression) is Result:
-        expression.node.home = home
-    storage.expression, _homes[home] = expression, None
-    storage.version += 1
-
 
 def keep_few() -> None:
     """Compute the oldest result if too many wait. No lock may be held."""
-    if len(_homes) > MAX_WAITING:
-        _compute_each(list(_homes)[:1])
-
-
-def waiting_on(device: Device) -> list[Any]:
-    """Return the expressions that wait on a device, oldest first."""
-    storages = [home() for home in list(_homes)]
-    found: list[Any] = [x.expression for x in storages if x and x.device is device]
-    return [x for x in found if x and not x.is_lost]
+    if len(HOMES) > MAX_WAITING:
+        _compute_each(list(HOMES)[:1])
 
 
 def fill(storage: Storage, result: Array) -> None:
@@ -107,16 +58,7 @@ def fill(storage: Storage, result: Array) -> None:
         storage.last_used = storage.accelerator.step
         storage.written_on_device(source.buffer)
     storage.seconds_lost = source.seconds_lost
-    _forget(weakref.ref(storage))
-
-
-def _read_from_outside(
-    steps: Collection[Node], device: Device, ignored: object = None
-) -> set[Node]:
-    """Return those of `steps` that other waiting expressions read."""
-    others = [x for x in waiting_on(device) if x is not ignored]
-    roots = [root for x in others for root in x.roots if type(x) is not Result or root not in steps]
-    return {node for node in steps_of(roots, ends=steps) if node in steps} if roots else set()
+    HOMES.pop(weakref.ref(storage), None)
 
 
 class _Run:
@@ -145,7 +87,7 @@ def compute(roots: Sequence[Node], is_late: bool = True) -> None:
     steps = steps_of(roots)
     if not steps:
         return
-    read = _read_from_outside(steps, roots[0].device)
+    read = read_from_outside(steps, roots[0].device)
     run = _Run(steps, [node for node in steps if node in roots or node in read or node.home()])
     call = ChainCall(steps, run.kept, into=run.into)
     try:
@@ -157,6 +99,12 @@ def compute(roots: Sequence[Node], is_late: bool = True) -> None:
             run.keep(call.run())
         raise
     call.warn(is_late)
+
+
+def compute_result(result: Result) -> None:
+    """Do `Result.compute`. It takes the lock."""
+    with clock.counted_as(clock.HOST), lock_of(result.node.device):
+        compute([result.node])
 
 
 def compute_together(expressions: Iterable[Any]) -> None:
@@ -193,8 +141,7 @@ def cut_at(node: Node) -> None:
 def _readers(storage: Storage) -> list[Any]:
     if not storage.compute_readers:
         return []
-    expressions = waiting_on(storage.device)
-    readers = [x for x in expressions if storage in storages_of(steps_of(x.roots), *x.roots)]
+    readers = readers_of(storage)
     if not storage.is_lost:
         return readers
     _abandon(readers)  # They must not stand in the way of the write that replaces it.
@@ -228,10 +175,10 @@ def _compute_each(homes: Sequence[weakref.ref[Storage]]) -> None:
 def compute_waiting(everywhere: bool = False) -> None:
     """Compute what was recorded under the settings in force, or everything. It takes the locks."""
     context = CONTEXT.get()
-    if not _homes or context.in_route:
+    if not HOMES or context.in_route:
         return
     homes = []
-    for home in list(_homes):
+    for home in list(HOMES):
         expression: Any = getattr(home(), "expression", None)
         if expression and (everywhere or agree(expression.context, context)):
             homes.append(home)
@@ -261,7 +208,7 @@ def store(root: Node, out: Array, replaced: Any = None) -> None:
     spared = [node for node in spared if node not in overtaken and _is_cheap_to_repeat(node)]
     if type(replaced) is Result:
         spared.append(replaced.node)
-    read = _read_from_outside(steps, root.device, replaced)
+    read = read_from_outside(steps, root.device, replaced)
     run = _Run(steps, [x for x in steps if (x in read or x.home()) and x not in spared])
     call, version = ChainCall(steps, [*run.kept, root], into=run.into, out=out), target.version
     try:

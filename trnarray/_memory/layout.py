@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 Values = NDArray[Any]
 
+GRANULE_WORDS = 512  # One complex128 for each of 128 partitions.
+
 
 class Layout(NamedTuple):
     """Element `index` starts at byte `offset + dot(index, strides)`, and has `itemsize` bytes."""
@@ -16,10 +18,14 @@ class Layout(NamedTuple):
     itemsize: int
 
 
-def address(values: Values) -> int:
-    """Return the address of the first element."""
-    pointer: int = values.ctypes.data
-    return pointer
+def may_overlap_itself(view: Values) -> bool:
+    """Return whether two elements of `view` might share a byte."""
+    reach = view.itemsize
+    for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if length > 1 and stride < reach:
+            return True
+        reach += (length - 1) * stride
+    return False
 
 
 def dense_layout(shape: tuple[int, ...], itemsize: int) -> Layout:

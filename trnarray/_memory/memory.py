@@ -17,11 +17,11 @@ from .._context.settings import setting
 from .._runtime import costs
 from .._runtime.base import Bytes, DeviceError, Handle, Launched, OutOfMemory, Program
 from .._runtime.device import SIM, Accelerator, Stage
+from .layout import GRANULE_WORDS as GRANULE_WORDS
 from .layout import Values
+from .residence import size_class as size_class
 
 T = TypeVar("T")
-
-GRANULE_WORDS = 512  # One complex128 for each of 128 partitions.
 
 # On Trn2, a tensor of 4 GiB, or an access to 64 rows of 32 MiB, gives wrong data or aborts. Below
 # 2 GiB neither can occur, and every offset fits an int32, even in bytes. This is the last size
@@ -63,17 +63,6 @@ class Buffer:
                 f"this array's values were lost on {self.accelerator.device!r}: {self.fault}. "
                 "Compute it again, or assign to the whole of it."
             )
-
-
-def size_class(nbytes: int) -> int:
-    """Return the words of a buffer for `nbytes`.
-
-    A buffer's length is part of every program that takes it. With four lengths to a doubling,
-    arrays of many sizes share few programs, and at most a fifth of a buffer is padding.
-    """
-    words = max(1, -(-nbytes // 4))
-    step = max(GRANULE_WORDS, 1 << words.bit_length() >> 3)
-    return -(-words // step) * step
 
 
 def as_bytes(values: Values) -> Bytes:

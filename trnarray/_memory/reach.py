@@ -27,16 +27,6 @@ def unbroadcast(view: Values) -> Values:
     return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
 
 
-def may_overlap_itself(view: Values) -> bool:
-    """Return whether two elements of `view` might share a byte."""
-    reach = view.itemsize
-    for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
-        if length > 1 and stride < reach:
-            return True
-        reach += (length - 1) * stride
-    return False
-
-
 class Span:
     """Presents all the bytes that `values` reaches across, and keeps them alive."""
 

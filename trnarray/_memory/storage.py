@@ -32,9 +32,9 @@ from .._runtime import costs
 from .._runtime.base import Bytes, DeviceError, OutOfMemory, Unavailable, family_of
 from .._runtime.device import CPU, Accelerator, Device, accelerator, lock_of
 from . import memory
-from .layout import Layout, Values, dense_layout
-from .reach import Borrowed, Lease, Span, may_overlap_itself, unbroadcast
-from .residence import Residence, address
+from .layout import GRANULE_WORDS, Layout, Values, dense_layout, may_overlap_itself
+from .reach import Borrowed, Lease, Span, unbroadcast
+from .residence import Residence
 
 _PIECE_SHARE = 8  # A view is moved alone if it is this many times smaller than its storage,
 _SMALL_BYTES = 16 << 10  # and the storage is larger than this.
@@ -79,7 +79,6 @@ class Storage(Residence):
     seconds_lost = 0.0
     """What staying on the host has cost; if negative, what staying on the device has."""
     _host: Bytes | None = None
-    _words = 0
     _accelerator: Accelerator | None = None
     _patches: Sequence[Values] = ()
     _loans: Sequence[tuple[Callable[[], object], Values]] = ()
@@ -116,13 +115,6 @@ class Storage(Residence):
         return self._accelerator
 
     @property
-    def words(self) -> int:
-        """The length of the device copy."""
-        if not self._words:
-            self._words = memory.size_class(self.host.size)
-        return self._words
-
-    @property
     def is_exposed(self) -> bool:
         """Whether others may write the memory unseen, so that reading it cannot be put off."""
         if self.device is CPU and self.whole.nbytes <= UNWATCHED_BYTES:
@@ -142,20 +134,8 @@ class Storage(Residence):
     @property
     def is_lent(self) -> bool:
         """Whether others hold so much of the memory that each use of the device uploads it."""
-        return any(alive() and not self._is_piece(view) for alive, view in self._loans)
-
-    def layout(self, view: Values) -> Layout:
-        """Return where `view` lies in either copy."""
-        return Layout(address(view) - address(self.host), view.shape, view.strides, view.itemsize)
-
-    def is_aligned(self, view: Values) -> bool:
-        """Return whether the offset and strides of `view` are whole elements, as kernels need."""
-        step = math.gcd(address(view) - address(self.host), *view.strides)
-        return not step % view.itemsize or not view.size
-
-    def is_covered_by(self, view: Values) -> bool:
-        """Return whether writing all of `view` leaves no old byte."""
-        return view.nbytes == self.host.size and (view.flags.forc or not may_overlap_itself(view))
+        loans = self._loans
+        return bool(loans) and any(alive() and not self._is_piece(view) for alive, view in loans)
 
     def upload_seconds(self) -> float:
         """Return what a new device copy would cost."""
@@ -198,7 +178,7 @@ class Storage(Residence):
 
     def computed_on_host(self) -> None:
         """Note that the expression's values are in the host copy."""
-        self.host_is_current, self.expression = True, None
+        self.host_is_current, self.expression, self.is_untouched = True, None, False
         self._note_if_plain()
 
     def _note_if_plain(self) -> None:
@@ -225,7 +205,7 @@ class Storage(Residence):
         buffer = self.on_device() if self._patches else self.buffer
         assert buffer
         buffer.check()
-        return None if buffer.blank else buffer.handle.view(np.uint8)[: self.host.size]
+        return None if buffer.blank else buffer.handle.view(np.uint8)[: self.nbytes]
 
     def write(self, view: Values) -> None:
         """Prepare for the host to write `view`. The lock must be held until it has."""
@@ -261,7 +241,7 @@ class Storage(Residence):
         """Note that every element equals this one, if making a device copy so could be quicker."""
         if (
             self.device is not CPU
-            and costs.transfer_seconds(self.host.size) > 2 * costs.LAUNCH_SECONDS
+            and costs.transfer_seconds(self.nbytes) > 2 * costs.LAUNCH_SECONDS
         ):
             self.filler, self.is_plain = element, False
 
@@ -313,16 +293,19 @@ class Storage(Residence):
 
     def use(self) -> None:
         """Count this as an operand of the running operation, which keeps it from eviction."""
-        if self.last_used != self.accelerator.step:
+        if self.last_used != (step := self.accelerator.step):
             self.collect_loans()
-            self.last_used = self.accelerator.step
+            self.last_used = step
 
     def on_device(self, *, overwrite: bool = False) -> memory.Buffer:
         """Return the current device copy; with `overwrite`, just a buffer of its length."""
-        self.compute()
+        if self.expression:
+            self.compute()
         self.use()
         buffer, self.is_plain = self.buffer, False
-        if overwrite and (buffer is None or buffer.blank or buffer.fault or self._patches):
+        if buffer and not (buffer.fault or self._patches or (overwrite and buffer.blank)):
+            return buffer
+        if overwrite:
             return memory.allocate(self.accelerator, self.words)
         try:
             return self._made_current()
@@ -332,6 +315,12 @@ class Storage(Residence):
             self.drop_device_copy()
             self.is_plain = False
             return self._made_current()
+
+    def allocate(self) -> None:
+        """Give a new storage an uninitialised device copy, as its only one."""
+        state = self.accelerator
+        self.last_used, self.buffer = state.step, memory.allocate(state, self.words)
+        self.buffer.owner, self.host_is_current, self.is_plain = weakref.ref(self), False, False
 
     def _made_current(self) -> memory.Buffer:
         buffer = self.buffer
@@ -422,7 +411,7 @@ class Storage(Residence):
     def _filled(self) -> memory.Buffer:
         """Return a new buffer in which the copy kernel has repeated `filler`."""
         assert self.filler is not None
-        row = np.full(4 * memory.GRANULE_WORDS // self.filler.itemsize, self.filler)
+        row = np.full(4 * GRANULE_WORDS // self.filler.itemsize, self.filler)
         source = memory.constant(self.accelerator, row)
         buffer = memory.allocate(self.accelerator, self.words)
         rows = dense_layout((self.words // source.words, source.words), 4)
@@ -431,13 +420,13 @@ class Storage(Residence):
         return buffer
 
     def _is_piece(self, view: Values) -> bool:
-        return self.host.size > max(_SMALL_BYTES, _PIECE_SHARE * view.nbytes - 1)
+        return self.nbytes > max(_SMALL_BYTES, _PIECE_SHARE * view.nbytes - 1)
 
     def _moves_alone(self, view: Values, moved: int) -> bool:
         """Pieces take a launch each, until those `moved` have cost as much as the whole."""
         return (
             self._is_piece(view)
-            and moved < _FREE_PIECES + costs.transfer_seconds(self.host.size) / costs.LAUNCH_SECONDS
+            and moved < _FREE_PIECES + costs.transfer_seconds(self.nbytes) / costs.LAUNCH_SECONDS
             and setting("placement") != "host"
             and self.is_aligned(view)
             and not may_overlap_itself(view)
@@ -445,7 +434,7 @@ class Storage(Residence):
 
     def alias(self, view: Values, host: Bytes) -> Values:
         """Return `view` as it lies in another copy of the bytes."""
-        offset = self.layout(view).offset if view.size else 0
+        offset = self.offset_of(view) if view.size else 0
         return np.ndarray(view.shape, view.dtype, host, offset, view.strides)
 
     def _piece(self, view: Values) -> Values | None:
@@ -482,6 +471,7 @@ class Storage(Residence):
     def _fetch(self, view: Values) -> None:
         if self.host_is_current:
             return
+        self.is_untouched = False
         piece = self._piece(view)
         if self.host_is_current or self.buffer is None:  # Collecting the loans has fetched it.
             return
@@ -497,7 +487,7 @@ class Storage(Residence):
         self.host_is_current, self.seconds_lost = True, 0.0
 
     def _changed_on_host(self, views: Sequence[Values]) -> None:
-        self.version += 1
+        self.version, self.is_untouched = self.version + 1, False
         if self.buffer is None and self.filler is None:
             self._note_if_plain()
             return

@@ -352,12 +352,14 @@ class Call:
             for name, x in self.params.items()
             if name != "out"
         }
-        host = functools.partial(op.host, *operands, **params)
+        host = op.host
+        if is_small and op.on_small and all(x.itemsize != 2 for x in self.arrays):
+            host = op.on_small  # As on the fast path.
 
         def run(**target: Any) -> Any:
-            return (
-                clock.count_alone(functools.partial(host, **target)) if is_small else host(**target)
-            )
+            if is_small:
+                return clock.count_alone(host, operands, params | target)
+            return host(*operands, **params, **target)
 
         if out is None:
             result = run()

@@ -28,9 +28,12 @@ def is_row_major(shape: Axes, strides: Axes) -> bool:
 
 def result_axes(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Axes | None:
     """Return the axes of NumPy's result from the outermost in, or None if it is row-major."""
-    views = [x._view for x in operands if isinstance(x, Array)]
-    if op.order is None or all([is_row_major(x.shape, x.strides) for x in views]):
+    for x in operands if op.order else ():
+        if isinstance(x, Array) and not is_row_major(x.shape, x._view.strides):
+            break
+    else:
         return None
+    views = [x._view for x in operands if isinstance(x, Array)]
     try:
         if op.order == "ufunc":
             dtypes = [*[None] * len(views), np.uint8]

@@ -75,9 +75,10 @@ def decide(
 
     `plan` takes the host's time and its download. Beyond those the device's is of no interest.
     """
-    storages = {x._storage: x._view for x in inputs}
-    download = sum(storage.download_seconds(view) for storage, view in storages.items())
-    losses = [0.0, *(storage.seconds_lost for storage in storages)]
+    storages, download, losses = {x._storage: x._view for x in inputs}, 0.0, [0.0]
+    for storage, view in storages.items():
+        download += storage.download_seconds(view)
+        losses.append(storage.seconds_lost)
     if on_host + download < costs.LAUNCH_SECONDS:
         return Decision(False, "too small to repay a launch", 0.0 if download else max(losses))
     on_device, upload = plan(on_host, download).seconds, 0.0

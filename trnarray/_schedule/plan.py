@@ -7,7 +7,6 @@ that it estimates for itself. So a plan cannot drift from what is launched.
 import functools
 import math
 import sys
-import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -21,24 +20,11 @@ from .._context.context import CONTEXT, Context
 from .._context.profile import Profile
 from .._context.settings import setting
 from .._memory import memory
-from .._memory.residence import address
 from .._memory.storage import Storage
 from .._runtime import costs
 from .._runtime.base import Bytes, Handle, Launched, Program
-from .._runtime.cache import BoundedCache
 from .._runtime.device import Accelerator, Stage
-
-
-class Constant:
-    """An argument that shapes launches, and is told from others by its own hash."""
-
-    __slots__ = ()
-
-
-_BY_VALUE = (
-    Constant, int, float, complex, str, type, np.dtype, np.generic, range, type(None), type(...)
-)  # fmt: skip
-_NUMBERS = (int, float, complex, np.generic)
+from .outline import is_read_by_routes, outline
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +39,6 @@ class Plan:
     is_whole: bool = True
     texts: Sequence[object] = ()
     """What the programs name by digest, kept so that they can be compiled later."""
-
-
-_plans: BoundedCache[list[Plan]] = BoundedCache(max_bytes=0, max_entries=4096)
 
 
 class _TooDear(Exception):
@@ -107,44 +90,10 @@ def spend(seconds: float) -> None:
         counter.spend(seconds)
 
 
-def _is_read_by_routes(x: Array) -> bool:
-    """Return whether `x` may be indices that a route checks on the host."""
-    return x.dtype.kind in "iu" and x._storage.host_is_current
-
-
-@functools.lru_cache(maxsize=256)
-def _kind_of(cls: type) -> type | None:
-    """Return how arguments of a class are described: `object` if they are data."""
-    for kind, classes in ((Constant, _BY_VALUE), (tuple, (tuple, list)), (dict, dict)):
-        if issubclass(cls, classes):
-            return kind
-    special = slice, functools.partial, types.FunctionType, types.MethodType, np.ndarray
-    return None if issubclass(cls, special) else object
-
-
-def _described(x: Any, storages: dict[Storage, tuple[int, int]]) -> Hashable:
-    """Return all of an argument that can shape launches. What is not listed here is data."""
-    if isinstance(x, Array):
-        storage, view = x._storage, x._view
-        offset = address(view) - address(host := storage.host)
-        number, first = storages.setdefault(storage, (len(storages), offset))
-        place = number, offset == 0, offset == first, storage.words, view.nbytes == host.size
-        return view.dtype, view.shape, view.strides, place, _is_read_by_routes(x)
-    cls: Any = type(x)
-    kind = _kind_of(cls)
-    if kind is Constant:
-        return cls, x
-    if kind is tuple:
-        return tuple([_described(part, storages) for part in x]) if x else ()
-    if kind is dict:
-        return tuple(x), tuple([_described(part, storages) for part in x.values()])
-    if kind is object:
-        return (cls,)
-    if isinstance(x, slice):
-        return _described((x.start, x.stop, x.step), storages)
-    if isinstance(x, functools.partial):
-        return _described((x.func, x.args, x.keywords), storages)
-    return (cls, x.dtype, x.shape) if isinstance(x, np.ndarray) else x.__code__
+@functools.lru_cache(maxsize=4096)
+def _kept(key: Hashable) -> list[Plan]:
+    """Return the place of a plan."""
+    return [Plan(0.0, is_whole=False)]
 
 
 def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
@@ -154,11 +103,11 @@ def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
     if not isinstance(x, Array):
         return x
     if x._storage not in twins:
-        twin = twins[x._storage] = Storage(stage, np.zeros(x._storage.host.size, np.uint8))
+        twin = twins[x._storage] = Storage(stage, np.zeros(x._storage.nbytes, np.uint8))
         twin.written_on_device(memory.Buffer(stage.accelerator, None, twin.words, blank=True))
-        twin.host_is_current = _is_read_by_routes(x)
+        twin.host_is_current = is_read_by_routes(x)
     if id(x) not in twins:
-        twin, offset = twins[x._storage], x._storage.layout(x._view).offset if x.size else 0
+        twin, offset = twins[x._storage], x._storage.offset_of(x._view) if x.size else 0
         view = np.ndarray(x.shape, x.dtype, twin.whole, offset, x.strides)
         twins[id(x)] = Array._make(view, twin, x._scalar)
     return twins[id(x)]
@@ -205,9 +154,9 @@ def rehearse(
     about as long as a launch, so it stops once the launches alone pass the `budget` in seconds,
     or what is left of an outer rehearsal's.
     """
-    shaping = [type(x) if numbers_are_data and isinstance(x, _NUMBERS) else x for x in operands]
-    key = name, setting("precision"), _described((route, shaping, params), {})
-    known = _plans.get(key, lambda: ([Plan(0.0, is_whole=False)], 0))
+    known = _kept(
+        (name, setting("precision"), outline(operands, (route, params), numbers_are_data))
+    )
     if not known[0].is_whole and (outer := _counter()):
         budget = min(budget, outer.budget)
     if not known[0].is_whole and known[0].seconds < budget:

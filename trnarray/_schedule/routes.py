@@ -21,6 +21,7 @@ from .._context.settings import setting
 from .._memory import memory
 from .._memory.layout import Layout
 from .._memory.memory import Buffer
+from .._memory.storage import Storage
 from .._runtime.cache import BoundedCache
 from .._runtime.device import Stage, accelerator
 from .plan import rehearse, spend
@@ -31,13 +32,14 @@ T = TypeVar("T")
 def empty(shape: Sequence[int], dtype: DTypeLike) -> Array:
     """Return an uninitialised row-major array that exists only on the device."""
     x = placeholder(shape, dtype)
-    x._storage.written_on_device(x._storage.on_device(overwrite=True))
+    x._storage.allocate()
     return x
 
 
 def placeholder(shape: Sequence[int], dtype: DTypeLike) -> Array:
     """Return a row-major array to rehearse with. Its memory is never touched."""
-    return adopt(np.empty(shape, dtype), setting("device"))
+    storage = Storage.blank(setting("device"), shape, dtype)
+    return Array._make(storage.whole, storage, False)
 
 
 def is_rehearsal() -> bool:
@@ -165,7 +167,7 @@ def copied(x: Array) -> Array:
 
 def is_dense(x: Array) -> bool:
     """Return whether `x` is row-major from the first byte of its buffer."""
-    return x._view.flags.c_contiguous and layout(x).offset == 0
+    return x._view.flags.c_contiguous and not x._storage.offset_of(x._view)
 
 
 def dense(x: Array) -> Array:

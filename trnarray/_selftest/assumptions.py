@@ -8,7 +8,8 @@ import numpy as np
 
 from .._array.dtypes import Values
 from .._memory import memory, strided
-from .._memory.layout import Layout, address
+from .._memory.layout import Layout
+from .._memory.residence import address
 from .._runtime.device import Accelerator
 from .._runtime.folders import family_source
 

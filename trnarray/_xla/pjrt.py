@@ -15,7 +15,7 @@ import numpy as np
 from jaxlib import xla_client
 
 from .._array.dtypes import Values
-from .._memory.layout import address
+from .._memory.residence import address
 
 _ALIGNMENT = 64  # XLA's CPU client shares host memory only at this alignment.
 _loading = threading.Lock()

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from .._array.dtypes import DType, Values
-from .._memory.layout import address
+from .._memory.residence import address
 from .._runtime.cache import BoundedCache
 from . import pjrt
 from .operand import Target, Untraceable

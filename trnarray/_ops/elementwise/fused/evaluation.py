@@ -3,15 +3,17 @@
 import functools
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...._array.array import Array
+from ...._context import clock
 from ...._context.errors import Declined, Invalid
 from ...._memory import strided
-from ...._memory.layout import Layout
+from ...._memory.layout import Layout, dense_layout
 from ...._schedule import routes
+from ...._schedule.outline import outline
 from . import launch
 from .formula import Formula, Recorded, record
 from .launch import Overlap
@@ -19,6 +21,7 @@ from .operands import Operand, Rolled, array_of, is_uniform, is_whole
 from .values import promoted, real_if_it_is, scalar
 
 Shape = tuple[int, ...]
+_TYPED = Array, Rolled, np.generic
 
 
 def evaluate(
@@ -35,17 +38,10 @@ def evaluate(
     a new lambda.
     """
     outs = [out] if isinstance(out, Array) else list(out or ())
-    shape, inputs = _broadcast(operands, outs)
-    for x in outs:
-        if x.shape != shape:
-            raise Invalid("the output has the wrong shape")
-        if x.size and any(n > 1 and not at for n, at in zip(shape, x.strides, strict=True)):
-            raise Declined("the output repeats an element")
-    size = math.prod(shape)
-    signature = tuple([(x.dtype, is_uniform(x, size)) for x in inputs])
-    recorded = record(formula, constants, signature, tuple([x.dtype for x in outs]) or None)
-    results = _results(recorded, shape, inputs, outs)
-    return tuple(results) if recorded.is_tuple else results[0]
+    inputs = _typed(operands)
+    way = _way(formula, constants, inputs, outs)
+    results = _results(way, inputs, outs)
+    return tuple(results) if way.recorded.is_tuple else results[0]
 
 
 class Applied:
@@ -55,51 +51,108 @@ class Applied:
         self, formula: Formula, operands: Sequence[Any], constants: tuple[Hashable, ...] = ()
     ) -> None:
         self.formula, self.constants = formula, constants
-        self.shape, self.operands = _broadcast(operands, ())
+        self.operands = _typed(operands)
+        self._way = way = _way(formula, constants, self.operands, [])
+        self.shape, self.recorded, self.dtype = way.shape, way.recorded, way.recorded.dtypes[0]
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
-        signature = tuple([(x.dtype, is_uniform(x, self.size)) for x in self.operands])
-        self.recorded = record(formula, constants, signature, None)
-        self.dtype = self.recorded.dtypes[0]
 
     def evaluate(self) -> Array:
         """Return the elements."""
-        return _results(self.recorded, self.shape, self.operands, [])[0]
+        return _results(self._way, self.operands, [])[0]
 
 
-@functools.lru_cache(maxsize=1024)
-def _common_shape(shapes: frozenset[Shape]) -> Shape:
+def _typed(operands: Sequence[Any]) -> list[Operand]:
+    """Return the operands with a dtype for each."""
+    for x in operands:
+        if not isinstance(x, _TYPED):
+            break
+    else:
+        return list(operands)
+    dtypes = {x.dtype for x in operands if isinstance(x, Array | Rolled)}
+    return [
+        x if isinstance(x, _TYPED) else scalar(x, real_if_it_is(x, promoted(*dtypes, x)))
+        for x in operands
+    ]
+
+
+class _Way(NamedTuple):
+    """All that follows from how the operands lie, whatever their offsets."""
+
+    recorded: Recorded
+    shape: Shape
+    fresh: list[bool]
+    """For each result, whether it is computed into a new array."""
+    renewed: list[bool]
+    """Whether its output then takes that array's buffer, and needs no copy."""
+    is_within_reach: bool
+    meetings: list[tuple[int, int]]
+    """The results and the inputs that have a buffer in common."""
+
+
+@functools.lru_cache(maxsize=2048)
+def _kept(key: Hashable) -> list[_Way]:
+    return []
+
+
+def _way(formula: Formula, constants: Hashable, inputs: list[Operand], outs: list[Array]) -> _Way:
+    read = [x.array if type(x) is Rolled else x for x in inputs]
+    kept = _kept((formula, constants, outline(read, outs, True)))
+    if not kept:
+        with clock.counted_as(clock.PLANNING):
+            kept.append(_new_way(formula, constants, read, outs))
+    return kept[0]
+
+
+def _new_way(formula: Formula, constants: Any, inputs: list[Any], outs: list[Array]) -> _Way:
+    arrays = {at: x for at, x in enumerate(inputs) if isinstance(x, Array)}
     try:
-        return np.broadcast_shapes(*shapes)
+        shape = np.broadcast_shapes(*{x.shape for x in (*arrays.values(), *outs)})
     except ValueError:
         raise Invalid("the shapes do not broadcast") from None
+    for x in outs:
+        if x.shape != shape:
+            raise Invalid("the output has the wrong shape")
+        if x.size and any(n > 1 and not at for n, at in zip(shape, x.strides, strict=True)):
+            raise Declined("the output repeats an element")
+    signature = tuple((x.dtype, is_uniform(x, math.prod(shape))) for x in inputs)
+    recorded = record(formula, constants, signature, tuple(x.dtype for x in outs) or None)
+    read = {x._storage for x in arrays.values()}
+    # A whole row-major output gets a new buffer, which no overlap or decline can disturb.
+    renewed = [
+        (recorded.checked or x._storage in read) and x._view.flags.c_contiguous and is_whole(x)
+        for x in outs
+    ]
+    fresh = [
+        is_new or recorded.checked or (len(outs) > 1 and _is_awkward(x, outs[0]))
+        for x, is_new in zip(outs, renewed, strict=True)
+    ] or [True] * len(recorded.dtypes)
+    lead = dense_layout(shape, recorded.dtypes[0].itemsize).strides if fresh[0] else outs[0].strides
+    meetings = [
+        (index, at)
+        for index, out in enumerate(outs)
+        for at, x in arrays.items()
+        if x._storage is out._storage and not fresh[index]
+    ]
+    is_within_reach = 0 in shape or not _to_copy(inputs, lead)
+    return _Way(recorded, shape, fresh, renewed, is_within_reach, meetings)
 
 
-def _broadcast(operands: Sequence[Any], outs: Sequence[Array]) -> tuple[Shape, list[Operand]]:
-    """Return the shape of the result, and the operands with a dtype for each."""
-    arrays = [x for x in operands if isinstance(x, (Array, Rolled))]
-    shape = _common_shape(frozenset([x.shape for x in (*arrays, *outs)]))
-    typed = (Array, Rolled, np.generic)
-    return shape, [x if isinstance(x, typed) else _typed(x, arrays) for x in operands]
-
-
-def _typed(number: complex, arrays: Sequence[Array | Rolled]) -> np.generic:
-    return scalar(number, real_if_it_is(number, promoted(*{x.dtype for x in arrays}, number)))
-
-
-def _overlap(out: Array, x: Array | Rolled) -> Overlap:
-    """Return what a result has in common with an input in the same buffer."""
+def _overlap(out: Array, x: Array | Rolled) -> Overlap | None:
+    """Return what a result has in common with an input, if anything."""
     array = array_of(x)
+    if array._storage is not out._storage:  # It has been copied.
+        return None
     if routes.layout(array) == routes.layout(out):
         return Overlap.OTHER if isinstance(x, Rolled) and any(x.shifts) else Overlap.SAME
     try:
         shared = np.shares_memory(out._view, array._view, max_work=1000)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         shared = True
-    return Overlap.OTHER if shared else Overlap.NONE
+    return Overlap.OTHER if shared else None
 
 
 @functools.lru_cache(maxsize=1024)
-def _to_copy(lead: Shape, views: tuple[tuple[Shape, Shape, int] | None, ...]) -> list[int]:
+def _out_of_reach(lead: Shape, views: tuple[tuple[Shape, Shape, int] | None, ...]) -> list[int]:
     """Return the inputs that would be read element by element, beside strides that `lead`.
 
     A tile is transposed in one direction only, and then not reversed.
@@ -118,17 +171,22 @@ def _to_copy(lead: Shape, views: tuple[tuple[Shape, Shape, int] | None, ...]) ->
     return copied
 
 
+def _to_copy(inputs: Sequence[Operand], lead: Shape) -> list[int]:
+    if len(lead) < 2:
+        return []
+    views = [None if isinstance(x, np.generic) else array_of(x)._view for x in inputs]
+    layouts = [None if x is None else (x.shape, x.strides, x.itemsize) for x in views]
+    return _out_of_reach(lead, tuple(layouts))
+
+
 def within_reach(inputs: Sequence[Operand], lead: Shape) -> list[Operand]:
     """Return the inputs, with copies of those that a kernel would be slow to read."""
     found = list(inputs)
-    if len(lead) > 1:
-        views = [None if isinstance(x, np.generic) else array_of(x)._view for x in inputs]
-        layouts = tuple([None if x is None else (x.shape, x.strides, x.itemsize) for x in views])
-        for at in _to_copy(lead, layouts):
-            x = found[at]
-            assert not isinstance(x, np.generic)
-            copy = _copied_like(array_of(x), lead[-len(x.shape) :])
-            found[at] = Rolled(copy, x.shifts) if isinstance(x, Rolled) else copy
+    for at in _to_copy(inputs, lead):
+        x = found[at]
+        assert not isinstance(x, np.generic)
+        copy = _copied_like(array_of(x), lead[-len(x.shape) :])
+        found[at] = Rolled(copy, x.shifts) if isinstance(x, Rolled) else copy
     return found
 
 
@@ -144,41 +202,25 @@ def _is_awkward(out: Array, first: Array) -> bool:
     return is_reversed or strided.crossing_axis(first.strides, routes.layout(out)) is not None
 
 
-def _results(
-    recorded: Recorded, shape: Shape, inputs: list[Operand], outs: list[Array]
-) -> list[Array]:
+def _results(way: _Way, inputs: list[Any], outs: list[Array]) -> list[Array]:
     """Compute into `outs`, or into new arrays if there are none."""
+    recorded, shape = way.recorded, way.shape
     if 0 in shape:
         return outs or [routes.empty(shape, dtype) for dtype in recorded.dtypes]
-    if not outs:
-        results = [routes.empty(shape, dtype) for dtype in recorded.dtypes]
-        launch.launch(recorded, results, within_reach(inputs, results[0].strides), Overlap.NONE)
-        return results
-    read = {array_of(x)._storage for x in inputs if not isinstance(x, np.generic)}
-    # A whole row-major output gets a new buffer, which no overlap or decline can disturb.
-    renewed = [
-        (recorded.checked or x._storage in read) and x._view.flags.c_contiguous and is_whole(x)
-        for x in outs
-    ]
     results = [
-        routes.empty(shape, x.dtype)
-        if is_new or recorded.checked or (len(outs) > 1 and _is_awkward(x, outs[0]))
-        else x
-        for x, is_new in zip(outs, renewed, strict=True)
+        routes.empty(shape, recorded.dtypes[at]) if is_fresh else outs[at]
+        for at, is_fresh in enumerate(way.fresh)
     ]
-    inputs = within_reach(inputs, results[0].strides)
-    overlaps = {
-        _overlap(result, x)
-        for result in results
-        if result._storage in read
-        for x in inputs
-        if not isinstance(x, np.generic) and array_of(x)._storage is result._storage
-    }
-    overlap = next((one for one in (Overlap.OTHER, Overlap.SAME) if one in overlaps), Overlap.NONE)
+    if not way.is_within_reach:
+        inputs = within_reach(inputs, results[0].strides)
+    overlap = Overlap.NONE
+    for index, at in way.meetings:
+        if overlap is not Overlap.OTHER and (own := _overlap(results[index], inputs[at])):
+            overlap = own
     launch.launch(recorded, results, inputs, overlap)
-    for out, result, is_new in zip(outs, results, renewed, strict=True):
+    for out, result, is_new in zip(outs, results, way.renewed, strict=False):
         if is_new:
             out._storage.written_on_device(result._storage.on_device())
         elif result is not out:
             routes.copy_into(out, result)
-    return outs
+    return outs or results

@@ -10,6 +10,7 @@ from ...._array.dtypes import DType
 from ...._context.errors import TooLong
 from ...._memory import tiling
 from ...._memory.memory import Buffer
+from ...._memory.storage import Storage
 from ...._schedule import routes
 from ...._tiles.views import MAX_BUFFERS, TABLE
 
@@ -70,9 +71,12 @@ class Bound:
     def __init__(
         self, results: Sequence[Array], report: Array | None, inputs: Sequence[Operand]
     ) -> None:
-        arrays = {x._storage: x for x in (*results, *([] if report is None else [report]))}
-        self.writes = list(arrays.values())
-        numbers = {storage: at for at, storage in enumerate(arrays)}
+        arrays: list[Array] = []
+        numbers: dict[Storage, int] = {}
+        for written in results if report is None else (*results, report):
+            if numbers.setdefault(written._storage, len(arrays)) == len(arrays):
+                arrays.append(written)
+        self.writes = arrays.copy()
         bases: list[int] = []
         placed: list[tuple[Any, ...]] = []
         firsts: dict[tuple[Any, ...], list[tuple[int, int]]] = {}
@@ -85,8 +89,8 @@ class Bound:
             x, shifts = (x.array, x.shifts) if isinstance(x, Rolled) else (x, ())
             storage, view = x._storage, x._view
             offset, shape, strides, itemsize = storage.layout(view)
-            if (buffer := numbers.get(storage)) is None:
-                buffer, arrays[storage] = numbers.setdefault(storage, len(numbers)), x
+            if (buffer := numbers.setdefault(storage, len(arrays))) == len(arrays):
+                arrays.append(x)
             key = buffer, shape, strides, view.dtype
             alike = [] if at < len(results) else firsts.setdefault(key, [])
             for base, first in alike:  # noqa: B007
@@ -102,7 +106,7 @@ class Bound:
             )
         if len(arrays) >= MAX_BUFFERS:
             raise TooLong("the formula has more operands than one launch takes")
-        self.reads = list(arrays.values())[len(self.writes) :]
+        self.reads = arrays[len(self.writes) :]
         self.bases, self.placed, self.scalars = bases, tuple(placed), scalars
 
     def launch(

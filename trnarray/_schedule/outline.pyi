@@ -1,0 +1,13 @@
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from .._array.array import Array
+
+class Constant:
+    """An argument that shapes launches, and is told from others by its own hash."""
+
+def is_read_by_routes(x: Array) -> bool:
+    """Return whether `x` may be indices that a route checks on the host."""
+
+def outline(operands: Sequence[Any], others: Any, numbers_are_data: bool) -> Hashable:
+    """Return all of the arguments that can shape launches. Values and offsets are left out."""
