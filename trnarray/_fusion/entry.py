@@ -10,10 +10,11 @@ from .._context.context import CONTEXT
 from .._ops.copy.operations import ASSIGN, COPY, ROLL
 from .._ops.elementwise import operations as ops
 from .._ops.gather.operations import GATHER, SCATTER
+from .._ops.matmul.operations import MATMUL
 from .._runtime.device import CPU, lock_of
 from .._schedule.call import Call
 from .._schedule.op import Op
-from . import recording, rows, selections, waiting
+from . import products, recording, rows, selections, waiting
 from .expression import steps_of
 from .floating_point import current_policy
 from .recorder import arrays_of, node_of
@@ -53,6 +54,8 @@ def _fused(op: Op, operands: Sequence[Any], out: Any, params: dict[str, Any]) ->
     """Return the result if the call could be recorded or fused, and otherwise None."""
     if op.term:
         return _elementwise(op, operands, out, params)
+    if op is MATMUL and out is None and not params:
+        return products.matmul(*operands)
     x = out if op is SCATTER else operands[0] if operands else None
     if not isinstance(x, Array):
         return None

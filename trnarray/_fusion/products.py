@@ -4,6 +4,8 @@ The host computes it some rows at a time, and multiplies each block while it is 
 chip, where scaling a float64 costs far more than its part in the product, scales the result.
 """
 
+from __future__ import annotations
+
 import math
 import weakref
 from collections.abc import Hashable, Sequence
@@ -23,11 +25,12 @@ from .._runtime.device import CPU, lock_of
 from .._schedule import placement, routes
 from .._schedule.dispatch import apply
 from .._schedule.op import UnlistedOp
-from . import blocks, launches, recording
+from . import blocks, launches
 from .calls import ChainCall
 from .chain import Chain
 from .expression import Node, Shifted, array_of, steps_of
 from .floating_point import current_policy
+from .recorder import node_of
 from .threads import in_parallel
 
 # With factors within 2**±300 and a scalar within 2**±100, no term or sum leaves the normal range.
@@ -182,7 +185,7 @@ def matmul(a: Any, b: Any) -> Array | None:
         return None
     with lock_of(x.device):
         other._storage.compute()
-        node = recording.node_of(x)
+        node = node_of(x)
         if not node or not _gains(node, other, is_left):
             return None
         call = _ProductCall(node, other, is_left)

@@ -34,6 +34,9 @@ class Recorder:
     def __init__(
         self, device: Device, shape: tuple[int, ...], axes: Axes | None, policy: Policy
     ) -> None: ...
+    def has_come_round(self, x: Any) -> bool:
+        """Return whether `x` is a node in whose making this same call site had a part."""
+
     def operand(self, x: Any) -> Any:
         """Return what a node holds for an operand: its node, if the chain may go on from it."""
 

@@ -100,13 +100,16 @@ cdef class Recorder:
             frame = outer
         self.origin = tuple.__new__(Origin, (code, instruction, frame.f_globals, policy))
 
+    cpdef bint has_come_round(self, x) except -1:
+        return type(x) is Node and self.site in (<Node>x).sites
+
     cpdef operand(self, x):
         if not isinstance(x, ArrayBase):
             return x
         if (node := node_of(x)) is not None:
-            if self.site in node.sites:
+            if self.has_come_round(node):
                 node.recount()
-                if self.site in node.sites:
+                if self.has_come_round(node):
                     waiting.cut_at(node)
             if node.value is None and node.shape == self.shape and node.axes == self.axes:
                 return node

@@ -183,7 +183,7 @@ def elementwise(op: Op, operands: Sequence[Any], out: Any, params: dict[str, Any
         return None
     recorder = Recorder(arrays[0].device, first.shape, None, SILENT)
     held = [y.roots[0] if (y := selection_of(x)) else recorder.operand(x) for x in operands]
-    if any(type(x) is Node and recorder.site in x.sites for x in held):
+    if any(map(recorder.has_come_round, held)):
         return None  # A loop works on the elements, so they are worth compacting.
     node = recorder.node(form, held)
     if out is None:
