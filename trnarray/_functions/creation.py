@@ -12,8 +12,11 @@ from .._array.array import Array
 from .._array.base import count_of, directly
 from .._array.dtypes import as_dtype
 from .._context.errors import Declined
+from .._context.settings import chosen_device
 from .._ops.copy import fill
 from .._ops.copy import operations as copy_ops
+from .._runtime.device import CPU
+from .._schedule import placement
 from .._schedule.dispatch import apply
 from .._schedule.op import Op
 from .conversion import (
@@ -29,6 +32,12 @@ from .conversion import (
 from .hosted import by_numpy, composed
 from .manipulation import axes_in_memory, diagonal, permute_dims
 from .questions import ndim
+
+
+def may_launch(size: int, device: str | None) -> bool:
+    """Return whether placement should decide where a new array of so many elements is made."""
+    _, most, is_traced = placement.fast_path_limits()
+    return size > most and not is_traced and chosen_device(device) is not CPU
 
 
 def _filled(
@@ -264,5 +273,12 @@ def diagflat(v: ArrayLike, k: int = 0) -> Array:
 def tri(
     N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float, *, device: str | None = None
 ) -> Array:
-    """Return a matrix with ones on and below diagonal `k`. It runs on the host."""
+    """Return a matrix with ones on and below diagonal `k`."""
+    shape = N, N if M is None else M
+    if (
+        all(type(n) is int for n in (*shape, k))
+        and min(shape) > 0
+        and may_launch(N * shape[1], device)
+    ):
+        return tril(ones(shape, dtype, device=device), k)
     return by_numpy(np.tri, N, M, k, dtype, device=device)

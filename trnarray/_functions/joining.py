@@ -176,6 +176,8 @@ def repeat(x: ArrayLike, /, repeats: ArrayLike, axis: int | None = None) -> Arra
     """Repeat each element along `axis`, or of the flattened array."""
     if isinstance(repeats, Array) and repeats.dtype == np.uint64:
         repeats = asarray(repeats, np.int64)
+    elif isinstance(repeats, np.signedinteger):
+        repeats = int(repeats)
     return apply(ops.REPEAT, x, repeats, axis=axis)
 
 
@@ -195,20 +197,49 @@ def tile(x: ArrayLike, /, reps: Shape) -> Array:
     return apply(ops.TILE, x, reps=as_shape(reps))
 
 
+def _borders(mode: str, length: int, before: int, after: int) -> tuple[slice, slice]:
+    """Return the slices of an axis that are repeated before it and after it."""
+    if mode == "edge":
+        return slice(1), slice(-1, None)
+    skipped = int(mode == "reflect")
+    if max(before, after) + skipped > length:
+        raise Declined
+    if mode == "wrap":
+        return slice(length - before, None), slice(after)
+    last = length - 1 - skipped
+    return slice(before + skipped - 1, 0 if skipped else None, -1), slice(
+        last, last - after if last >= after else None, -1
+    )
+
+
 @composed
 def pad(
-    array: ArrayLike, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0
+    array: ArrayLike, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
 ) -> Array:
-    """Return the array with a border. Only a border of one constant is made on the device."""
+    """Return the array with a border.
+
+    The device makes one of a constant, of the edges, or of one reflection or wrapping.
+    """
     x, widths = as_array(array), np.asarray(pad_width)
-    is_plain = mode == "constant" and not np.ndim(constant_values) and x.ndim
-    if not is_plain or widths.dtype.kind != "i" or np.any(widths < 0):
+    if not x.ndim or widths.dtype.kind != "i" or np.any(widths < 0) or np.ndim(constant_values):
+        raise Declined
+    is_copied = mode in ("edge", "wrap", "reflect", "symmetric") and constant_values is None
+    if mode != "constant" and not (is_copied and x.size):
         raise Declined
     sides = list(zip(np.broadcast_to(widths, (x.ndim, 2)).tolist(), x.shape, strict=True))
+    sources = [_borders(mode, n, *pair) for pair, n in sides] if is_copied else []
     order: Order = "F" if x.flags.fnc else "C"
     shape = [sum(pair) + n for pair, n in sides]
-    result = full(shape, constant_values, x.dtype, order, device=x.device)
-    result[tuple(slice(before, before + n) for (before, _), n in sides)] = x
+    filler = 0 if constant_values is None else constant_values
+    result = full(shape, filler, x.dtype, order, device=x.device)
+    inside = tuple(slice(before, before + n) for (before, _), n in sides)
+    result[inside] = x
+    for axis, parts in enumerate(sources):
+        lines = moveaxis(result[(..., *inside[axis + 1 :])], axis, 0)
+        places = lines[: inside[axis].start], lines[inside[axis].stop :]
+        for place, part in zip(places, parts, strict=True):
+            if place.size:
+                place[...] = lines[inside[axis]][part]
     return result
 
 

@@ -1,5 +1,6 @@
 """Ranges and grids."""
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, Literal
@@ -11,8 +12,10 @@ from .._array.array import Array
 from .._array.base import directly
 from .._array.convert import arrays_in, as_values
 from .._ops.copy import fill, views
+from .._ops.copy.operations import GRID
 from .._schedule.dispatch import apply, view
 from .conversion import Shape, as_arrays, as_shape, in_order, optional_dtype
+from .creation import may_launch
 from .hosted import by_numpy, on_host
 
 
@@ -96,7 +99,7 @@ def fromfunction(
     function: Callable[..., Any], shape: Shape, *, dtype: DTypeLike = float, **kwargs: Any
 ) -> Any:
     """Return `function` of the coordinates of every element."""
-    return function(*on_host(np.indices, as_shape(shape), dtype), **kwargs)
+    return function(*indices(as_shape(shape), dtype), **kwargs)
 
 
 class _Subscripted:
@@ -113,10 +116,57 @@ class _Subscripted:
         return on_host(self._build, key)
 
 
+def _line_of(part: Any) -> tuple[int, Any, Any] | None:
+    """Return the length, start and step of a slice of plain numbers, as `numpy.mgrid` reads it."""
+    if type(part) is not slice:
+        return None
+    start, stop = 0 if part.start is None else part.start, part.stop
+    step = 1 if part.step is None else part.step
+    size = abs(step) if type(step) is complex else step
+    if not size or not all(type(x) in (int, float) and abs(x) < 2**53 for x in (start, stop, size)):
+        return None
+    if type(step) is not complex:
+        length = (stop - start) / step
+        return (math.ceil(length), start, step) if 1 < length < 2**53 else None
+    return (int(size), start, (stop - start) / (int(size) - 1)) if size >= 2 else None
+
+
+class _Grid(_Subscripted):
+    """`mgrid` or `ogrid`. A large grid is made where it is quicker, from a vector for each axis."""
+
+    def __init__(self, name: str, doc: str) -> None:
+        super().__init__(name, doc)
+        self._is_sparse = name == "ogrid"
+
+    def __getitem__(self, key: Any) -> Any:
+        parts = key if type(key) is tuple else (key,)
+        lines = [line for part in parts if (line := _line_of(part))]
+        size = math.prod(length for length, _, _ in lines)
+        if not lines or len(lines) < len(parts) or not may_launch(size, None):
+            return super().__getitem__(key)
+        if parts is not key and type(key.step) is not complex:
+            return arange(lines[0][1], key.stop, lines[0][2])
+        bounds = [x for part in parts for x in (part.start, part.stop, part.step)]
+        dtype = float if any(type(x) in (float, complex) for x in bounds) else int
+        vectors = [_spaced(*line, dtype) for line in lines]
+        return _spanned(vectors, self._is_sparse) if parts is key else vectors[0]
+
+
+def _spaced(length: int, start: Any, step: Any, dtype: DTypeLike) -> Array:
+    counts = arange(length, dtype=dtype)
+    return counts if (start, step) == (0, 1) else counts * step + start
+
+
+def _spanned(vectors: list[Array], sparse: bool) -> Any:
+    if sparse:
+        return meshgrid(*vectors, indexing="ij", sparse=True, copy=False)
+    return apply(GRID, *vectors)
+
+
 r_ = _Subscripted("r_", "Joins arrays, scalars and ranges along the first axis.")
 c_ = _Subscripted("c_", "Joins arrays along the last axis, with vectors as columns.")
-mgrid = _Subscripted("mgrid", "Gives the coordinates of a grid of ranges.")
-ogrid = _Subscripted("ogrid", "Gives the coordinates of a grid of ranges, ready to broadcast.")
+mgrid = _Grid("mgrid", "Gives the coordinates of a grid of ranges.")
+ogrid = _Grid("ogrid", "Gives the coordinates of a grid of ranges, ready to broadcast.")
 
 
 def geomspace(
@@ -151,5 +201,9 @@ def logspace(
 def indices(
     dimensions: Shape, dtype: DTypeLike = int, sparse: bool = False, *, device: str | None = None
 ) -> Any:
-    """Return the index along each axis of every element of a grid. It runs on the host."""
+    """Return the index along each axis of every element of a grid."""
+    is_plain = type(dimensions) in (tuple, list) and all(type(n) is int for n in dimensions)
+    if is_plain and min(dimensions, default=0) > 0 and may_launch(math.prod(dimensions), device):
+        vectors = [arange(n, dtype=dtype, device=device) for n in dimensions]
+        return _spanned(vectors, sparse)
     return by_numpy(np.indices, dimensions, dtype, sparse, device=device)

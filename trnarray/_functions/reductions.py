@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._array.array import Array
 from .._array.base import directly
+from .._ops.reduce import multiplying, scan
 from .._ops.reduce import operations as reduce
-from .._ops.reduce import scan
 from .._schedule.dispatch import apply
 from .._schedule.op import Op
 from .conversion import optional_dtype
@@ -72,7 +72,7 @@ def prod(
 ) -> Array:
     """Return the product. Narrow integers are multiplied in 64 bits."""
     dtype = optional_dtype(dtype)
-    return _reduce(reduce.PROD, x, further, out=out, axis=axis, dtype=dtype, keepdims=keepdims)
+    return _reduce(multiplying.PROD, x, further, out=out, axis=axis, dtype=dtype, keepdims=keepdims)
 
 
 def mean(
@@ -206,7 +206,7 @@ def cumulative_prod(
 ) -> Array:
     """Return the running products along `axis`, after a leading 1 if `include_initial`."""
     return apply(
-        scan.CUMULATIVE_PROD,
+        multiplying.CUMULATIVE_PROD,
         x,
         out=out,
         axis=axis,

@@ -58,11 +58,14 @@ def _eye(*, shape: tuple[int, int], k: int, dtype: DType) -> Array:
     return result
 
 
-def _line(count: fused.Value, first: fused.Value, step: fused.Value, dtype: DType) -> fused.Value:
-    return (count.astype(first.dtype) * step + first).astype(dtype)
+def _line(
+    count: fused.Value, first: fused.Value, step: fused.Value, dtype: DType, floors: bool
+) -> fused.Value:
+    value = count.astype(first.real.dtype) * step + first
+    return (fused.call("floor", value) if floors else value).astype(dtype)
 
 
-def _ramp(length: int, first: Values, step: Values, dtype: DType) -> Array:
+def _ramp(length: int, first: Values, step: Values, dtype: DType, floors: bool = False) -> Array:
     """Return `first + i * step`, computed in the dtype of those two and then converted."""
     if 2 * length > memory.MAX_WORDS:
         raise Declined(memory.TOO_LARGE)
@@ -71,7 +74,7 @@ def _ramp(length: int, first: Values, step: Values, dtype: DType) -> Array:
     routes.launch("runs.count", [counts], [zeros], seconds=seconds)
     if first == 0 and step == 1:
         return cast(counts, dtype)
-    return fused.evaluate(_line, counts, first[()], step[()], constants=(dtype,))
+    return fused.evaluate(_line, counts, first[()], step[()], constants=(dtype, floors))
 
 
 def _with_element(x: Array, position: int, element: Values) -> Array:
@@ -89,35 +92,43 @@ def _arange(start: Any, stop: Any, step: Any, *, dtype: DType | None) -> Array:
     dtype = (
         np.result_type(np.intp, *map(np.asarray, (start, stop, step))) if dtype is None else dtype
     )
-    if dtype.kind not in "iuf" or dtype.itemsize > 8:
+    if dtype.kind not in "iufc" or dtype.char in "gG":
         raise Declined(f"no kernel counts in {dtype}")
     # NumPy stores the first two values, and goes on by their difference.
     with checked(), np.errstate(all="ignore"):
         head = np.zeros(2, dtype)
         for position, value in enumerate([start, start + step][:length]):
             head[position] = value
-        working = np.int64 if kind(dtype) != "f" else np.promote_types(dtype, np.float32)
+        working = np.int64 if kind(dtype) in "iu" else np.promote_types(dtype, np.float32)
         first, second = head.astype(working)
         delta = second - first if length > 1 else np.ones((), working)
         is_exact = length < 2 or (first + delta).astype(dtype).tobytes() == head[1].tobytes()
-    if not np.isfinite(delta) or (not first and np.signbit(first)):
+    if not np.isfinite(delta) or (not first and np.signbit(first.real)):
         raise Declined("no kernel starts from these values")
     ramp = _ramp(length, np.asarray(first), np.asarray(delta), dtype)
     return ramp if is_exact else _with_element(ramp, 1, head[1, ...])
 
 
 def _linspace(start: Any, stop: Any, *, num: int, endpoint: bool, dtype: DType | None) -> Array:
-    dtype = np.dtype(np.float64) if dtype is None else dtype
-    if not all(type(x) in (int, float) for x in (start, stop)) or kind(dtype) != "f":
-        raise Declined("the kernel spaces floats between two real Python numbers")
-    if num < 0 or not all(np.asarray(x).dtype.kind in "iuf" for x in (start, stop)):
+    if not all(type(x) in (int, float, complex) for x in (start, stop)):
+        raise Declined("the kernel spaces floats between two Python numbers")
+    if num < 0 or not all(np.asarray(x).dtype.kind in "iufc" for x in (start, stop)):
         raise Invalid("the count is negative, or a bound is too large")
-    step = (float(stop) - float(start)) / max(1, num - bool(endpoint))
-    if not math.isfinite(step) or (not step and start != stop):
-        raise Declined("the step is out of range")
-    ramp = _ramp(num, np.asarray(float(start)), np.asarray(step), dtype)
-    with np.errstate(over="ignore"):
-        last = np.asarray(float(stop)).astype(dtype)
+    working = np.result_type(start, stop, 1.0)
+    dtype = working if dtype is None else dtype
+    if kind(dtype) == "b" or (working.kind == "c" and dtype.kind != "c"):
+        raise Declined(f"no kernel spaces {working} as {dtype}")
+    first, last = np.asarray(start, working), np.asarray(stop, working)
+    with np.errstate(all="ignore"):
+        step = np.asarray((last - first) / max(1, num - bool(endpoint)))
+        if not np.isfinite(step) or (not step and start != stop):
+            raise Declined("the step is out of range")
+        if floors := kind(dtype) in "iu":
+            if not all(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max for x in (start, stop)):
+                raise Declined(f"a bound does not fit {dtype}")
+            last = np.floor(last)
+        last = np.asarray(last).astype(dtype)
+    ramp = _ramp(num, first, step, dtype, floors)
     return _with_element(ramp, num - 1, last) if endpoint and num > 1 else ramp
 
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -154,6 +155,31 @@ def _repeat(x: Any, repeats: Any, *, axis: int | None) -> Array:
     return _repeated(x, counts, True, shape)
 
 
+def _along(line: Values, axis: int, shape: tuple[int, ...]) -> Values:
+    return np.broadcast_to(line.reshape(-1, *[1] * (len(shape) - 1 - axis)), shape)
+
+
+def _grid_on_host(*lines: Values) -> Values:
+    result = np.empty((len(lines), *map(len, lines)), lines[0].dtype)
+    for axis, line in enumerate(lines):
+        result[axis] = _along(line, axis, result.shape[1:])
+    return result
+
+
+def _grid(*lines: Array) -> Array:
+    """Return each coordinate of every point of the grid that vectors of one dtype span."""
+    shape = tuple(x.size for x in lines)
+    result = routes.empty((len(lines), *shape), lines[0].dtype)
+    parts = [
+        (
+            routes.restride(result, operator.itemgetter(axis)),
+            routes.restride(x, functools.partial(_along, axis=axis, shape=shape)),
+        )
+        for axis, x in enumerate(lines)
+    ]
+    return routes.join(result, parts)
+
+
 def _rolled(x: Array, shift: int, axis: int) -> Array:
     if math.prod(x.shape[:axis]) == 1 and runs.is_run(x):
         return runs.rotated(x, shift * math.prod(x.shape[axis + 1 :]))
@@ -204,6 +230,10 @@ def _tiled_elements(x: Any, *, reps: tuple[int, ...]) -> float:
     return _all_elements(x) * math.prod(reps)
 
 
+def _repeated_elements(x: Any, repeats: Any, *, axis: int | None) -> float:
+    return _all_elements(x) * (max(repeats, 1) if type(repeats) is int else 1)
+
+
 COPY = Op(
     "copy",
     np.copy,
@@ -239,7 +269,20 @@ ROLL = Op(
 TILE = Op(
     "tile", np.tile, _tile, work=_tiled_elements, sample=squares(1, reps=(1, 2)), scalars=False
 )
-REPEAT = Op("repeat", np.repeat, _repeat, sample=lambda make: ((make(), 2), {"axis": 0}))
+REPEAT = Op(
+    "repeat",
+    np.repeat,
+    _repeat,
+    work=_repeated_elements,
+    sample=lambda make: ((make(make.n, make.n // 2 or 1), 2), {"axis": 1}),
+)
+GRID = Op(
+    "indices",
+    _grid_on_host,
+    _grid,
+    work=lambda *lines: len(lines) * math.prod(x.size for x in lines),
+    sample=lambda make: ((make(make.n), make(make.n)), {}),
+)
 TRIL = Op("tril", np.tril, functools.partial(_triangle, True), sample=squares(1, k=0), order="host")
 TRIU = Op(
     "triu", np.triu, functools.partial(_triangle, False), sample=squares(1, k=0), order="host"

@@ -110,7 +110,8 @@ def _real(dtype: DType) -> DType:
     return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
 
 
-def _working(dtype: DType) -> DType:
+def working_dtype(dtype: DType) -> DType:
+    """Return the dtype in which results of `dtype` are accumulated."""
     return _FLOAT32 if dtype in _NARROW else dtype
 
 
@@ -138,7 +139,7 @@ def _quotient(total: fused.Value, count: fused.Value, dtype: DType, root: bool) 
 def _mean(x: Terms, axes: Index, dtype: DType | None = None, count: int | None = None) -> Array:
     """`count` is the divisor, where only so many of the elements are meant."""
     dtype = _float_dtype(x, dtype)
-    working = _working(dtype)
+    working = working_dtype(dtype)
     divisor = _real(working).type(_count(x, axes) if count is None else count)
     finish = _quotient, divisor, (dtype, False)
     if dtype == _FLOAT64 and x.dtype.kind in "biu" and x.dtype.itemsize < 8:
@@ -157,7 +158,7 @@ def _variance(x: Terms, axes: Index, *, dtype: DType | None, ddof: float, root: 
     folding.require_kernel_dtype(dtype)
     with checked():
         degrees = max(_count(x, axes) - float(ddof), 0)
-    working = _working(dtype)
+    working = working_dtype(dtype)
     if not isinstance(x, Array) and x.recorded.cycles > _MAX_REPEATED_CYCLES[_real(working)]:
         x = x.evaluate()
     x = x if dtype == _FLOAT64 and x.dtype.kind in "biu" else _summable(x, dtype)
@@ -167,7 +168,7 @@ def _variance(x: Terms, axes: Index, *, dtype: DType | None, ddof: float, root: 
 
 
 def _power_of_size(x: fused.Value, order: fused.Value) -> fused.Value:
-    return fused.call("pow", abs(x.astype(_working(x.dtype))), order)
+    return fused.call("pow", abs(x.astype(working_dtype(x.dtype))), order)
 
 
 def _root(total: fused.Value, exponent: fused.Value, dtype: DType) -> fused.Value:
@@ -187,7 +188,7 @@ def _vector_norm(x: Terms, axes: Index, ord: Any) -> Array:
         raise Invalid("the order is not a number")
     x = converted(x, _float_dtype(x, None))
     dtype = _real(x.dtype)
-    working = _working(dtype)
+    working = working_dtype(dtype)
     if ord is None or ord == 2:
         return _fold("dot", x, axes, working, (_square_root, working.type(0), (dtype,)))
     if ord == 0:
@@ -215,7 +216,7 @@ def _plain(name: str, dtype: DType | None = None) -> Reducer:
 
 def count_true(x: Terms) -> int:
     """Wait for the number of true elements. Under `values=False` it is half of them."""
-    total = _reduce(_plain("count", _INT64), x, axis=None, keepdims=False)
+    total = reduce_by(_plain("count", _INT64), x, axis=None, keepdims=False)
     return int(routes.wait_for(total, assume=(x.size + 1) // 2))
 
 
@@ -230,9 +231,10 @@ def into(out: Array | None, result: Array) -> Array:
     return result
 
 
-def _reduce(
+def reduce_by(
     reducer: Reducer, x: Any, *, axis: Any, keepdims: bool, out: Array | None = None, **options: Any
 ) -> Array:
+    """The device route of a reduction, with NumPy's arguments."""
     x = as_terms(x)
     given = axis if isinstance(axis, tuple) else (axis,)
     if any(isinstance(one, bool | list) for one in given):
@@ -250,7 +252,7 @@ def _reduce(
 def _position(name: str, x: Any, *, axis: Any, **params: Any) -> Array:
     if isinstance(axis, tuple):
         raise Invalid("a position is along one axis")
-    return _reduce(_plain(name, _INT64), x, axis=axis, **params)
+    return reduce_by(_plain(name, _INT64), x, axis=axis, **params)
 
 
 def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Array:
@@ -263,7 +265,7 @@ def norm(x: Any, *, ord: Any, axis: Any, keepdims: bool) -> Array:
     if count not in (1, 2) and not is_flat:
         raise Invalid("a norm is over one axis or two")
     reducer = _vector_norm if is_flat or count == 1 else _matrix_norm
-    return _reduce(reducer, x, axis=axis, keepdims=keepdims, ord=ord)
+    return reduce_by(reducer, x, axis=axis, keepdims=keepdims, ord=ord)
 
 
 def _product(x: fused.Value, y: fused.Value, dtype: DType) -> fused.Value:
@@ -305,15 +307,14 @@ def _vecdot(x1: Any, x2: Any, *, axis: int) -> Array:
 def _reduction(
     name: str,
     host: Callable[..., Any],
-    reducer: Reducer | None,
+    reducer: Reducer,
     on_small: Any = None,
     **params: Any,
 ) -> Op:
-    device = None if reducer is None else functools.partial(_reduce, reducer)
     return Op(
         name,
         host,
-        device,
+        functools.partial(reduce_by, reducer),
         sample=squares(1, axis=-1, keepdims=False, **params),
         order="host",
         on_small=on_small,
@@ -326,7 +327,6 @@ def _search(name: str, host: Callable[..., Any]) -> Op:
 
 
 SUM = _reduction("sum", in_float32(np.sum), _sum, np.add.reduce, dtype=None)
-PROD = _reduction("prod", in_float32(np.prod), None, np.multiply.reduce, dtype=None)
 MEAN = _reduction("mean", in_float32(np.mean), _mean, np.mean, dtype=None)
 VAR = _reduction(
     "var", in_float32(np.var), functools.partial(_variance, root=False), np.var, dtype=None, ddof=0

@@ -1,5 +1,7 @@
-"""Running sums and products."""
+"""Running sums."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,10 @@ from .operations import adds_as_it_is, in_float32, into, sum_dtype
 _PASSES = 4.8  # The work of a scan, as a multiple of that of a sum. Integers take more.
 
 
-def _scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Array:
+def _running_sum(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Array:
+    if dtype.kind == "b":
+        raise Declined("no kernel accumulates in bool")
+    x = x if adds_as_it_is(x.dtype, dtype) else cast(x, dtype)
     folding.require_kernel_dtype(x.dtype, dtype)
     groups = tuple(range(axis)), (axis,), tuple(range(axis + 1, x.ndim))
     in_place = folding.form_of(x, *groups)
@@ -51,29 +56,30 @@ def _scan(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Array:
     return result
 
 
-def _running_sum(
-    x: Any, *, axis: Any, dtype: DType | None, include_initial: bool, out: Array | None = None
+def scan_by(
+    scanner: Callable[[Array, int, tuple[int, ...], DType], Array],
+    x: Any,
+    *,
+    axis: Any,
+    dtype: DType | None,
+    include_initial: bool,
+    out: Array | None = None,
 ) -> Array:
+    """The device route of a scan. `scanner` takes the axis, and the result's shape and dtype."""
     x = as_operand(x)
     x = x if x.ndim else reshaped(x, (1,))
     if axis is None and x.ndim > 1:
         raise Invalid("an axis is needed")
     with checked():
         at = normalize_axis_index(axis or 0, x.ndim)
-    result = sum_dtype(x.dtype, dtype)
-    if result.kind == "b":
-        raise Declined("no kernel accumulates in bool")
     shape = tuple(n + (bool(include_initial) and one == at) for one, n in enumerate(x.shape))
-    return into(
-        out, _scan(x if adds_as_it_is(x.dtype, result) else cast(x, result), at, shape, result)
-    )
+    return into(out, scanner(x, at, shape, sum_dtype(x.dtype, dtype)))
 
-
-_SAMPLE = squares(1, axis=1, dtype=None, include_initial=False)
 
 CUMULATIVE_SUM = Op(
-    "cumulative_sum", in_float32(np.cumulative_sum), _running_sum, sample=_SAMPLE, order="host"
-)
-CUMULATIVE_PROD = Op(
-    "cumulative_prod", in_float32(np.cumulative_prod), sample=_SAMPLE, order="host"
+    "cumulative_sum",
+    in_float32(np.cumulative_sum),
+    functools.partial(scan_by, _running_sum),
+    sample=squares(1, axis=1, dtype=None, include_initial=False),
+    order="host",
 )
