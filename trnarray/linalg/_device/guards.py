@@ -13,6 +13,7 @@ import numpy as np
 from ..._array.array import Array
 from ..._array.dtypes import DType, Values
 from ..._context.errors import Declined
+from ..._context.settings import setting
 from ..._functions import reductions
 from ..._ops.elementwise import fused
 from ..._ops.elementwise.fused import Value
@@ -106,19 +107,39 @@ def require_level(a: Array, part: Part = "all") -> None:
         raise Imprecise("many entries are far smaller than their neighbours", a.dtype)
 
 
+def _has_faint_terms(a: Array, x: Array) -> bool:
+    """Return whether some rows of `a @ x` have only small terms. `a` is in a safe range."""
+    x = blocks.scaled(x, blocks.balancing(blocks.largest(x, -2), x.dtype))
+    terms = blocks.product(magnitudes(a), magnitudes(x))
+    blocks.largest(terms, -2)
+    return bool(faint(terms).any())
+
+
 def require_resolved(a: Array, x: Array) -> None:
     """Let a double-precision solution stand if no equation's terms are lost beside the others'.
 
     Then a small residual in norm is one in each row (Oettli and Prager, Numer. Math. 6, 1964).
     """
-    in_columns = blocks.largest(x, -2)
     if blocks.ENTRYWISE.get():
-        return
-    x = blocks.scaled(x, blocks.balancing(in_columns, x.dtype))
-    terms = blocks.product(magnitudes(a), magnitudes(x))
-    blocks.largest(terms, -2)
-    if faint(terms).any():
+        blocks.largest(x, -2)
+    elif _has_faint_terms(a, x):
         raise Imprecise("the solution's entries differ too much in size", a.dtype)
+
+
+def require_mixed(a: Array, right: Array, left: Array | None = None) -> None:
+    """The same for results of the spectral methods, which multiply `a` and its transpose.
+
+    Those methods mix all rows, where LAPACK leaves apart the ones that are weakly linked. No slower
+    method on the chip does that, so `strict` takes results that are accurate in norm.
+    """
+    if setting("placement") == "strict":
+        return
+    sizes = blocks.largest(a, -1).max(-2, keepdims=True)
+    if not sizes.all():
+        raise Declined("the matrix is zero")
+    a = blocks.scaled(a, blocks.balancing(sizes, a.dtype))
+    if _has_faint_terms(a, right) or (left is not None and _has_faint_terms(a.mT, left)):
+        raise Declined("parts of the matrix are weakly linked, and small entries would be lost")
 
 
 def require_pivots(kept: Values, dtype: DType, loss: float = SINGLE_LOSS) -> None:

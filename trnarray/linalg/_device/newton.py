@@ -142,6 +142,8 @@ def inverse_root(a: Array) -> Array:
         lambda s, t: (blocks.product(s[0], t), blocks.product(t, s[1])),
     )
     root = blocks.symmetrised(inverse, scale)
-    if not is_wide(a.dtype):  # The eigenvalues' harmonic mean, over their root mean square.
+    if is_wide(a.dtype):
+        guards.require_mixed(a, root)
+    else:  # The eigenvalues' harmonic mean, over their root mean square.
         guards.require_pivots(math.sqrt(n) / blocks.row_squares(root).mean(1), a.dtype)
     return blocks.scaled(root, np.sqrt(factors) / np.sqrt(norms))

@@ -223,6 +223,7 @@ def generalized_eigh(
         kept = slice(*np.searchsorted(values[0], [low, high], side="right"))
     if eigvals_only:
         return _vectors(values[:, kept], a)
+    guards.require_mixed(x, vectors)
     if b is not None and type == 3:
         vectors = blocks.product(adjoint, vectors)
     elif b is not None:
@@ -247,6 +248,7 @@ def _stack_of(a: Any, hermitian: bool = False) -> Array:
 def svd_of(a: Any, *, full_matrices: bool, hermitian: bool) -> Any:
     x = _stack_of(a, hermitian)
     u, s, vh = spectrum.singular_triplets(x, (max if full_matrices else min)(x.shape[1:]))
+    guards.require_mixed(x, vh[:, : s.shape[1]].mT, u[:, :, : s.shape[1]])
     return _matrices(u, a), _vectors(s, a), _matrices(vh, a)
 
 
@@ -287,6 +289,7 @@ def pinv(a: Any, rtol: Any, *, hermitian: bool) -> Any:
     cutoffs = np.broadcast_to(_cutoffs(s, a, None, rtol), (*a.shape[:-2], 1)).reshape(-1, 1)
     right = blocks.scaled(_transposed(u, 2), spectrum.reciprocals(x, u, s, vh, cutoffs))
     inverse = blocks.product(vh, right, adjoint=True)
+    guards.require_mixed(x, inverse, inverse.mT)
     return _matrices(inverse, a)
 
 

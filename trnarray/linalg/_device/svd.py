@@ -22,6 +22,7 @@ def polar(a: Array, right: bool) -> tuple[Array, Array]:
     a, factors = blocks.normalised(a)
     q, r = qr.factor(a, n) if m > n else (None, a)
     u = _times(q, newton.polar(r))
+    guards.require_mixed(a, u.mT)
     p = blocks.product(u, a, adjoint=True) if right else blocks.product(a, blocks.conjugated(u).mT)
     return u, blocks.scaled(blocks.symmetrised(p), 1 / factors)
 

@@ -191,7 +191,7 @@ def least_squares(a: Array, b: Array, rcond: float) -> tuple[Array, Values, int,
     """Return what `lstsq` does, for a stack of one matrix."""
     (_, m, n), dtype = a.shape, a.dtype
     by_sides = blocks.balancing(blocks.largest(b, -2), dtype)
-    b = blocks.scaled(b, by_sides)
+    b = given = blocks.scaled(b, by_sides)
     u, s, vh = svd.decompose(a, min(m, n))
     weights = spectrum.reciprocals(a, u, s, vh, rcond * s[:, :1].astype(float))
     rank = int(np.count_nonzero(weights))
@@ -212,6 +212,7 @@ def least_squares(a: Array, b: Array, rcond: float) -> tuple[Array, Values, int,
         b = fused.evaluate(_shortfall, b, blocks.product(matrix, rough))
         correction, along = fit(b)
         x, squares = x + correction, squares_left(b, along)
+    guards.require_mixed(a, x, given)
     squares = squares / by_sides[0, 0] / by_sides[0, 0] if m > n == rank else squares[:0]
     with np.errstate(over="ignore"):
         return blocks.scaled(x, 1 / by_sides), squares.astype(s.dtype), rank, s
