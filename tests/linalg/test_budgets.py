@@ -29,7 +29,7 @@ def solve(a):
 @pytest.mark.parametrize(
     ("function", "shape", "dtype", "seconds"),
     [
-        (la.cholesky, (4096, 4096), np.float32, 0.009),
+        (la.cholesky, (4096, 4096), np.float32, 0.0083),
         (solve, (4096, 4096), np.float32, 0.1),
         (la.eigh, (2048, 2048), np.float32, 0.4),
         (la.eigh, (1024, 128, 128), np.float32, 0.25),
@@ -184,3 +184,17 @@ def test_cholesky_strips_that_share_a_shape_ignore_the_other_triangle(strict, mo
     with xp.profile() as p, contextlib.suppress(la.LinAlgError):  # That depends on the LAPACK.
         assert not np.isfinite(np.asarray(la.cholesky(xp.asarray(given)))).all()
     assert "nki" not in [record.route for record in p.records]
+
+
+@pytest.mark.parametrize(("scale", "waits"), [(1e-3, 1), (1e-30, 2)])
+@pytest.mark.parametrize("upper", [False, True])
+def test_the_cholesky_kernel_gives_either_triangle_and_waits_once(strict, scale, waits, upper):
+    a = hermitian("plain", 128, np.float32) * np.float32(scale)
+    x = resident(a)
+    with xp.profile() as p:
+        factor = la.cholesky(x, upper=upper)
+    assert p.waits == waits
+    assert p.launches == 2 or waits > 1
+    want = np.linalg.cholesky(a, upper=upper)
+    np.testing.assert_allclose(np.asarray(factor), want, atol=3e-7 * scale**0.5)
+    assert factor.strides == want.strides

@@ -163,6 +163,44 @@ def test_guards_see_beyond_the_range_of_float32():
     np.testing.assert_allclose(np.asarray(exponential), scipy.linalg.expm(a), 1e-10)
 
 
+MIXING = {
+    "eigh": lambda a: abs(la.eigh(a).eigenvectors),
+    "svd": lambda a: abs(la.svd(a).U),
+    "pinv": la.pinv,
+    "lstsq": lambda a: la.lstsq(a, np.repeat([1, 1e-20], len(a) // 2).astype(a.dtype))[0],
+    "polar": lambda a: la.polar(a)[0],
+}
+
+
+@pytest.mark.parametrize("name", MIXING)
+@pytest.mark.parametrize("kind", ["blocks", pytest.param("band", marks=pytest.mark.full)])
+@pytest.mark.parametrize("dtype", ["f", pytest.param("d", marks=pytest.mark.full)])
+def test_weakly_linked_rows_keep_lapacks_small_entries(name, kind, dtype):
+    row, column = np.ogrid[:18, :18]
+    is_kept = row // 9 == column // 9 if kind == "blocks" else abs(row - column) < 2
+    a = ((normal((18, 18), "d") / 7 + np.diag(np.linspace(1, 3, 18))) * is_kept).astype(dtype)
+    with xp.config(device="sim", placement="device"):
+        got = np.asarray(MIXING[name](xp.asarray(a)))
+    np.testing.assert_allclose(got, on_host(MIXING[name], a), rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", MIXING)
+def test_a_dense_matrix_passes_that_guard(name):
+    with xp.config(device="sim", placement="device"), xp.profile() as p:
+        MIXING[name](xp.asarray(hermitian("plain", 8, "f") + normal((8, 8), "f") / 20))
+    assert [r.route for r in p.records if r.op.startswith("linalg.")] == ["nki"]
+
+
+def test_a_zero_matrix_has_lapacks_singular_vectors():
+    with xp.config(device="sim", placement="device"):
+        u, s, vh = la.svd(xp.zeros((3, 3), xp.float32))
+    assert (u.tolist(), s.tolist(), vh.tolist()) == (
+        np.eye(3).tolist(),
+        [0] * 3,
+        np.eye(3).tolist(),
+    )
+
+
 def test_float32_solve_has_numpys_digits(strict):
     a, b = general("graded", 40, 40, np.float32) + np.eye(40, dtype="f") / 300, normal((40,), "f")
     np.testing.assert_allclose(np.asarray(la.solve(xp.asarray(a), b)), np.linalg.solve(a, b), 1e-6)

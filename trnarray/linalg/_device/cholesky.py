@@ -21,6 +21,8 @@ _TILE = 128
 _TILES_PER_STRIP = 8
 _TILE_SECONDS = 140e-6  # For the kernel to factor one diagonal tile.
 _LEAST_PIVOT = 2.0**-80  # Of the kernel.
+_SAFE_DIAGONAL = 2.0**32
+_WIDEST_STRIP = 448  # The host's work on a wider one outweighs the launches that it saves.
 _ROWS_PER_MATRIX = 16  # The kernel takes a launch for each matrix, so many small ones go without.
 
 
@@ -28,10 +30,9 @@ def factor_block(block: Values) -> Values | None:
     """Return the host's factors of upper triangles, or None if one is not positive definite."""
 
     def factor() -> Values | None:
-        potrf = blocks.lapack("potrf", block.dtype)
-        found = [potrf(matrix.T, lower=True) for matrix in block]
-        upper = np.stack([factor.T for factor, _ in found])
-        return None if any(info for _, info in found) or not np.isfinite(upper).all() else upper
+        potrf, upper = blocks.lapack("potrf", block.dtype), block.copy("C")
+        fails = any(potrf(matrix.T, lower=True, overwrite_a=True)[1] for matrix in upper)
+        return None if fails or not np.isfinite(upper).all() else upper
 
     count, side, _ = block.shape
     estimate = host.seconds("cholesky", count, side**3 / 3, side * side, block.dtype)
@@ -40,7 +41,9 @@ def factor_block(block: Values) -> Values | None:
 
 def _method(count: int, n: int, dtype: DType) -> tuple[int, bool]:
     """Return the rows of a strip, and whether the kernel factors it."""
-    side = blocks.panel_width(n, 8, dtype)
+    fewest = max(8, -(-n // _WIDEST_STRIP))
+    sides = (max(32, blocks.round_up(-(-n // steps), 16)) for steps in range(fewest, fewest + 3))
+    side = min(sides, key=lambda side: n % side > 0)  # Padding takes three more copies.
     if dtype != np.float32 or n <= side or n < _ROWS_PER_MATRIX * count:
         return min(side, n), False
     tiles = -(-n // _TILE)
@@ -68,28 +71,37 @@ def _updated_strips(work: Array, upper: Array, side: int) -> Iterator[slice]:
             yield strip
 
 
-def _by_kernel(work: Array, side: int, n: int) -> tuple[Array, Values]:
-    count, size, _ = work.shape
+def _by_kernel(a: Array, side: int, is_turned: bool) -> tuple[Array, Values, Values]:
+    """Return U, the pivots, and the diagonal of `a`, none of them checked."""
+    (count, n, _), dtype = a.shape, a.dtype
+    size = blocks.round_up(n, side)
+    work = blocks.padded(a, size, size)
     if size > n:
-        routes.copy_into(blocks.diagonal(work)[:, n:], blocks.upload(np.ones((), work.dtype)))
-    is_exact = _shapes(size // side, work.dtype) == size // side - 1
-    upper = (routes.empty if is_exact else blocks.zeros)(work.shape, work.dtype)
-    pivots = routes.empty((count, size), work.dtype)
-    flops = 2 * side * (side / 2 + 3 * _TILE) * size
+        routes.copy_into(blocks.diagonal(work)[:, n:], blocks.upload(np.ones((), dtype)))
+    is_exact = _shapes(size // side, dtype) == size // side - 1
+    upper = (routes.empty if is_exact else blocks.zeros)(work.shape, dtype)
+    # The pivots, the diagonal before any update, and a place for it after one.
+    results = upper, routes.empty(work.shape, dtype), routes.empty((3, count, size), dtype)
+    flops = 2 * side * (side / 2 + 4 * _TILE) * size
     seconds = costs.KERNEL_SECONDS + flops / costs.FLOAT32_FLOPS + side / _TILE * _TILE_SECONDS
     for strip in _updated_strips(work, upper, side):
-        for row in range(strip.start, count * size, size):
-            end = np.float32(strip.stop).view(np.int32)
-            bases = np.array([row * size, row * size + strip.start, row, end], np.int32)
-            reads = work, routes.constant(bases)
-            routes.launch("cholesky.strip", [upper, pivots], reads, side, size, seconds=seconds)
-    found = blocks.fetch(pivots)[:, :n]
-    if not ((found > _LEAST_PIVOT) & (found < np.inf)).all():
-        raise Invalid("the matrix is not positive definite")
-    return upper[:, :n, :n], found
+        start, end = strip.start, np.float32(strip.stop).view(np.int32)
+        for first in range(0, count * size, size):
+            row, given = first + start, first + (1 + bool(start)) * count * size
+            places = row * size, row * size + start, first * size + start, first * size
+            reads = work, routes.constant(np.array([*places, row, given, end], np.int32))
+            routes.launch("cholesky.strip", results, reads, side, size, seconds=seconds)
+    pivots, given, _ = blocks.fetch(results[2])[:, :, :n].astype(float)
+    return (results[1].mT if is_turned else upper)[:, :n, :n], pivots, given
 
 
-def _by_host(work: Array, side: int, n: int) -> tuple[Array, Values]:
+def _by_host(work: Array, side: int) -> tuple[Array, Values]:
+    """Return U and the pivots. `work` is an upper triangle, and is spoilt."""
+    n = work.shape[-1]
+    if is_wide(work.dtype):
+        guards.require_level(work, "upper")
+    if n % side:
+        work = blocks.padded(work, *[blocks.round_up(n, side)] * 2)
     upper, diagonal = blocks.zeros(work.shape, work.dtype), []
     for strip in _updated_strips(work, upper, side):
         block = blocks.fetch(work[:, strip, strip], np.eye(side))
@@ -99,26 +111,37 @@ def _by_host(work: Array, side: int, n: int) -> tuple[Array, Values]:
         diagonal.append(factors)
         if strip.stop < n:
             rows = blocks.unfinished(work, strip)
-            triangular.divide(upper[:, strip], factors.mT.conj(), rows, lower=True)
+            triangular.divide(upper[:, strip], factors.conj().mT, rows, lower=True)
     target = blocks.diagonal_blocks(upper, len(diagonal), side)
     routes.copy_into(target, blocks.upload(np.stack(diagonal)))
     roots = np.concatenate([block.diagonal(0, 1, 2).real for block in diagonal], axis=1)
     return creation.triu(upper[:, :n, :n]), roots[:, :n] ** 2
 
 
-def factor(a: Array) -> tuple[Array, Values]:
-    """Return U from the upper triangle of `a`, and the share of each pivot that was left."""
+def _require_positive(values: Values, least: float = 0.0) -> None:
+    if not ((values > least) & (values < np.inf)).all():
+        raise Invalid("the matrix is not positive definite")
+
+
+def factor(a: Array, is_turned: bool = False) -> tuple[Array, Values]:
+    """Return U from the upper triangle of `a`, and the share of each pivot that was left.
+
+    If it `is_turned`, the caller would rather have U in column-major order.
+    """
     (count, n, _), dtype = a.shape, a.dtype
     side, in_kernel = _method(count, n, dtype)
-    given = blocks.fetch(routes.copied(blocks.diagonal(a))).real.astype(float)
-    if not ((given > 0) & (given < np.inf)).all():
-        raise Invalid("the matrix is not positive definite")
+    if in_kernel:  # Few matrices need scaling, so the diagonal is not waited for.
+        upper, pivots, given = _by_kernel(a, side, is_turned)
+    else:
+        given = blocks.fetch(routes.copied(blocks.diagonal(a))).real.astype(float)
+    _require_positive(given)
     factors = blocks.balancing(np.sqrt(given), dtype)[:, None]
+    if in_kernel and 1 / _SAFE_DIAGONAL < given.min() <= given.max() < _SAFE_DIAGONAL:
+        factors[...] = 1
     work = blocks.scaled(blocks.scaled(a if in_kernel else creation.triu(a), factors), factors.mT)
-    if is_wide(dtype):
-        guards.require_level(work, "upper")
-    size = blocks.round_up(n, side)
-    if size > n or in_kernel:
-        work = blocks.padded(work, size, size)
-    upper, pivots = (_by_kernel if in_kernel else _by_host)(work, side, n)
+    if not in_kernel:
+        upper, pivots = _by_host(work, side)
+    elif work is not a:
+        upper, pivots, _ = _by_kernel(work, side, is_turned)
+    _require_positive(pivots, _LEAST_PIVOT * in_kernel)
     return blocks.scaled(upper, 1 / factors), pivots / (np.sqrt(given) * factors[:, 0]) ** 2

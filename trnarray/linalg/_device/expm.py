@@ -1,6 +1,7 @@
 """The matrix exponential by scaling and squaring, with a Taylor polynomial: products alone."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,10 @@ _HARMLESS_SQUARINGS = 4
 def _groups(dtype: DType) -> int:
     """Return how many groups of three terms bring the remainder below epsilon."""
     return 8 if is_wide(dtype) else 5
+
+
+def _each_times(*operands: Value) -> tuple[Value, ...]:
+    return tuple(x * factor for x, factor in zip(operands[:3], operands[3:], strict=True))
 
 
 def _add_terms(total: Value, a: Value, square: Value, first: Value, second: Value) -> Value:
@@ -59,8 +64,10 @@ def exponential(a: Array) -> Array:
         _require_coupled(a)
     elif is_wide(dtype):
         _require_level(a, np.array(True))
-    powers = [blocks.scaled(power, scales**k) for k, power in enumerate(powers, 1)]
-    total = blocks.zeros(a.shape, dtype)
+    if (scales != 1).any():
+        by = [blocks.upload((scales**k).astype(blocks.real_dtype(dtype))) for k in (1, 2, 3)]
+        powers = fused.evaluate(_each_times, *powers, *by)
+    total: Any = dtype.type(0)
     for group in reversed(range(_groups(dtype))):
         weights = [blocks.real_dtype(dtype).type(1 / math.factorial(3 * group + k)) for k in (1, 2)]
         if group < _groups(dtype) - 1:

@@ -48,8 +48,12 @@ class Imprecise(Declined):
 
 def _magnitude(x: Value) -> Value:
     if x.dtype.kind == "c":
-        return abs(x.real.astype(np.float32)) + abs(x.imag.astype(np.float32))
-    return abs(x.astype(np.float32))
+        return _magnitude(x.real) + _magnitude(x.imag)
+    if x.dtype != np.float64:
+        return abs(x)
+    # The high word with float32's bias has enough digits, at a tenth of the cost of a cast.
+    bits = (x.lanes.high & 0x7FFFFFFF).small * 8.0 - (1023 - 127) * 2.0**23
+    return Value(np.float32, bits.at_most(255 * 2.0**23).rectified().as_float)
 
 
 def magnitudes(x: Array) -> Array:

@@ -68,18 +68,18 @@ def _transposed(a: Array, trans: int) -> Array:
     return (blocks.conjugated(a) if trans == 2 else a).mT if trans else a
 
 
-def _cholesky(x: Array, lower: bool) -> tuple[Array, Values]:
-    upper, kept = cholesky.factor(x.mT if lower else x)
+def _cholesky(x: Array, lower: bool, is_fortran: bool) -> tuple[Array, Values]:
+    upper, kept = cholesky.factor(x.mT if lower else x, is_turned=lower != is_fortran)
     return upper.mT if lower else upper, kept
 
 
 def cho_factor(a: Any, *, lower: bool, check_finite: bool) -> Any:
-    return _on_squares(a, lambda x: _cholesky(_checked(x, check_finite), lower)[0])
+    return _on_squares(a, lambda x: _cholesky(_checked(x, check_finite), lower, is_fortran=True)[0])
 
 
 def cholesky_of(a: Any, *, upper: bool) -> Any:
     def factor(x: Array) -> Array:
-        triangle, kept = _cholesky(x, not upper)
+        triangle, kept = _cholesky(x, not upper, is_fortran=False)
         guards.require_pivots(kept, x.dtype, guards.SINGLE_LOSS / 2)  # Its errors also add up.
         return triangle
 

@@ -122,8 +122,8 @@ def _shortfall(b: Value, image: Value) -> Value:
     return (b - image).astype(b.dtype)
 
 
-def _sum(x: Value, correction: Value) -> Value:
-    return x.astype(blocks.widened(x.dtype)) + correction
+def _sum(x: Value, correction: Value) -> tuple[Value, Value]:
+    return x + correction, (x + correction).astype(correction.dtype)
 
 
 def _refined_single(a: Array, b: Array, x: Array, inverse: Array) -> Array:
@@ -133,11 +133,11 @@ def _refined_single(a: Array, b: Array, x: Array, inverse: Array) -> Array:
     x = data_types.astype(x, wide.dtype)
     for step in range(1, _MAX_REFINEMENTS + 1):
         correction = blocks.product(inverse, fused.evaluate(_shortfall, b, blocks.product(wide, x)))
-        x = fused.evaluate(_sum, x, correction)
+        x, rounded = fused.evaluate(_sum, x, correction)
         change = blocks.largest(correction, -2, assume=_USUAL_GAIN**step)
         is_open = change * change > _SINGLE_ERROR * size * previous
         if not is_open.any():
-            return data_types.astype(x, a.dtype)
+            return rounded
         if (is_open & (change > previous / 2)).any():
             break
         previous = change

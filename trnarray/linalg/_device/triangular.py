@@ -13,6 +13,7 @@ from ..._schedule import routes
 from . import blocks, guards, host
 
 _THIN = 8  # With this many times fewer columns than rows, substituting is cheaper than inverting.
+_PANEL = 128
 _HARMLESS_GROWTH = 16
 
 
@@ -29,7 +30,7 @@ def _solved(block: Values, rhs: Values, lower: bool) -> Values:
     """Overwrite row-major `rhs` with the solutions."""
     trsm = host.scipy_linalg().get_blas_funcs("trsm", dtype=rhs.dtype)
     for t, b in zip(block, rhs, strict=True):
-        turned = t.flags.f_contiguous
+        turned = t.strides[0] < t.strides[1]
         matrix = t if turned else t.T
         trsm(1, matrix, b.T, side=1, lower=lower == turned, trans_a=turned, overwrite_b=True)
     return rhs
@@ -47,12 +48,16 @@ def _divide_on_host(block: Values, rhs: Array, lower: bool) -> Values:
 
 def _inverse(block: Values, lower: bool) -> tuple[Values, float]:
     """Return the inverses, and by how much a product with one typically magnifies errors."""
-    unit = np.zeros_like(block, order="C")
-    np.einsum("bii->bi", unit)[...] = 1
-    inverse = _solved(block, unit, lower)
+    side, inverse = block.shape[-1], np.zeros_like(block, order="C")
+    for start in range(0, side, _PANEL):  # Each panel of columns is zero on one side of its block.
+        columns = slice(start, start + _PANEL)
+        rows = slice(start, side) if lower else slice(0, start + _PANEL)
+        unit = inverse[:, rows, columns].copy()
+        np.einsum("bii->bi", unit[:, :_PANEL] if lower else unit[:, start:])[...] = 1
+        inverse[:, rows, columns] = _solved(block[:, rows, rows], unit, lower)
     flat = [(x if x.flags.c_contiguous else x.mT).reshape(len(x), -1) for x in (block, inverse)]
     squares = math.prod(np.vecdot(x, x).real.astype(float) for x in flat)
-    return inverse, float(np.sqrt(np.max(squares))) / block.shape[-1]
+    return inverse, float(np.sqrt(np.max(squares))) / side
 
 
 def divide(out: Array, block: Values, rhs: Array, lower: bool) -> None:

@@ -129,19 +129,32 @@ def _substitute(factors: list[_Factor], tiles: list[Tensor]) -> list[Tensor]:
     return solved
 
 
+def _side_by_side(tiles: list[Tensor]) -> Tensor:
+    """Return the transpose of a column of square tiles."""
+    row_sb = sbuf((PARTITIONS, len(tiles), PARTITIONS), nl.float32)
+    for i, tile_sb in enumerate(tiles):
+        nisa.tensor_copy(dst=row_sb[:, i, :], src=transposed(tile_sb), engine=nisa.engine.vector)
+    return row_sb
+
+
 @nki.jit
 def strip(
-    upper: Tensor, pivots: Tensor, work: Tensor, bases: Tensor, side: int, columns: int
-) -> tuple[Tensor, Tensor]:
-    """Turn `side` rows of `work` into those of `upper`, and write their `pivots`.
+    upper: Tensor, lower: Tensor, diagonals: Tensor, work: Tensor, bases: Tensor,
+    side: int, columns: int,
+) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
+    """Turn `side` rows of `work` into those of `upper`, and into columns of its transpose `lower`.
 
-    `side` is a multiple of 128. Nothing left of the diagonal is used. `bases` has the offsets of
-    the strip, of its diagonal block and into `pivots`, and as a float that block's end column.
+    `side` is a multiple of 128. Nothing left of the diagonal is used. `diagonals` gets the strip's
+    pivots, and the whole diagonal of its matrix in `work`. `bases` has the offsets of the strip,
+    its diagonal block, its columns and its matrix, the two into `diagonals`, and as a float that
+    block's end column.
     """
-    source, target, squares = (x.view(nl.float32) for x in (work, upper, pivots))
-    strip_sb, block_sb, pivots_sb = (load_word(bases, i) for i in range(3))
+    source, target, mirror, report = (x.view(nl.float32) for x in (work, upper, lower, diagonals))
+    strip_sb, block_sb, columns_sb, matrix_sb, pivots_sb, given_sb = (
+        load_word(bases, i) for i in range(6)
+    )
     masks, n = triangle_masks(PARTITIONS), PARTITIONS
-    end_sb = load_word(bases.view(nl.float32), 3, n)
+    end_sb = load_word(bases.view(nl.float32), 6, n)
 
     def at(flat: Tensor, base_sb: Tensor, row: int, column: int, width: int) -> Tensor:
         return window(flat, base_sb, row * columns + column, [[columns, n], [1, width]])
@@ -152,6 +165,15 @@ def strip(
             nisa.dma_copy(dst=tile_sb, src=at(source, base_sb, i * n, column, width))
         return loaded
 
+    def store_turned(base_sb: Tensor, row: int, tiles: list[Tensor]) -> None:
+        nisa.dma_copy(dst=at(mirror, base_sb, row, 0, len(tiles) * n), src=_side_by_side(tiles))
+
+    if not nl.program_id(0):
+        each = columns // n
+        diagonal_sb, levels = sbuf((n, each), nl.float32), [[each, n], [1, each]]
+        steps = [[stride * (columns + 1), count] for stride, count in levels]
+        nisa.dma_copy(dst=diagonal_sb, src=window(source, matrix_sb, 0, steps))
+        nisa.dma_copy(dst=window(report, given_sb, 0, levels), src=diagonal_sb)
     factors: list[_Factor] = []
     for start in range(0, side, n):
         *others, tile_sb = load(block_sb, start + n, start, n)
@@ -166,11 +188,17 @@ def strip(
         tiles = load(strip_sb, side, column, width)
         for tile_sb in tiles:
             nisa.tensor_copy_predicated(dst=tile_sb, src=0.0, predicate=is_left_sb)
-        for i, tile_sb in enumerate(_substitute(factors, tiles)):
+        solved = _substitute(factors, tiles)
+        for i, tile_sb in enumerate(solved):
             nisa.dma_copy(dst=at(target, strip_sb, i * n, column, width), src=tile_sb)
-    nisa.core_barrier(upper, cores=(0, 1))  # The diagonal block goes over those zeros.
+        for start in range(0, width, n):
+            store_turned(columns_sb, column + start, [x[:, start : start + n] for x in solved])
+    for written in (upper, lower):  # The diagonal block goes over those zeros.
+        nisa.core_barrier(written, cores=(0, 1))
     for j, factor in list(enumerate(factors))[nl.program_id(0) :: nl.num_programs(0)]:
-        nisa.dma_copy(dst=window(squares, pivots_sb, j * n, [[1, n], [1, 1]]), src=factor.pivots)
-        for i, tile_sb in enumerate([*factor.above, factor.upper]):
+        nisa.dma_copy(dst=window(report, pivots_sb, j * n, [[1, n], [1, 1]]), src=factor.pivots)
+        tiles = [*factor.above, factor.upper]
+        for i, tile_sb in enumerate(tiles):
             nisa.dma_copy(dst=at(target, block_sb, i * n, j * n, n), src=tile_sb)
-    return upper, pivots
+        store_turned(block_sb, j * n, tiles)
+    return upper, lower, diagonals
