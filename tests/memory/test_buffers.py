@@ -49,3 +49,20 @@ def test_the_model_keeps_the_programs_of_a_loop_but_not_of_a_sweep():
     for key in [*range(100, 200), *range(10), *range(10), *range(10), 150]:
         cache.get(key, lambda key=key: built.append(key))
     assert built[100:] == [*range(10), *range(9), 150]
+
+
+def test_untouched_host_memory_is_used_again_but_never_while_it_is_seen(strict):
+    def first_byte(x):
+        return x._view.ctypes.data
+
+    with xp.config(values="host"):
+        a = xp.ones(1 << 20, xp.float32)
+        temporary = first_byte(a + 1)
+        other = np.empty(1 << 20, np.float32)  # It would take that memory, had it been freed.
+        kept = a + 2
+        assert first_byte(kept) == temporary != other.ctypes.data
+        seen = np.asarray(kept)
+        del kept
+        assert first_byte(later := a + 3) != temporary
+        assert (seen == 3).all()
+        assert (np.asarray(later) == 4).all()

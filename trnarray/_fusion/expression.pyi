@@ -76,6 +76,9 @@ class Result:
 def array_of(operand: Any) -> Array | None:
     """Return the computed array that an operand reads, if it is one."""
 
+def classes_of(operands: Iterable[Any]) -> list[Any]:
+    """Return each one's dtype, or its type and a number that is promoted and fits as it does."""
+
 def steps_of(roots: Iterable[Any], ends: Container[Node] = ()) -> dict[Node, None]:
     """Return the nodes that `roots` wait for, each after its operands, but none behind `ends`."""
 

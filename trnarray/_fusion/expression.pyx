@@ -19,6 +19,7 @@ Shifted = namedtuple("Shifted", "array shifts")
 HOMES = {}
 cdef dict homes = HOMES
 cdef object Rolled = Shifted
+cdef dict STAND_INS = {type(x): (type(x), x) for x in (1.5, 1j, True, None)}
 cdef tuple BINDING_SETTINGS = ("placement", "precision", "values")
 
 
@@ -99,8 +100,8 @@ def flattened(nodes, results):
             by, at = x[1] if type(x) is Rolled else None, len(inputs)
             if (array := array_of(x)) is not None:
                 x, view = array, array._view
-                first = <size_t>cnp.PyArray_DATA(view)
-                at = places.setdefault((x._storage, first, view.shape, view.strides, view.dtype, by), at)
+                first = x._storage, <size_t>cnp.PyArray_DATA(view)
+                at = places.setdefault((first, view.shape, view.strides, view.dtype, by), at)
             else:
                 at = places.setdefault((id(x), (<Node>node).form, len(references)), at)
             if at == len(inputs):
@@ -169,3 +170,13 @@ def read_from_outside(steps, device, ignored=None):
             for root in x.roots:
                 visit(root, found, steps)
     return {node for node in found if node in steps}
+
+
+def classes_of(operands):
+    cdef list classes = []
+    for x in operands:
+        if type(x) is int:
+            classes.append((int, (<object>1 << x.bit_length()) - 1 if x >= 0 else <object>-1 << (~x).bit_length()))
+        else:
+            classes.append(STAND_INS.get(type(x)) or x.dtype)
+    return classes

@@ -9,6 +9,7 @@ import numpy as np
 from .._array.dtypes import BFLOAT16, SUPPORTED, DType, Values, kind
 from .._ops.elementwise import operations as ops
 from .._schedule.op import Op
+from .expression import classes_of
 
 _PARAMETERS = frozenset(["dtype", "decimals"])
 _CHEAP = frozenset(
@@ -39,7 +40,6 @@ _CHEAP = frozenset(
         "subtract",
     ]
 )
-_STAND_INS: dict[type, Any] = {float: 1.5, complex: 1j, bool: True, type(None): None}
 
 
 def _cast(x: Any, out: Values) -> Values:
@@ -93,13 +93,6 @@ class Form:
             self.host, self.name = lambda x, _, out: np.square(x, out=out), "square"
 
 
-def _class_of(x: Any) -> Any:
-    """Return the dtype of an operand, or a number that is promoted and fits as it does."""
-    if type(x) is int:
-        return int, (1 << x.bit_length()) - 1 if x >= 0 else -1 << (~x).bit_length()
-    return (type(x), _STAND_INS[type(x)]) if type(x) in _STAND_INS else x.dtype
-
-
 def _may_fail_on_values(op: Op, samples: list[Any], dtype: DType) -> bool:
     if op is ops.POW and kind(dtype) in "iu":
         return type(samples[1]) is not int or samples[1] < 0
@@ -124,7 +117,7 @@ def _form(op: Op, classes: tuple[Any, ...], named: tuple[tuple[str, Any], ...]) 
 
 def form_of(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> Form | None:
     """Return the form of a call, or None if it might raise or warn, and so cannot wait."""
-    classes = [_class_of(x) for x in operands]
+    classes = classes_of(operands)
     if op is ops.POW and type(classes[1]) is tuple:  # An exponent may shape the program.
         classes[1] = type(operands[1]), operands[1]
     if not params:

@@ -28,7 +28,7 @@ cnp.import_array()
 MAX_HELD_BYTES = 512 << 20
 
 cdef enum:
-    SNAPSHOT_SHARE = 8  # An input that others can write is copied, if it is this many times smaller.
+    SNAPSHOT_SHARE = 8  # An input that others can write is copied, if this many times smaller.
 
 cdef frozenset NUMBERS = frozenset([bool, int, float, complex, type(None)])
 cdef object broadcast_shapes = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
@@ -57,7 +57,7 @@ def arrays_of(operands):
     if device is None or not shape:
         return None
     if is_foreign:
-        return [share(x, device) if cnp.PyArray_CheckExact(x) else x for x in operands], device, shape
+        operands = [share(x, device) if cnp.PyArray_CheckExact(x) else x for x in operands]
     return list(operands), device, shape
 
 

@@ -19,6 +19,7 @@ from .._ops.elementwise.operations import UFUNCS
 from .._runtime.device import CPU, Device
 from .._schedule import order, placement
 from .._schedule.op import Op
+from .._schedule.outline import are_row_major
 from . import waiting
 from .expression import Result, Shifted, wait_in
 from .floating_point import current_policy
@@ -139,4 +140,4 @@ def roll(x: Any, shift: Shape, axis: Shape | None) -> Array | None:
 
 
 def _is_row_major(x: Array) -> bool:
-    return 0 not in x.strides and order.is_row_major(x.shape, x.strides)
+    return 0 not in x.strides and are_row_major([x])

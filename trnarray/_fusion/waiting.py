@@ -65,8 +65,9 @@ class _Run:
     """One chain, with the memory for the nodes whose values it keeps."""
 
     def __init__(self, steps: Collection[Node], kept: list[Node]) -> None:
-        if any(node.is_lost for node in steps):
-            raise RuntimeError(LOST)
+        for node in steps:
+            if node.is_lost:
+                raise RuntimeError(LOST)
         self.steps, self.kept = steps, kept
         self.homes = [
             node.home() or new_home(node.shape, node.form.dtype, node.axes, node.device)

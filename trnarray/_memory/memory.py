@@ -218,9 +218,10 @@ def launch(
     accelerator = writes[0].accelerator
     runtime, buffers = accelerator.runtime, (*writes, *reads)
     for buffer in buffers:
-        buffer.check()
-    program = (kernel, constants, *(b.words for b in buffers))
-    blank = runtime.is_model and (not setting("values") or any(b.blank for b in buffers))
+        if buffer.fault:
+            buffer.check()
+    program = (kernel, constants, *[b.words for b in buffers])
+    blank = runtime.is_model and (not setting("values") or any([b.blank for b in buffers]))
     programs = programs_of(accelerator)
     is_untried = bool(programs and programs.gates_launches and program not in programs.loaded)
 

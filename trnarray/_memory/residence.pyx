@@ -1,7 +1,7 @@
 """The part of a `Storage` that every operation reads. `residence.pyi` describes it."""
 
 cimport numpy as cnp
-from cpython.ref cimport Py_REFCNT
+from cpython.ref cimport PyObject, _Py_REFCNT
 
 import numpy as np
 
@@ -62,10 +62,11 @@ cdef class Residence:
         return home
 
     def __dealloc__(self):
-        if not self.is_untouched or self.whole is None or Py_REFCNT(self.whole) > 1:
+        if not self.is_untouched or self.whole is None or _Py_REFCNT(<PyObject*>self.whole) > 1:
             return
-        if cnp.PyArray_NBYTES(self.whole) >= SPARE_BYTES and cnp.PyArray_CHKFLAGS(self.whole, NEW_FLAGS):
-            spares.append(self.whole)
+        cdef cnp.ndarray whole = self.whole
+        if cnp.PyArray_NBYTES(whole) >= SPARE_BYTES and cnp.PyArray_CHKFLAGS(whole, NEW_FLAGS):
+            spares.append(whole)
             if len(spares) > MAX_SPARES:
                 del spares[0]
 
@@ -97,7 +98,8 @@ cdef class Residence:
         return cnp.PyArray_BYTES(view) - self.start
 
     def layout(self, view):
-        return tuple.__new__(Layout, (self.offset_of(view), view.shape, view.strides, view.itemsize))
+        fields = self.offset_of(view), view.shape, view.strides, view.itemsize
+        return tuple.__new__(Layout, fields)
 
     def is_aligned(self, cnp.ndarray view not None):
         cdef Py_ssize_t step = cnp.PyArray_ITEMSIZE(view)

@@ -122,12 +122,13 @@ if hasattr(os, "register_at_fork"):  # Windows has no fork.
 
 def accelerator(device: Device) -> Accelerator:
     """Return the state of `sim` or `neuron:N`, connecting on first use."""
+    if state := ACCELERATORS.get(device):
+        return state
     if isinstance(device, Stage):
         return device.accelerator
-    if device not in ACCELERATORS:
-        with _connecting:
-            if device not in ACCELERATORS:
-                ACCELERATORS[device] = Accelerator(device, _connect(device))
+    with _connecting:
+        if device not in ACCELERATORS:
+            ACCELERATORS[device] = Accelerator(device, _connect(device))
     return ACCELERATORS[device]
 
 

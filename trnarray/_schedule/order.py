@@ -1,6 +1,5 @@
 """Give a kernel's result the memory order of NumPy's, on which views and sharing depend."""
 
-import functools
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from .._array.array import Array
 from .._array.dtypes import Values
 from .op import Op
+from .outline import are_row_major
 
 Axes = tuple[int, ...]
 
@@ -19,19 +19,9 @@ def _corner(values: Values) -> Values:
     return values[key]
 
 
-@functools.lru_cache(maxsize=1024)
-def is_row_major(shape: Axes, strides: Axes) -> bool:
-    """Return whether the axes lie from the outermost in, with gaps or without."""
-    steps = [abs(step) for n, step in zip(shape, strides, strict=True) if n > 1]
-    return steps == sorted(steps, reverse=True)
-
-
 def result_axes(op: Op, operands: Sequence[Any], params: Mapping[str, Any]) -> Axes | None:
     """Return the axes of NumPy's result from the outermost in, or None if it is row-major."""
-    for x in operands if op.order else ():
-        if isinstance(x, Array) and not is_row_major(x.shape, x._view.strides):
-            break
-    else:
+    if op.order is None or are_row_major(operands):
         return None
     views = [x._view for x in operands if isinstance(x, Array)]
     try:

@@ -11,3 +11,6 @@ def is_read_by_routes(x: Array) -> bool:
 
 def outline(operands: Sequence[Any], others: Any, numbers_are_data: bool) -> Hashable:
     """Return all of the arguments that can shape launches. Values and offsets are left out."""
+
+def are_row_major(operands: Sequence[Any]) -> bool:
+    """Return whether the axes of each array lie from the outermost in, with gaps or without."""

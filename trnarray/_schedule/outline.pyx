@@ -1,4 +1,4 @@
-"""What plans are kept by. `outline.pyi` describes it."""
+"""How the operands of a call lie. `outline.pyi` describes it."""
 
 cimport numpy as cnp
 
@@ -67,3 +67,17 @@ def outline(operands, others, bint numbers_are_data):
         parts.append(type(x) if is_data else of(x, storages))
     parts.append(of(others, storages))
     return tuple(parts)
+
+
+def are_row_major(operands):
+    cdef cnp.ndarray view
+    cdef Py_ssize_t inner
+    for x in operands:
+        if isinstance(x, ArrayBase):
+            view, inner = x._view, 0
+            for axis in reversed(range(cnp.PyArray_NDIM(view))):
+                if cnp.PyArray_DIM(view, axis) > 1:
+                    if abs(cnp.PyArray_STRIDE(view, axis)) < inner:
+                        return False
+                    inner = abs(cnp.PyArray_STRIDE(view, axis))
+    return True
