@@ -6,6 +6,8 @@ import copy
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -67,6 +69,26 @@ def test_a_shuffle_reaches_the_base_and_later_kernels(source, device, key):
     source(xp).shuffle(x[key])
     source(np).shuffle(a[key])
     assert_same(x + 0, a)
+
+
+@each_source
+@pytest.mark.parametrize("shape", [(12,), (6, 2), (3, 2, 2)])
+def test_numpys_own_shuffles_take_our_arrays(source, device, shape):
+    a = np.arange(12, dtype=np.float32).reshape(shape)
+    x = xp.array(a) + 0
+    source(np).shuffle(x)
+    source(np).shuffle(a)
+    assert_same(x + 0, a)
+
+
+def test_numpys_shuffle_may_be_imported_first():
+    code = """if True:
+        from numpy.random import shuffle
+        import trnarray as xp
+        shuffle(x := xp.arange(100).reshape(50, 2))
+        assert sorted(x.ravel().tolist()) == list(range(100))
+    """
+    subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
 
 
 @pytest.mark.parametrize("axis", [0, 1, -1])

@@ -26,6 +26,7 @@ from time import perf_counter
 import numpy as np
 
 from .._array.array import Array as _Array
+from .._array.shuffles import replace_method
 from .._context.context import CONTEXT as _CONTEXT
 from .._runtime.device import Device
 from . import callers as _callers
@@ -56,18 +57,11 @@ cdef extern from *:
         Py_TYPE(instance)->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
     }
 
-    static int set_on_type(PyObject *cls, PyObject *name, PyObject *value) {
-        int status = PyDict_SetItem(((PyTypeObject *)cls)->tp_dict, name, value);
-        PyType_Modified((PyTypeObject *)cls);
-        return status;
-    }
-
     #define NEW(cls, args) (((PyTypeObject *)(cls))->tp_new((PyTypeObject *)(cls), args, NULL))
     """
     void untrack(object)
     void use_vectorcall(object, void*)
     object NEW(object, object)
-    int set_on_type(object, object, object) except -1
 
 cdef object Array = _Array, CONTEXT = _CONTEXT
 cdef object SCRIPT = _callers.SCRIPT, LIBRARY = _callers.LIBRARY, TRNARRAY = _callers.TRNARRAY
@@ -136,7 +130,7 @@ def holds_alone(dict names, name):
 
 def lend_to_method(cls, name):
     if type(method := vars(cls)[name]) is not Function:
-        set_on_type(cls, name, Function(method, adopts=False))
+        replace_method(cls, name, Function(method, adopts=False))
 
 
 def can_hold(values):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._context.errors import Declined
-from .fast import Function, lend_to_method
+from .fast import Function
 
 _DRAWN = "NumPy's stream is drawn on the host"
 _NOT_DRAWS = ("bit_generator", "bytes", "get_state", "seed", "set_state", "spawn")
@@ -61,10 +61,6 @@ def _stand_in(base: type) -> Any:
 
 
 Generator, RandomState = _stand_in(np.random.Generator), _stand_in(np.random.RandomState)
-# Generators from libraries and pickles are NumPy's own, and would swap our rows as a list's items.
-lend_to_method(np.random.Generator, "shuffle")
-lend_to_method(np.random.RandomState, "shuffle")
-vars(np.random)["shuffle"] = Function(np.random.shuffle)
 _numpys_default_rng = np.random.default_rng
 
 

@@ -1,7 +1,7 @@
 """`__array_ufunc__` and `__array_function__`: NumPy's functions, called on our arrays.
 
 Each call goes to our function of the same name, with NumPy's meaning where the array API standard
-has another. If there is no such function, NumPy answers on the host.
+has another. If there is no such function, NumPy answers on the host. Its shuffles ask neither.
 """
 
 import sys
@@ -14,12 +14,15 @@ from .._array.array import Array
 from .._array.convert import arrays_in
 from .._array.dtypes import as_dtype
 from .._array.entry import Entry
+from .._array.shuffles import lend_to_shuffles
 from .._context.late import api
 from .._context.settings import overridden
 from .departures import AS_IN_NUMPY
 from .hosted import Function, answer, map_leaves
 
 _UFUNC_OPTIONS = frozenset(["out", "where", "dtype", "casting", "axis", "keepdims", "initial"])
+
+lend_to_shuffles()
 
 
 def _our_function(function: Function) -> Function | None:

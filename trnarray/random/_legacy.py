@@ -30,7 +30,7 @@ class _AnyRandomState(type):
 
 
 class RandomState(np.random.RandomState, metaclass=_AnyRandomState):
-    """NumPy's legacy generator, with its streams and its ndarrays, which can shuffle ours too."""
+    """NumPy's legacy generator, with its streams and its ndarrays."""
 
     __module__ = "trnarray.random"
 
@@ -40,10 +40,6 @@ class RandomState(np.random.RandomState, metaclass=_AnyRandomState):
 
     def __reduce__(self) -> Any:
         return RandomState, (self._bit_generator,), self.get_state(legacy=False)
-
-    def shuffle(self, x: Any) -> None:
-        """Permute an array along its first axis, or any mutable sequence, in place."""
-        shuffle_with(super().shuffle, x)
 
     def permutation(self, x: Any) -> Any:
         """Return a copy of `x`, or else `arange(x)`, permuted along its first axis."""

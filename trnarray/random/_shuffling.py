@@ -10,11 +10,7 @@ from .._functions.hosted import answer
 
 
 def shuffle_with(shuffle: Callable[..., None], x: Any, *args: Any) -> None:
-    """Have one of NumPy's shuffles permute `x` itself, and not a converted copy.
-
-    NumPy must see an array of ours as an ndarray. It would otherwise swap rows through views of
-    them, which copies one over the other.
-    """
+    """Have one of NumPy's shuffles permute `x` itself, as host work if it is an array."""
     if isinstance(x, Array):
         answer(shuffle, (np.asarray(x), *args), {"device": x.device})
     else:
