@@ -16,7 +16,7 @@ from .._context.context import CONTEXT
 from .._context.errors import Declined
 from .._runtime.device import CPU
 from .._schedule.dispatch import apply, common_device
-from .._schedule.op import Op
+from .._schedule.op import Op, UnlistedOp
 
 Function = Callable[..., Any]
 T = TypeVar("T")
@@ -29,16 +29,9 @@ _WRITE_THEIR_FIRST_ARGUMENT = frozenset(
 _GROWTH = {"diag": 256, "kron": 256}
 
 
-class _HostOp(Op):
-    """A name for records. It has no routes to list or sweep, so it stays out of the table."""
-
-    def __post_init__(self) -> None:
-        pass
-
-
 @functools.cache
 def _op(name: str) -> Op:
-    return _HostOp(name, lambda *values, run: run(values))
+    return UnlistedOp(name, lambda *values, run: run(values))
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any, depth: int = 0) -> Any:

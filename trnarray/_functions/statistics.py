@@ -1,4 +1,4 @@
-"""NumPy's further reductions, and those that skip NaN."""
+"""Ranges, weighted means, covariances and correlations."""
 
 from typing import Any
 
