@@ -1,18 +1,22 @@
 """What a box of tiles takes: time on one core, room in SBUF, and instructions."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._runtime import costs
-from .._tiles.views import Box, View, arrangement, is_kept, is_reversed, is_turned
+from .._tiles import views
+from .._tiles.views import Box, Places, View, arrangement, is_kept, is_reversed, is_turned
+
+if TYPE_CHECKING:
+    from .._tiles.sharing import Savings
 
 PARTITIONS = 128
 LATENCY_SECONDS = 4e-6  # From the table's load to a tile's, and from a store to its end.
 SBUF_BYTES = 200_000  # Per partition, leaving room for the table's words.
 
 _CYCLE_SECONDS = 2 * PARTITIONS / costs.VECTOR_ELEMENTS_PER_SECOND
-_ACCESS_CYCLES = 70
+ACCESS_CYCLES = 70
 _MIN_CYCLES = 180  # Of an instruction, of which most wait for the one before.
 _GATHER_CYCLES = 6.4
 _RAMP_CYCLES = 19  # GpSimd makes a descriptor for each partition, and Vector waits for it.
@@ -47,6 +51,51 @@ class Work(NamedTuple):
     is_copy: bool = True
     rolls: tuple[tuple[int, int], ...] = ()
     """As in `Box`. A partition then holds whole rows of the innermost axis."""
+    savings: "Callable[[Places], Savings | None] | None" = None
+    """What a formula saves where its inputs are frames or are broadcast. Others get no frames."""
+
+
+def savings(box: Box, work: Work) -> "Savings | None":
+    """Return what the formula saves on these tiles, if anything."""
+    return (
+        work.savings(places)
+        if work.savings
+        and (places := views.places(tuple(box.shape), tuple(box.loads), tuple(box.rolls)))
+        else None
+    )
+
+
+def _cycles(cycles: float, steps: int, size: int) -> float:
+    return max(cycles * size + steps * ACCESS_CYCLES, steps * _MIN_CYCLES)
+
+
+def step_seconds(shape: Sequence[int], work: Work, saved: "Savings | None") -> float:
+    """Return the time of a tile's steps."""
+    size = math.prod(shape[1:])
+    if not saved:
+        return _CYCLE_SECONDS * _cycles(work.cycles, work.steps, size)
+    cycles = _cycles(work.cycles - saved.cycles, work.steps - saved.steps, size)
+    for x in saved.parts:
+        cycles += _cycles(x.cycles, x.steps, math.prod(views.extent(shape[1:], x.halo)))
+    return _CYCLE_SECONDS * cycles
+
+
+def temporary_bytes(shape: Sequence[int], work: Work, saved: "Savings | None") -> int:
+    """Return the room for the results of a tile's steps."""
+    size = math.prod(shape[1:])
+    if not saved:
+        return size * work.element_bytes
+    beyond = sum(
+        x.live_tiles * (math.prod(views.extent(shape[1:], x.halo)) - size * (None not in x.halo))
+        for x in saved.parts
+    )
+    more = saved.live_tiles - saved.live_before
+    return size * (work.element_bytes + 4 * (max(0, more) if work.fold else more)) + 4 * beyond
+
+
+def _transfers(view: View) -> int:
+    """The first and the last row of a frame may each be short."""
+    return 1 + sum(map(bool, views.margins(view))) if view.corners else 1
 
 
 def _moving(height: int, runs: int, run_bytes: int) -> float:
@@ -82,8 +131,7 @@ def _store(box: Box, view: View) -> float:
 
 def tile_seconds(box: Box, work: Work) -> tuple[float, float]:
     """Return the longer and the shorter of the times to compute a tile and to transfer it."""
-    size, views = math.prod(box.shape[1:]), (*box.loads, *box.stores)
-    cycles = max(work.cycles * size + work.steps * _ACCESS_CYCLES, work.steps * _MIN_CYCLES)
+    size, cycles = math.prod(box.shape[1:]), 0.0
     if box.masks:
         cycles += size * (len(box.masks) + 1)
     if work.fold:
@@ -92,10 +140,12 @@ def tile_seconds(box: Box, work: Work) -> tuple[float, float]:
     for view in box.loads:
         share = 1 / min(box.streak, _TRIP_TILES) if is_kept(view) else 1
         seconds, more = _load(box, view)
-        transfer, cycles, issues = transfer + share * seconds, cycles + share * more, issues + share
-    ramps = sum(view.ramp is not None for view in views)
+        transfer, cycles = transfer + share * seconds, cycles + share * more
+        issues += share * _transfers(view)
+    ramps = sum(_transfers(view) for view in (*box.loads, *box.stores) if view.ramp is not None)
     cycles += ramps * (_RAMP_START_CYCLES + _RAMP_CYCLES * box.shape[0])
-    times = cycles * _CYCLE_SECONDS, max(transfer, issues * costs.DMA_ISSUE_SECONDS)
+    steps = step_seconds(box.shape, work, savings(box, work))
+    times = steps + cycles * _CYCLE_SECONDS, max(transfer, issues * costs.DMA_ISSUE_SECONDS)
     return max(times), min(times)
 
 
@@ -103,14 +153,18 @@ def instructions(box: Box, work: Work) -> int:
     """Return about how many instructions a tile takes."""
     rows, blocks = box.shape[-2], -(-box.shape[-1] // PARTITIONS)
     turning = sum(2 * rows * blocks * x.parts for x in box.loads if is_turned(box.shape, x))
-    return work.steps + 2 * (box.words + len(work.rolls)) + turning
+    steps = work.steps
+    if saved := savings(box, work):
+        steps += sum(x.steps for x in saved.parts) - saved.steps
+    return steps + 2 * (box.words + len(work.rolls)) + turning
 
 
-def fits(box: Box, work: Work) -> bool:
-    """Return whether SBUF has room for the tiles that are in flight."""
+def sbuf_bytes(box: Box, work: Work) -> float:
+    """Return the room for the tiles that are in flight. It is infinite if one is too long."""
     shape, size = tuple(box.shape), math.prod(box.shape[1:])
     moved = sum(math.prod(box.stored[1:]) * view.parts * view.unit for view in box.stores)
-    made = size * (work.element_bytes + 5 * len(box.masks) + 4 * len(work.rolls)) + work.fixed_bytes
+    made = temporary_bytes(shape, work, savings(box, work))
+    made += size * (5 * len(box.masks) + 4 * len(work.rolls))
     made += math.prod(box.stored[1:]) * work.fold.result_bytes if work.fold else 0
     for view in box.loads:
         units = size * view.parts
@@ -121,21 +175,25 @@ def fits(box: Box, work: Work) -> bool:
             loaded = arrangement(shape, view).size
             made += units * (view.unit + 4) * is_reversed(view)
         if max(loaded, units) > _MAX_STRIDE:
-            return False
+            return math.inf
         moved += loaded * view.unit
-    in_flight = 3 if work.cycles < BOUND_CYCLES else 2 if most_in_a_trip(box, work) > 1 else 1
-    return made + in_flight * moved <= SBUF_BYTES
+    return made + work.fixed_bytes + in_flight(work, instructions(box, work)) * moved
 
 
-def most_in_a_trip(box: Box, work: Work) -> int:
-    """Return how many tiles one trip of a device loop may hold."""
+def _most_in_a_trip(work: Work, each: int) -> int:
+    """Return how many tiles of so many instructions one trip of a device loop may hold."""
     most = _FOLD_INSTRUCTIONS if work.fold else _TRIP_INSTRUCTIONS
-    return max(1, min(_TRIP_TILES, most // instructions(box, work)))
+    return max(1, min(_TRIP_TILES, most // max(1, each)))
+
+
+def in_flight(work: Work, each: int) -> int:
+    """Return how many tiles of so many instructions have room for their transfers at once."""
+    return 3 if work.cycles < BOUND_CYCLES else min(2, _most_in_a_trip(work, each))
 
 
 def shared_out(box: Box, work: Work, counts: Sequence[int]) -> Box:
     """Return the box with so many tiles for each core, in a loop where unrolling would be long."""
-    most, fewest = most_in_a_trip(box, work), min(counts)
+    most, fewest = _most_in_a_trip(work, instructions(box, work)), min(counts)
     if fewest < 2 * most:
         return box._replace(rest=tuple(counts))
     group = next((n for n in range(most, most // 2, -1) if not fewest % n), most)

@@ -9,12 +9,15 @@ import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._runtime import costs
-from .._tiles.views import Box, View, arrangement, is_kept, is_reversed, is_turned
+from .._tiles.views import Box, View, arrangement, is_kept, is_reversed, is_turned, margins
 from . import tile_costs
 from .tile_costs import PARTITIONS, Work
+
+if TYPE_CHECKING:
+    from .._tiles.sharing import Savings
 
 _MAX_WIDTH = 4096  # Elements in a partition.
 _MAX_COPIED_BYTES = 16 << 10
@@ -22,7 +25,11 @@ _MIN_WIDTH = 64  # An instruction on fewer elements takes no less time.
 _MOST_IDLE = 116  # Partitions in use,
 _STACKED_CYCLES = 20  # and the work for each element from which filling the rest can pay.
 _NEAR = 1.06  # Tiles that come this near the floor end the search.
+_ROUNDING = 0.08  # About the most that tiles waste on lengths as they are.
+_UNSHARED = 0.6  # About the least of a formula that sharing leaves.
 _LEAST_SECONDS = 2e-6
+_SHARED_ROWS = 24
+_FINE_ROOMS = 512
 _SHORT = 8  # Such lengths are classes of their own, as are powers of two.
 _SHORT_STRIDE = 64
 _SCRATCH_SECONDS = 2 * 2 * PARTITIONS / costs.HBM_BYTES_PER_SECOND  # Per byte of a partition.
@@ -59,6 +66,8 @@ class Stream(NamedTuple):
     is_store: bool
     is_loose: bool
     """Whether its strides follow from the lengths, and so should be data."""
+    shifts: tuple[tuple[int, ...], ...] = ()
+    """If there are several taps, how far each lies from the first along every axis."""
 
 
 class Cut(NamedTuple):
@@ -106,10 +115,51 @@ class Transfer(NamedTuple):
     ramp: Ramp
 
 
-def transfers(cut: Cut, streams: Sequence[Stream]) -> list[Transfer]:
-    """Return the transfers of a tile. Operands share a load where that reads less."""
+def _corners(cut: Cut, stream: Stream) -> list[tuple[int, int]]:
+    """Return each tap's shift along the rows and the columns of a tile, where a halo pays."""
+    levels = []
+    for axis, count in zip(cut.axes[1:], cut.shape[1:], strict=True):
+        shifts = [each[axis] for each in stream.shifts]
+        levels.append(shifts if max(shifts) - min(shifts) < count else [0] * len(shifts))
+    return list(zip(*levels, strict=True))
+
+
+def _loads(shape: tuple[int, ...], view: View) -> list[tuple[View, int]]:
+    """Group taps into loads, each with its first offset. They share one where that reads less."""
+    if len(view.taps) == 1:
+        return [(view._replace(taps=((view.taps[0][0], 0),)), view.taps[0][1])]
+    reach = 0
+    if not (is_reversed(view) or is_turned(shape, view)):
+        reach = arrangement(shape, view._replace(taps=(), corners=())).pattern[-1][1]
+    corners = view.corners or [(0, 0)] * len(view.taps)
+    taps = sorted(zip(view.within(), view.taps, corners, strict=True))
+    groups = [taps[:1]]
+    for before, tap in itertools.pairwise(taps):
+        groups += [[]] * (tap[0] - before[0] > reach)
+        groups[-1].append(tap)
     found = []
-    for at, (view, is_store, is_loose) in enumerate(streams):
+    for group in groups:
+        _, own, corners = zip(*sorted(group, key=lambda tap: tap[1][::-1]), strict=True)
+        first, (top, left) = own[0][1], map(min, zip(*corners, strict=True))
+        corners = tuple((row - top, column - left) for row, column in corners)
+        own = tuple((slot, shift - first) for slot, shift in own)
+        found.append((view._replace(taps=own, corners=corners * any(map(any, corners))), first))
+    return found
+
+
+def _is_loadable(shape: tuple[int, ...], view: View) -> bool:
+    """Return whether all of a frame that may not exist is in its first and its last run."""
+    if not view.corners:
+        return True
+    (*outer, (_, run)), margin = arrangement(shape, view).pattern, max(margins(view))
+    return not (outer and margin) or (len(outer) == 1 and margin < min(run, outer[0][0]))
+
+
+def transfers(cut: Cut, streams: Sequence[Stream], work: Work) -> list[Transfer]:
+    """Return the transfers of a tile."""
+    found = []
+    for at, stream in enumerate(streams):
+        view, is_store, is_loose, shifts = stream
         down, *free = steps = cut.steps(view.strides)
         ramp = cut.ramp(view.strides)
         is_data = is_loose and cut.has_loose_strides and view.strides[cut.axes[0]] > _SHORT_STRIDE
@@ -121,16 +171,16 @@ def transfers(cut: Cut, streams: Sequence[Stream]) -> list[Transfer]:
             found.append(Transfer(view, at, 0, ramp))
             continue
         lowest = sum((n - 1) * s for n, s in zip(cut.shape[1:], free, strict=True) if s < 0)
-        groups, reach = [[view.taps[0]]], 0
-        if len(view.taps) > 1 and not (is_reversed(view) or is_turned(cut.shape, view)):
-            reach = arrangement(cut.shape, view._replace(taps=())).pattern[-1][1]
-        for before, tap in itertools.pairwise(view.taps):
-            groups += [[]] * (tap[1] - before[1] > reach)
-            groups[-1].append(tap)
-        for taps in groups:
-            first = taps[0][1]
-            shared = view._replace(taps=tuple((slot, shift - first) for slot, shift in taps))
-            found.append(Transfer(shared, at, lowest + first, ramp))
+        loads = []
+        if (
+            shifts
+            and work.savings
+            and not (work.rolls or is_reversed(view) or is_turned(cut.shape, view))
+        ):
+            loads = _loads(cut.shape, view._replace(corners=tuple(_corners(cut, stream))))
+        if not (loads and all(_is_loadable(cut.shape, x) for x, _ in loads)):
+            loads = _loads(cut.shape, view)
+        found += [Transfer(x, at, lowest + first, ramp) for x, first in loads]
     return found
 
 
@@ -202,6 +252,16 @@ class _Search:
             for axis in range(len(bounds))
             if all(abs(strides[axis]) <= _SHORT_STRIDE for strides in loose)
         ]
+        shared = [axis for axis in self.free if _shares(streams, work, axis)]
+        self.may_save = bool(shared)
+        # Several rows of a loose stream need exact lengths: a program for each turn of some loops.
+        may_stack = any(x.shifts for x in streams) or not any(
+            x.is_loose and max(x.view.strides) > _SHORT_STRIDE for x in streams
+        )
+        self.shared = [axis for axis in shared if axis and may_stack]
+        self.savings: dict[tuple[int | None, ...], Savings | None] = {}
+        whole = [x.view for x in streams[bool(work.fold) :] if all(x.view.strides)]
+        self.moved = sum(view.parts * view.unit for view in whole)
 
     def cut(self, order: Sequence[int], first: int, room: int, down: int) -> Cut:
         """Fill a partition along the axes in `order`, the first with at most `first` elements."""
@@ -265,6 +325,8 @@ class _Search:
     def _orders(self, room: int) -> Iterator[tuple[Sequence[int], int]]:
         """Yield the result's order, and those that start where an operand or a fold runs."""
         yield self.free, room
+        for axis in self.shared:
+            yield [axis, *(other for other in self.free if other != axis)], _SHARED_ROWS
         crossing = {
             min((abs(step), axis) for axis, step in enumerate(x.view.strides) if step)[1]
             for x in self.streams
@@ -280,12 +342,16 @@ class _Search:
         """Yield falling limits on the elements of a partition, from about what SBUF holds."""
         work, size = self.work, math.prod(most for _, most in self.bounds)
         moved = [x.view.parts * x.view.unit for x in self.streams]
-        in_flight = 3 if work.cycles < tile_costs.BOUND_CYCLES else 2
+        in_flight = tile_costs.in_flight(work, work.steps)
         each = work.element_bytes + in_flight * sum(moved[bool(work.fold) :])
         room = (tile_costs.SBUF_BYTES - work.fixed_bytes) // each
         room = min(room, _MAX_COPIED_BYTES // moved[0] if work.is_copy else _MAX_WIDTH)
         row = self.bounds[0][1] if work.rolls else 1
         room = min(room, max(_MIN_WIDTH, row, 1 << (size // PARTITIONS).bit_length()))
+        if work.cycles >= tile_costs.BOUND_CYCLES and not work.fold:
+            while room > _FINE_ROOMS:  # Here a step's start counts, so every bit of room does.
+                yield room
+                room = room * 5 // 6
         odd = room * 15 // 16 // _MIN_WIDTH * _MIN_WIDTH if work.fold else room  # Runs are even.
         room = 1 << max(1, room).bit_length() - 1
         if odd > room:
@@ -299,7 +365,7 @@ class _Search:
         work, count = self.work, math.prod(cut.counts)
         if work.rolls and (cut.axes[-1] or cut.shape[-1] < self.bounds[0][1]):
             return math.inf
-        box = box_of(cut, transfers(cut, self.streams), work)
+        box = box_of(cut, transfers(cut, self.streams, work), work)
         if work.fold:  # Partial results are placed later, and are few.
             box = box._replace(
                 stores=(box.stores[0]._replace(strides=(0, cut.stored[2], 1), parts=1),)
@@ -307,7 +373,7 @@ class _Search:
         masked = sum(
             by and n > m for by, n, m in zip(self.folded, cut.counts, cut.fixed, strict=True)
         )
-        if not tile_costs.fits(box._replace(masks=[()] * masked), work):
+        if tile_costs.sbuf_bytes(box._replace(masks=[()] * masked), work) > tile_costs.SBUF_BYTES:
             return math.inf
         box = tile_costs.shared_out(box, work, [-(-count // 2)] * 2)
         moved_back = (count - math.prod(cut.fixed)) / 2 * math.prod(cut.shape[1:])
@@ -315,28 +381,85 @@ class _Search:
         again += bool(masked) * (masked + 1) * 2 * PARTITIONS / costs.VECTOR_ELEMENTS_PER_SECOND
         return tile_costs.core_seconds(box, work)[0] + moved_back * again
 
-    def best(self, is_in_place: bool) -> tuple[float, Cut | None]:
-        """Try ever smaller tiles until that stops helping. Return the best, and its time."""
+    def _saved(self, cut: Cut) -> "Savings | None":
+        """Return what the formula saves on such tiles, if they are large beside any halo."""
+        key = tuple(
+            axis if n > 1 else None for axis, n in zip(cut.axes[1:], cut.shape[1:], strict=True)
+        )
+        if key not in self.savings:
+            box = box_of(cut, transfers(cut, self.streams, self.work), self.work)
+            self.savings[key] = tile_costs.savings(box, self.work)
+        return self.savings[key]
+
+    def _at_least(self, cut: Cut) -> float:
+        """Return a quick lower bound on `seconds`."""
+        work, saved = self.work, self._saved(cut) if self.may_save else None
+        room = tile_costs.SBUF_BYTES - work.fixed_bytes - self.moved * math.prod(cut.shape[1:])
+        if tile_costs.temporary_bytes(cut.shape, work, saved) > room:
+            return math.inf
+        return -(-math.prod(cut.counts) // 2) * tile_costs.step_seconds(cut.shape, work, saved)
+
+    def _pace(self, room: int) -> float:
+        """Return a lower bound on the seconds for each element, in tiles of at most `room`."""
+        work = self.work
+        paces = [(work.cycles, work.steps)]
+        for saved in filter(None, self.savings.values()):
+            kept = [x for x in saved.parts if None not in x.halo]
+            cycles, steps = sum(x.cycles for x in kept), sum(x.steps for x in saved.parts)
+            paces.append((work.cycles - saved.cycles + cycles, work.steps - saved.steps + steps))
+        least = min(cycles + steps * tile_costs.ACCESS_CYCLES / room for cycles, steps in paces)
+        return least / costs.VECTOR_ELEMENTS_PER_SECOND
+
+    def best(self, is_in_place: bool) -> "_Best":
+        """Try ever smaller tiles until that stops helping."""
         lengths = [most for _, most in self.bounds]
         downs = sorted(range(len(lengths)), key=lengths.__getitem__)[-3:]
-        found: dict[Cut, float] = {}
-        least, idle = math.inf, 0
+        tried: set[Cut] = set()
+        least, chosen, idle, largest = math.inf, None, 0, 1
         for room in self._rooms() if 0 in self.free else ():
-            for (order, first), down in itertools.product(self._orders(room), downs):
-                if (plain := self.cut(order, first, room, down)) not in found:
-                    cuts = (plain, *self.stacked(plain))
-                    found.update((cut, self.seconds(cut, is_in_place)) for cut in cuts)
-            before, least = least, min(found.values())
+            if chosen and least <= self._pace(room) * math.prod(lengths):
+                break
+            ways = itertools.product(self._orders(room), downs)
+            plain = dict.fromkeys(
+                self.cut(order, first, room, down) for (order, first), down in ways
+            )
+            cuts = [cut for x in plain if x not in tried for cut in (x, *self.stacked(x))]
+            tried.update(cuts)
+            before = least
+            for bound, at in sorted((self._at_least(cut), at) for at, cut in enumerate(cuts)):
+                if bound < least and (seconds := self.seconds(cuts[at], is_in_place)) < least:
+                    least, chosen = seconds, cuts[at]
+            largest = room if before == math.inf else largest
             idle += before <= least < math.inf
             if idle == 3 or least < _NEAR * _floor(lengths, self.streams, self.work):
                 break
-        return (least, min(found, key=found.__getitem__)) if least < math.inf else (least, None)
+        is_free = chosen and len(self.free) == len(lengths)
+        return _Best(least, chosen, self._pace(largest) if is_free else 0.0)
+
+
+class _Best(NamedTuple):
+    seconds: float
+    cut: Cut | None
+    pace: float
+    """What no tiles beat, in seconds for each element, whatever the class of the lengths."""
+
+
+def _shares(streams: Sequence[Stream], work: Work, axis: int) -> bool:
+    """Return whether steps or loads may be saved if a partition has several places on an axis."""
+    if not work.savings:
+        return False
+    is_broadcast = any(not x.view.strides[axis] for x in streams if not x.is_store)
+    is_shifted = any(each[axis] for x in streams for each in x.shifts)
+    return is_shifted or (is_broadcast and work.cycles >= tile_costs.BOUND_CYCLES)
 
 
 def _floor(lengths: Sequence[int], streams: Sequence[Stream], work: Work) -> float:
     """Return a time that no tiles can beat."""
     moved = sum(x.view.parts * x.view.unit for x in streams if all(x.view.strides))
-    each = max(work.cycles / costs.VECTOR_ELEMENTS_PER_SECOND, moved / costs.HBM_BYTES_PER_SECOND)
+    cycles = work.cycles * _UNSHARED ** any(
+        _shares(streams, work, at) for at in range(len(lengths))
+    )
+    each = max(cycles / costs.VECTOR_ELEMENTS_PER_SECOND, moved / costs.HBM_BYTES_PER_SECOND)
     return each * math.prod(lengths) + _LEAST_SECONDS
 
 
@@ -347,7 +470,7 @@ def _best(
     work: Work,
     is_loose: bool,
     is_in_place: bool,
-) -> tuple[float, Cut | None]:
+) -> _Best:
     return _Search(bounds, streams, work, is_loose).best(is_in_place)
 
 
@@ -368,9 +491,10 @@ def choose(
 ) -> Cut:
     """Return the best tile. In place, those that are moved back go through scratch."""
     floor, least, chosen = _floor(lengths, streams, work), math.inf, None
+    if len(lengths) > 2 - any(x.shifts for x in streams):  # Loops seldom shrink such views.
+        ways = [way._replace(seconds=way.seconds / 4, share=way.share / 4) for way in ways]
+    pace, last = 0.0, ways[-1]
     for to_a_doubling, every_axis, extra, share in ways:
-        if len(lengths) > 2:  # Loops seldom shrink such views.
-            extra, share = extra / 4, share / 4
         if _NEAR * floor * (1 + share) + extra >= least:
             continue
         bounds = tuple(
@@ -378,8 +502,14 @@ def choose(
             for axis, n in enumerate(lengths)
         )
         bounds = ((lengths[0],) * 2, *bounds[1:]) if work.rolls else bounds
+        size = math.prod(most for _, most in bounds)
+        if pace * size * (1 + share) + extra >= least:
+            continue
+        if floor * (size / math.prod(lengths) - 1 - last.share - _ROUNDING) > last.seconds:
+            continue
         given = tuple(map(_as_data, streams)) if every_axis else streams
-        seconds, cut = _best(bounds, given, work, every_axis, is_in_place)
+        seconds, cut, found = _best(bounds, given, work, every_axis, is_in_place)
+        pace = max(pace, found)
         if seconds * (1 + share) + extra < least:
             least, chosen = seconds * (1 + share) + extra, cut
     if chosen is None:

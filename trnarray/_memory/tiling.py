@@ -129,7 +129,9 @@ class Region(NamedTuple):
         """Return the tiles of a cut."""
         if math.prod(cut.counts) > (_MAX_COPIED_TILES if work.is_copy else _MAX_TILES):
             raise Declined("the views have too many short axes")
-        moves = sorted(tile_shapes.transfers(cut, self.streams), key=lambda x: not x.view.taps)
+        moves = sorted(
+            tile_shapes.transfers(cut, self.streams, work), key=lambda x: not x.view.taps
+        )
         indices = self.indices(cut)
         strides = np.array([self.streams[x.stream].view.strides for x in moves]).T
         firsts = [self.offsets[x.stream] + x.shift for x in moves]
@@ -140,6 +142,18 @@ class Region(NamedTuple):
             tuple(x.ramp for x in moves),
             np.count_nonzero(indices >= cut.fixed, axis=1) > 0,
         )
+
+
+def _along_axes(strides: Sequence[int], distance: int) -> tuple[int, ...]:
+    """Return the shifts that come nearest to a distance. Less than the least stride is left."""
+    shifts = [0] * len(strides)
+    order = sorted(
+        (at for at, step in enumerate(strides) if step), key=lambda at: -abs(strides[at])
+    )
+    for at in order:
+        shifts[at] = distance // strides[at] if at == order[-1] else round(distance / strides[at])
+        distance -= shifts[at] * strides[at]
+    return tuple(shifts)
 
 
 def _streams(placed: Sequence[tuple[Operand, int]], shares: bool) -> list[tuple[Stream, int, int]]:
@@ -158,7 +172,9 @@ def _streams(placed: Sequence[tuple[Operand, int]], shares: bool) -> list[tuple[
             groups[-1].append(member)
         for group in groups:
             taps = tuple((slot, offset - group[0][0]) for offset, slot in group)
-            found.append((Stream(view._replace(taps=taps), False, is_loose), base, group[0][0]))
+            shifts = tuple(_along_axes(view.strides, by) for _, by in taps if len(taps) > 1)
+            stream = Stream(view._replace(taps=taps), False, is_loose, shifts)
+            found.append((stream, base, group[0][0]))
     return sorted(found, key=lambda item: min(item[0].view.taps))
 
 

@@ -181,7 +181,7 @@ def as_affine(step: Step) -> tuple[float, float] | None:
 def last_uses(program: Program) -> dict[int, int]:
     """Return the index of the last step that reads each slot. Outputs outlive every step."""
     last = {slot: index for index, step in enumerate(program.steps) for slot in slots_read(step)}
-    return last | {slot: len(program.steps) for slot, _ in program.outputs}
+    return last | {x[0]: len(program.steps) for x in program.outputs}
 
 
 def cycles(program: Program) -> float:

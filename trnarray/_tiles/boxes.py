@@ -17,7 +17,7 @@ import nki.language as nl
 from .basics import Tensor, sbuf
 from .loops import merged
 from .transfers import Loaded, Stream
-from .views import Box, is_kept
+from .views import Box, Places, is_kept, places
 
 Work = Callable[[Box, Sequence[Loaded], Tensor | None], Sequence[Tensor]]
 """Takes a tile's loads, and where its elements do not count. Gives the units of each store."""
@@ -34,15 +34,23 @@ def table_words(
     return words_sb
 
 
-def inputs_of(box: Box, loaded: Sequence[Loaded]) -> dict[int, Tensor]:
-    """Return the tile of each input of a formula."""
-    inputs = {
-        slot + part: tile.grid(shift + part)
-        for tile, view in zip(loaded, box.loads, strict=True)
-        for slot, shift in view.taps
-        for part in range(view.parts)
-    }
-    return inputs | {slot: _rolled(inputs[slot], by) for slot, by in box.rolls}
+class Inputs(dict[int, Tensor]):
+    """The tile of each input of a formula. Where there are `places`, it is the input's frame."""
+
+    places: Places = ()
+
+
+def inputs_of(box: Box, loaded: Sequence[Loaded]) -> Inputs:
+    """Return the inputs of a formula."""
+    inputs = Inputs()
+    for tile, view in zip(loaded, box.loads, strict=True):
+        starts = view.within()
+        for (slot, _), at in zip(view.taps, starts, strict=True):
+            for part in range(view.parts):
+                inputs[slot + part] = tile.grid(at - min(starts) + part)
+    inputs.update({slot: _rolled(inputs[slot], by) for slot, by in box.rolls})
+    inputs.places = places(tuple(box.shape), tuple(box.loads), tuple(map(tuple, box.rolls)))
+    return inputs
 
 
 def _rolled(rows_sb: Tensor, by: int) -> Tensor:

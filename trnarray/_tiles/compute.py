@@ -34,8 +34,11 @@ class _Slots:
     def __init__(self, height: int, width: int, columns: Mapping[int, Tensor]) -> None:
         self.height, self.width, self.columns = height, width, columns
         self.tiles: dict[int, Tensor] = {}
-        self.shares = width >= _MIN_SHARED_WIDTH
+
+    @property
+    def shares(self) -> bool:
         """Whether the Scalar Engine takes the steps that it can, beside the Vector Engine."""
+        return self.width >= _MIN_SHARED_WIDTH
 
     def scalar(self, x: Any) -> Any:
         """Return a constant or a (P, 1) tile."""
@@ -46,7 +49,8 @@ class _Slots:
 
     def full(self, x: Any) -> Tensor:
         if x[0] in self.tiles:
-            return _as(self.tiles[x[0]], x[1])
+            tile = _as(self.tiles[x[0]], x[1])
+            return x[2](tile) if len(x) > 2 else tile
         return self.scalar(x).broadcast(1, self.width) if self.width > 1 else self.scalar(x)
 
     def new(self, step: Step) -> Tensor:
@@ -101,14 +105,15 @@ class _Slots:
     def _rsqrt(self, dst: Tensor, data: Tensor) -> None:
         """Float arithmetic on a short column has failed on GpSimd, so a column is widened."""
         wide_sb = dst
-        if self.width == 1:
-            wide_sb = sbuf((self.height, _MIN_GPSIMD_WIDTH), nl.float32)
-            data = data.broadcast(len(data.shape) - 1, _MIN_GPSIMD_WIDTH)
+        if self.width < _MIN_GPSIMD_WIDTH:
+            times = -(-_MIN_GPSIMD_WIDTH // self.width)
+            wide_sb = sbuf((self.height, times * self.width), nl.float32)
+            data = data.reshape((self.height, 1, *data.shape[1:])).broadcast(1, times)
         nisa.tensor_scalar(
             dst=wide_sb, data=data, op0=nl.rsqrt, operand0=0.0, engine=nisa.engine.gpsimd
         )
         if wide_sb is not dst:
-            _copy(dst, wide_sb[:, :1])
+            _copy(dst, wide_sb[:, : self.width])
 
     def overwrite(self, step: Step, dst: Tensor) -> None:
         """Finish a select, where `dst` holds its last operand."""
@@ -132,13 +137,20 @@ def run_steps(
     columns: Mapping[int, Tensor],
     inputs: Mapping[int, Tensor],
     outputs: Sequence[Tensor],
+    widths: Mapping[int, int] | None = None,
 ) -> None:
-    """Compute one tile into `outputs`, which share no memory with the inputs."""
+    """Compute one tile into `outputs`, which share no memory with the inputs.
+
+    In a program from `sharing.py`, some slots have other `widths`, and a reference may end with a
+    function that cuts a window from the tile.
+    """
     slots, last = _Slots(*shape, columns), last_uses(program)
     slots.tiles.update(inputs)
-    targets = {slot: tile for (slot, _), tile in zip(program.outputs, outputs, strict=True)}
+    targets = {x[0]: tile for x, tile in zip(program.outputs, outputs, strict=True) if len(x) == 2}
     for index, step in enumerate(program.steps):
-        spare = step.operands[2][0] if step.kind == "select" else None
+        slots.width = widths.get(step.slot, shape[1]) if widths else shape[1]
+        is_whole = step.kind == "select" and len(step.operands[2]) == 2
+        spare = step.operands[2][0] if is_whole else None
         if step.slot in targets:
             dst = _as(targets[step.slot], step.dtype)
         elif spare in slots.tiles and spare not in inputs and last[spare] == index:
@@ -149,9 +161,9 @@ def run_steps(
             dst = slots.new(step)
         slots.issue(step, dst)
         slots.tiles[step.slot] = dst
-    made = {step.slot for step in program.steps}
+    slots.width, made = shape[1], {step.slot for step in program.steps}
     for result, tile in zip(program.outputs, outputs, strict=True):
-        if result[0] not in made or targets[result[0]] is not tile:
+        if result[0] not in made or targets.get(result[0]) is not tile:
             _copy(_as(tile, result[1]), slots.full(result))
 
 

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import json
+import functools
 from collections.abc import Sequence
 
 import nki.isa as nisa
 import nki.language as nl
 
-from .._numbers.program import Program, Step
 from .basics import PARTITIONS, Tensor, sbuf, window
-from .boxes import table_words
+from .boxes import Inputs, table_words
 from .compute import DTYPES, run_prologue, run_steps
-from .texts import look_up
+from .sharing import program_of, shared
 from .views import View
-
-
-def program_of(digest: str) -> Program:
-    """Return the program that was published under `digest`."""
-    prologue, steps, outputs = json.loads(look_up(digest))
-    return Program([Step(*s) for s in prologue], [Step(*s) for s in steps], outputs)
 
 
 def _uniform_inputs(
@@ -55,6 +48,7 @@ class Formula:
         uniform: Sequence[Sequence[object]],
     ) -> None:
         self._program = program_of(digest)
+        self._shared = functools.cache(functools.partial(shared, digest))
         self._report = None if report is None else buffers[report].view(nl.float32)
         inputs = _uniform_inputs(buffers, start, [View._make(view) for view in uniform])
         self._columns = run_prologue(self._program, PARTITIONS, inputs)
@@ -71,7 +65,10 @@ class Formula:
         outputs = [x[:, :, part] for x in results for part in range(x.shape[2])]
         if self._report is not None:
             outputs.append(sbuf((height, size), nl.int32))
-        run_steps(self._program, (height, size), self._columns, inputs, outputs)
+        program, widths = self._program, None
+        if isinstance(inputs, Inputs) and inputs.places:
+            program, widths = self._shared(inputs.places, (shape[1], shape[2]))
+        run_steps(program, (height, size), self._columns, inputs, outputs, widths)
         if self._report is not None:
             any_sb, failed_sb = sbuf((height, 1), nl.float32), self._failed_sb[:height, :]
             nisa.tensor_reduce(dst=any_sb, op=nl.maximum, data=outputs[-1], axis=(1,))

@@ -12,7 +12,7 @@ import nki.language as nl
 from .basics import BANK, PARTITIONS, Tensor, psum, sbuf, spans, window
 from .compute import DTYPES
 from .loops import add_words, merged
-from .views import View, arrangement, is_reversed, is_turned
+from .views import View, arrangement, framed, is_reversed, is_turned, margins
 
 _MIN_STORED_RUN = 128  # Shorter runs are packed first, which saves descriptors.
 
@@ -100,15 +100,15 @@ class Stream:
         )
         return indices_sb
 
-    def _place(self, base_sb: Tensor, levels: Sequence[Sequence[int]]) -> Tensor:
+    def _place(self, base_sb: Tensor, levels: Sequence[Sequence[int]], at: int = 0) -> Tensor:
         """Return a tile in HBM. `base_sb` has its offset in every partition that needs it."""
         height = self.shape[0]
         if self.view.ramp is None:
-            return window(self.flat, base_sb[:1, :], 0, [[self.view.strides[0], height], *levels])
+            return window(self.flat, base_sb[:1, :], at, [[self.view.strides[0], height], *levels])
         starts_sb = sbuf((height, 1), nl.int32)
         add_words(starts_sb, self._ramp_sb, base_sb)
         pattern = [[math.prod(count for _, count in levels), height], *map(list, levels)]
-        return self.flat.ap(pattern=pattern, offset=0, vector_offset=starts_sb, indirect_dim=0)
+        return self.flat.ap(pattern=pattern, offset=at, vector_offset=starts_sb, indirect_dim=0)
 
     def store(self, base_sb: Tensor, units_sb: Tensor) -> None:
         """Write units that are in the order of the levels."""
@@ -120,15 +120,16 @@ class Stream:
         """Start a load from the tile's lowest offset. What it returns does the rest."""
         if is_turned(self.shape, self.view):
             return self._load_turned(base_sb[:1, :])
-        (height, *counts), parts = self.shape, self.view.parts
+        shape, parts = framed(self.shape, self.view), self.view.parts
+        (height, *counts), starts = shape, self.view.within()
         pattern, strides, size = arrangement(self.shape, self.view)
         # `Loaded.grid` slices whole lines, of which the last may reach past the load.
         lines = max(step * count for step, count in zip(strides, counts, strict=True))
-        spare = self.view.taps[-1][1] + parts - 1
+        spare = max(starts) - min(starts) + parts - 1
         tile_sb = sbuf((height, max(size, lines + spare)), self.flat.dtype)
-        nisa.dma_copy(dst=tile_sb[:, :size], src=self._place(base_sb, pattern))
+        self._load_between_margins(tile_sb, base_sb, pattern, size)
         if not is_reversed(self.view):
-            return lambda: Loaded(tile_sb, self.shape, strides, parts)
+            return lambda: Loaded(tile_sb, shape, strides, parts)
 
         def gathered() -> Loaded:
             result = self._new(tile_sb.dtype)
@@ -137,6 +138,29 @@ class Stream:
             return result
 
         return gathered
+
+    def _load_between_margins(
+        self, tile_sb: Tensor, base_sb: Tensor, pattern: list[list[int]], size: int
+    ) -> None:
+        """The corners of a frame may lie outside the buffer. No result depends on them."""
+        (before, after), run = margins(self.view), pattern[-1][1]
+        for first, count in ((0, before), (size - after, after)):
+            if count:
+                nisa.memset(
+                    dst=tile_sb[:, first : first + count], value=0, engine=nisa.engine.vector
+                )
+        if run == size or not (before or after):
+            pieces = [(before, 0, [*pattern[:-1], [1, run - before - after]])]
+        else:
+            (across, rows), _ = pattern
+            first, stop = int(before > 0), rows - (after > 0)
+            pieces = [(before, 0, [[1, run - before]])] * first
+            whole = [[across, stop - first], [1, run]]
+            pieces += [(first * run, first * across - before, whole)] * (stop > first)
+            pieces += [(stop * run, stop * across - before, [[1, run - after]])] * (after > 0)
+        for to, at, levels in pieces:
+            units_sb = tile_sb[:, to : to + math.prod(count for _, count in levels)]
+            nisa.dma_copy(dst=units_sb, src=self._place(base_sb, levels, at))
 
     def _new(self, dtype: Tensor) -> Loaded:
         (height, *counts), parts = self.shape, self.view.parts

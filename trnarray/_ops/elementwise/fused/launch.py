@@ -17,7 +17,9 @@ from ...._memory.tile_costs import PARTITIONS, Work
 from ...._memory.tile_shapes import NoTileFits
 from ...._memory.tiling import COPY, Table, Tiling
 from ...._schedule import routes
-from ...._tiles.views import TABLE, View
+from ...._tiles import sharing
+from ...._tiles.texts import Text
+from ...._tiles.views import TABLE, Places, View
 from .formula import Recorded
 from .operands import Bound, Operand, Placed
 from .storage import tile_format
@@ -51,6 +53,12 @@ def _regions(loads: Sequence[tiling.Operand]) -> int:
     return math.prod(len({0, *shifts}) for shifts in zip(*(x.shifts for x in loads), strict=True))
 
 
+@functools.lru_cache(maxsize=256)
+def _savings_of(text: Text) -> Callable[[Places], sharing.Savings | None]:
+    """One function for each program, since tiles are kept by their `Work`."""
+    return functools.cache(lambda places: sharing.savings(text.digest, places))
+
+
 class Planner:
     """Lays out a formula's loads, which come after `results` among the operands."""
 
@@ -70,6 +78,7 @@ class Planner:
             4 * recorded.prologue,
             None,
             False,
+            savings=_savings_of(recorded.text),
         )
         given, size = [Placed(*x) for x in placed], math.prod(shape)
         self.written = 1 + max(x.buffer for x in given[:results]) + recorded.checked
