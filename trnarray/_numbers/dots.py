@@ -174,6 +174,20 @@ def _negated(operand: Sequence[Float]) -> list[Float]:
     return [*(plane * -1.0 for plane in operand[:3]), *operand[3:]]
 
 
+def _as_entry(x: Double) -> list[Float]:
+    high, middle, low, power = _spread(x)
+    first, *others = _limbs(high, middle, low)
+    return [select(abs(high) < 2, first, high), *others, power]
+
+
+def sum_of_products(
+    added: Sequence[tuple[Double, Double]], subtracted: Sequence[tuple[Double, Double]] = ()
+) -> Double:
+    """Return a sum of up to 128 products, rounded once. The first factors are the dearer to cut."""
+    terms: list[Term] = [(_as_entry(a), _spread(x)) for a, x in added]
+    return _wide_dot(terms + [(_as_entry(a), _negated(_spread(x))) for a, x in subtracted])
+
+
 def _masked(entry: Sequence[Float], operand: Sequence[Float]) -> Term:
     """Only the operand's first plane can be infinite or NaN. Any bit set makes a predicate true."""
     return entry, [select(Flag(entry[0].node), operand[0], 0.0), *operand[1:]]
