@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support import assert_same_bits
 
 import trnarray as xp
-from tests.support import assert_same_bits
 
 SMALL = np.arange(35, dtype=np.float32).reshape(5, 7)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from support import assert_same, assert_same_bits, random_bits
 
 import trnarray as xp
-from tests.support import assert_same, assert_same_bits, random_bits
 
 LONG = 2 * 32 * 32 + 77
 

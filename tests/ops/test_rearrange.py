@@ -222,3 +222,17 @@ def test_many_lengths_share_few_programs(call):
                 xp.synchronize()
     assert p.launches == 200
     assert p.programs <= 40
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "float64", "complex128"])
+@pytest.mark.parametrize(
+    ("to", "at"), [(np.s_[:, -1], np.s_[:, -2]), (np.s_[0], np.s_[-1]), (np.s_[1:], np.s_[:-1])]
+)
+def test_an_assignment_within_an_array_is_one_launch(dtype, to, at):
+    a = random_bits(np.random.default_rng(0), (150, 21), dtype)
+    x = resident(a)
+    with xp.profile() as p:
+        x[to] = x[at]
+    a[to] = a[at]
+    assert_same_bits(x, a)
+    assert p.launches == 1

@@ -145,7 +145,7 @@ def assert_near_exact(got, rows, slack):
             assert abs(Fraction(value) - sum(terms)) <= bound
 
 
-@pytest.mark.parametrize("length", [1, 2, 37])
+@pytest.mark.parametrize("length", [1, 2, 37, 200])
 def test_float64_sums_over_the_whole_range(length):
     rng = np.random.default_rng(length)
     for lowest, highest, width in [(-1074, 1025, 70), (-1074, -1015, 3), (1020, 1025, 2)]:
@@ -164,6 +164,23 @@ def test_float64_dots_over_the_whole_range(length):
             for pair in zip(a, b, strict=True)
         ]
         assert_near_exact(xp.vecdot(xp.asarray(a), xp.asarray(b)), rows, 54)
+
+
+def test_float64_sums_of_integers_are_exact():
+    a = np.random.default_rng(0).integers(-(2**46), 2**46, (50, 64)) >> np.arange(64) % 47
+    a[:, 5] += 2**52
+    assert_same(xp.sum(xp.asarray(a.astype(float)), 1), a.sum(1).astype(float))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_float64_extremes_that_differ_in_one_bit(axis):
+    rng = np.random.default_rng(axis)
+    bases = np.array([0, 5e-324, 1.5, 1e308, INF, np.pi, -np.pi, -0.0, -INF, -1e-310]).repeat(16)
+    flips = np.uint64(1) << rng.integers(0, rng.integers(1, 65, (160, 1)), (160, 21), np.uint64)
+    a = (bases.view(np.uint64)[:, None] ^ flips * (rng.random(flips.shape) < 0.2)).view(float)
+    a = a if axis else a.T.copy()
+    assert_same(xp.max(xp.asarray(a), axis), a.max(axis))
+    assert_same(xp.min(xp.asarray(a), axis), a.min(axis))
 
 
 def test_float64_sums_round_at_the_edges():

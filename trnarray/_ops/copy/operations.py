@@ -4,8 +4,6 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,15 +22,19 @@ from . import runs
 # A few long runs are joined one by one, with their lengths as data. All else takes one launch.
 _FEW_RUNS = 3
 _LONG_RUN_BYTES = 1 << 18
+# By itemsize: a dtype whose every bit pattern a formula passes on.
+_BITS = {1: np.uint8, 2: np.uint16, 4: np.int32, 8: np.int64, 16: np.complex128}
 
 
-@contextmanager
-def checked() -> Iterator[None]:
+class checked:
     """Leave a call to the host if NumPy's checks of its arguments, made in the block, fail."""
-    try:
-        yield
-    except (ValueError, TypeError, IndexError, OverflowError) as error:
-        raise Invalid(str(error)) from None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error and isinstance(error, ValueError | TypeError | IndexError | OverflowError):
+            raise Invalid(str(error)) from None
 
 
 def as_operand(x: Any) -> Array:
@@ -70,6 +72,10 @@ def _assign(value: Any, *, out: Values) -> None:
     out[...] = value
 
 
+def _as_bits(values: Values) -> Values:
+    return values.view(_BITS[values.itemsize])
+
+
 def assign(value: Any, *, out: Array) -> None:
     """Do `out[...] = value`."""
     if not isinstance(value, Array):
@@ -78,13 +84,18 @@ def assign(value: Any, *, out: Array) -> None:
             runs.fill(out, element)
             return
         value = adopt(element, out.device)
-    extra = tuple(range(value.ndim - out.ndim))  # As in NumPy, leading axes of 1 may be dropped.
-    with checked():
-        source = routes.restride(value, lambda v: np.broadcast_to(v.squeeze(extra), out.shape))
-    if source.dtype == out.dtype:
-        runs.copy_into(out, source)
+    if value.shape != out.shape:
+        extra = tuple(range(value.ndim - out.ndim))  # As in NumPy, leading 1s may be dropped.
+        with checked():
+            value = routes.restride(value, lambda v: np.broadcast_to(v.squeeze(extra), out.shape))
+    if value.dtype != out.dtype:
+        fused.run_astype(value, dtype=out.dtype, out=out)
+    elif routes.shares_buffer(out, value) and all(out.strides) and out.itemsize in _BITS:
+        # Only the formulas' kernel reads and writes one buffer in one launch.
+        to, source = (routes.restride(x, _as_bits) for x in (out, value))
+        fused.run_astype(source, dtype=to.dtype, out=to)
     else:
-        fused.run_astype(source, dtype=out.dtype, out=out)
+        runs.copy_into(out, value)
 
 
 def _place(values: Values, axis: int, start: int, stop: int, shape: tuple[int, ...]) -> Values:

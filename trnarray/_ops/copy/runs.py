@@ -35,7 +35,7 @@ def pattern(element: Values) -> Values:
     """Return four words that repeat the bits of a 0-d array."""
     if element.itemsize > 16:
         raise Declined("the fill kernel repeats at most 16 bytes")
-    return np.full(16 // element.itemsize, element).view(np.int32)
+    return np.frombuffer(element.tobytes() * (16 // element.itemsize), np.int32)
 
 
 def _halves(x: Array) -> tuple[int, int]:

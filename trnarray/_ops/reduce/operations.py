@@ -29,7 +29,7 @@ from .terms import Terms, as_terms, computed, converted, then, unchanged
 _BOOL, _INT64, _FLOAT32, _FLOAT64 = map(np.dtype, ("bool", "int64", "float32", "float64"))
 _NARROW = frozenset([BFLOAT16, np.dtype(np.float16)])
 
-# A variance goes over its terms twice. A longer formula is computed once, and written.
+# A variance goes over its terms twice. A longer formula is written the first time.
 _MAX_REPEATED_CYCLES = {_FLOAT32: 16, _FLOAT64: 200}
 
 Reducer = Callable[..., Array]
@@ -81,14 +81,26 @@ def _summable(x: Terms, dtype: DType) -> Terms:
     return x if adds_as_it_is(x.dtype, dtype) else converted(x, dtype)
 
 
+@functools.lru_cache(maxsize=1024)
+def _folded(shape: Index, axes: Index) -> Index:
+    return tuple(1 if axis in axes else length for axis, length in enumerate(shape))
+
+
+@functools.cache
+def _partials() -> Any:
+    """It loads the number types, which `cpu` never needs."""
+    from . import partials
+
+    return partials
+
+
 def _fold(
     name: str, x: Terms, axes: Index, dtype: DType, finish: tuple[Any, ...] | None = None
 ) -> Array:
     """Reduce in `dtype`. `finish` has a formula for the results, its scalar and its constants."""
-    from . import partials  # It loads the number types, which `cpu` never needs.
-
+    partials = _partials()
     folding.require_kernel_dtype(x.dtype, dtype)
-    shape = tuple([1 if axis in axes else length for axis, length in enumerate(x.shape)])
+    shape = _folded(x.shape, axes)
     if not x.size:
         if name.endswith(("max", "min")) and not _count(x, axes):
             raise Invalid("an empty axis has no extreme")
@@ -159,10 +171,12 @@ def _variance(x: Terms, axes: Index, *, dtype: DType | None, ddof: float, root: 
     with checked():
         degrees = max(_count(x, axes) - float(ddof), 0)
     working = working_dtype(dtype)
-    if not isinstance(x, Array) and x.recorded.cycles > _MAX_REPEATED_CYCLES[_real(working)]:
-        x = x.evaluate()
+    is_long = not isinstance(x, Array) and x.recorded.cycles > _MAX_REPEATED_CYCLES[_real(working)]
     x = x if dtype == _FLOAT64 and x.dtype.kind in "biu" else _summable(x, dtype)
-    deviations = then(x, _difference, _mean(x, axes, working))
+    if is_long and type(x) is fused.Applied:
+        x = _partials().Kept(x.formula, x.operands, x.constants)
+    mean = _mean(x, axes, working)
+    deviations = then(computed(x) if type(x) is _partials().Kept else x, _difference, mean)
     finish = _quotient, _real(working).type(degrees), (_real(dtype), root)
     return _fold("dot", deviations, axes, _real(working), finish)
 
@@ -231,21 +245,32 @@ def into(out: Array | None, result: Array) -> Array:
     return result
 
 
+def _axes_and_shape(given: Index, axis: Any, keepdims: bool) -> tuple[Index, Index]:
+    """Return the reduced axes in the order given, and the result's shape."""
+    listed = axis if isinstance(axis, tuple) else (axis,)
+    if any(isinstance(one, bool | list) for one in listed):
+        raise Invalid("an axis is not an integer")
+    with checked():
+        axes = (
+            tuple(range(len(given))) if axis is None else normalize_axis_tuple(listed, len(given))
+        )
+    return axes, tuple(n for at, n in enumerate(_folded(given, axes)) if keepdims or at not in axes)
+
+
+_known_axes_and_shape = functools.lru_cache(maxsize=1024)(_axes_and_shape)
+_PLAIN_AXES = frozenset([int, type(None)])
+
+
 def reduce_by(
     reducer: Reducer, x: Any, *, axis: Any, keepdims: bool, out: Array | None = None, **options: Any
 ) -> Array:
     """The device route of a reduction, with NumPy's arguments."""
     x = as_terms(x)
-    given = axis if isinstance(axis, tuple) else (axis,)
-    if any(isinstance(one, bool | list) for one in given):
-        raise Invalid("an axis is not an integer")
-    with checked():
-        axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(given, x.ndim)
+    is_plain = _PLAIN_AXES.issuperset(map(type, axis if type(axis) is tuple else (axis,)))
+    find = _known_axes_and_shape if is_plain else _axes_and_shape
+    axes, shape = find(x.shape, axis, bool(keepdims))
     if reducer is not _matrix_norm:
         axes = tuple(sorted(axes))
-    shape = tuple(
-        1 if at in axes else n for at, n in enumerate(x.shape) if keepdims or at not in axes
-    )
     return into(out, reshaped(reducer(x, axes, **options), shape))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..._array.array import Array
 from ..._array.dtypes import DType
 from ..._memory import tile_costs, tile_shapes, tiling
+from ..._memory.layout import dense_layout
 from ..._memory.tile_costs import Work
 from ..._memory.tile_shapes import Cut
 from ..._memory.tiling import NO_BASE, Region, Tiles, Tiling
@@ -20,7 +21,7 @@ from ..copy import runs
 from ..elementwise.fused import launch
 from ..elementwise.fused.evaluation import Applied, within_reach
 from ..elementwise.fused.formula import Formula, Recorded, record
-from ..elementwise.fused.operands import Bound, Placed, array_of, is_uniform
+from ..elementwise.fused.operands import Bound, Operand, Placed, array_of, is_uniform
 from ..elementwise.fused.storage import tile_format
 from . import speeds
 from .terms import unchanged
@@ -28,6 +29,18 @@ from .terms import unchanged
 _STAGE_WORDS = 6  # The later stages' offsets, which are all 0.
 _FIRST_WORDS = _STAGE_WORDS + 3  # Then the offset of a `Finish`'s scalar, and that scalar.
 _START = np.array([*[0] * _STAGE_WORDS, _STAGE_WORDS + 1], np.int32).tobytes()
+
+
+class Kept(Applied):
+    """A formula whose elements are wanted too. A fold that takes it as it is sets `values`."""
+
+    values: Array | None = None
+
+    def evaluate(self) -> Array:
+        """Return the elements, which are computed only once."""
+        if self.values is None:
+            self.values = super().evaluate()
+        return self.values
 
 
 class Finish(NamedTuple):
@@ -47,6 +60,8 @@ class _Recipe(NamedTuple):
     scalar: DType | None
     is_plain: bool
     """Whether the terms are the operands themselves."""
+    keeps: bool
+    """Whether the terms are a second result, which a first pass stores and the fold then reads."""
 
 
 def _folded(region: Region) -> list[int]:
@@ -120,15 +135,15 @@ def _plan(
     room: int,
 ) -> launch.Plan:
     """`room` is the number of results that their buffer could hold."""
-    planner = launch.Planner(recorded, shape, placed, 1, _FIRST_WORDS)
-    (store,), dtype, result = planner.stores, recorded.dtypes[0], placed[0][0]
+    planner = launch.Planner(recorded, shape, placed, 1 + recipe.keeps, _FIRST_WORDS)
+    (store, *stored), dtype, result = planner.stores, recorded.dtypes[0], placed[0][0]
     store, results = store._replace(is_loose=False), math.prod(placed[0][4])
     speed, formula = speeds.speed(recipe.name, dtype, recipe.dtype), planner.work
-    if recipe.is_plain:
+    if recipe.is_plain or stored:
         formula = Work(is_copy=False)
     finishing = recipe.finish.steps if recipe.finish else 0
     unpacked = [x for x in starmap(Placed, placed[1:]) if not x.is_whole] if recipe.is_plain else []
-    made = [x.dtype for x in unpacked] if recipe.is_plain else recorded.dtypes
+    made = [x.dtype for x in unpacked] if recipe.is_plain or stored else recorded.dtypes
     work = formula._replace(
         cycles=formula.cycles + speed.cycles,
         steps=formula.steps + speed.steps,
@@ -142,7 +157,13 @@ def _plan(
         ),
     )
 
-    def add(tiles: Tiling, loads: list[tiling.Operand], _: Work) -> Sequence[Any]:
+    def add(tiles: Tiling, loads: list[tiling.Operand], plain: Work) -> Sequence[Any]:
+        if stored:
+            for part in tiling.tiles_of(shape, [*stored, *loads], plain, planner.ways):
+                tiles.add(part, plain)
+            tiles.wait(stored[0].view.buffer)
+            loads = [stored[0]._replace(view=stored[0].view._replace(taps=((0, 0),)))]
+        storing = len(tiles.boxes) if stored else 0
         lead = next((at for at, x in enumerate(loads, 1) if _is_full(x, shape)), 0)
         regions = tiling.regions(shape, [store, *loads], lead)
         ways = planner.ways
@@ -172,7 +193,7 @@ def _plan(
             tiles.spend(speeds.later_seconds(speed, space, finishing))
         terms = [] if recipe.is_plain else [tile_format(x) for x in recorded.dtypes]
         names = recipe.name, dtype.name, recipe.dtype.name
-        return names, terms, _finishing(recipe), result.name, partials
+        return names, terms, storing, _finishing(recipe), result.name, partials
 
     kept = [axis for axis, step in enumerate(store.view.strides) if step]
     may_cut = not any(x.shifts[axis] for x in planner.loads for axis in kept)
@@ -181,6 +202,18 @@ def _plan(
 
 def _is_full(x: tiling.Operand, shape: Sequence[int]) -> bool:
     return all(step or n == 1 for n, step in zip(shape, x.view.strides, strict=True))
+
+
+def _within_reach(terms: Applied, keeps: bool) -> Sequence[Operand]:
+    """Tiles run as the first full operand lies, or as the stored terms do."""
+    if keeps:
+        return within_reach(terms.operands, dense_layout(terms.shape, terms.dtype.itemsize).strides)
+    for x in terms.operands:
+        if not isinstance(x, np.generic) and x.shape == terms.shape:
+            lead = array_of(x).strides
+            if all(lead):
+                return within_reach(terms.operands, lead)
+    return terms.operands
 
 
 def fold(
@@ -193,16 +226,16 @@ def fold(
     is_plain = terms.formula is unchanged and not any(
         is_uniform(x, terms.size) for x in terms.operands
     )
-    recipe = _Recipe(name, dtype, None, None, is_plain)
+    keeps = type(terms) is Kept
+    recipe = _Recipe(name, dtype, None, None, is_plain, keeps)
     if finish:
         signature = (dtype, False), (finish.scalar.dtype, True)
         finishing = record(finish.formula, finish.constants, signature, None)
         recipe = recipe._replace(finish=finishing, scalar=finish.scalar.dtype)
     result = routes.empty(shape, recipe.finish.dtypes[0] if recipe.finish else dtype)
-    arrays = (array_of(x) for x in terms.operands if not isinstance(x, np.generic))
-    lead = next((x.strides for x in arrays if x.shape == terms.shape and all(x.strides)), ())
     report = launch.new_report(terms.recorded)
-    bound = Bound([result], report, within_reach(terms.operands, lead))
+    results = [result, routes.empty(terms.shape, terms.dtype)] if keeps else [result]
+    bound = Bound(results, report, _within_reach(terms, keeps))
     room = 4 * result._storage.words // result.itemsize
     plan = _plan(terms.recorded, recipe, terms.shape, bound.placed, room)
     bound.launch(
@@ -215,4 +248,6 @@ def fold(
         overwrite=True,
     )
     launch.require_success(report)
+    if isinstance(terms, Kept):
+        terms.values = results[1]
     return result

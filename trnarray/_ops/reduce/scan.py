@@ -51,7 +51,7 @@ def _running_sum(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> A
     params = routes.constant(np.array([0, start, runs.units(source)[2], 0, 0, 0], np.int32))
     constants = (x.dtype.name, dtype.name), tuple(space), (strides, steps)
     passes = _PASSES if kind(dtype) in "fc" else 3 * _PASSES
-    seconds = folding.seconds("sum", form, x.dtype, dtype, passes)
+    seconds = folding.seconds("scan", form, x.dtype, dtype, passes)
     routes.launch("reduce.scan", [result], [source, params], *constants, seconds=seconds)
     return result
 

@@ -44,15 +44,20 @@ def speed(name: str, dtype: DType, result: DType) -> Speed:
         cycles = (6 if kind(dtype) in "fc" else 4.5) * limbs + 10 * (name[0] == "a" or parts > 1)
         if dtype == np.float32:
             return Speed(5, 30, 12, 4096, limbs, 30, 128, 8e-6)
+        if dtype == np.float64 and name[0] != "a":
+            return Speed(16, 50, 36, 2048, limbs, 45, 128, 8e-6)
         return Speed(cycles, 8 * limbs, 8 * limbs + 16, 2048, limbs, 5 * limbs, 128, 8e-6)
     if kind(result) in "iu":
         limbs = -(-result.itemsize // 2)
-        cycles = 1 + words if name == "count" or dtype.kind == "b" else -(-dtype.itemsize // 2)
-        return Speed(cycles, 5 * limbs, 12, 128, limbs, 6 * limbs, 128, 7e-6)
+        counts = name == "count" or dtype.kind == "b"
+        cycles, span = (1 + words, 2048) if counts else (-(-dtype.itemsize // 2), 128)
+        return Speed(cycles, 5 * limbs, 12, span, limbs, 6 * limbs, 128, 7e-6)
     results = 1 + (result.kind == "c")
     if words == 2 * parts and name == "dot":
         terms = parts * results
         return Speed(70 * terms, 100 * terms, 62 * parts, 64, 4 * results, 60 * results, 64, 35e-6)
+    if words == 2 * parts and name == "sum":
+        return Speed(21 * parts, 60 * parts, 52 * parts, 64, 4 * parts, 90 * parts, 64, 35e-6)
     if words == 2 * parts:
         return Speed(55 * parts, 230 * parts, 64 * parts, 32, 4 * parts, 60 * parts, 64, 50e-6)
     cycles = parts * (1 + (name == "dot") * (2 * results - 1 + (parts > 1)))

@@ -1,4 +1,4 @@
-"""Sums of products of float64 values, to about 57 bits.
+"""Sums of float64 values, or of their products, to about 57 bits.
 
 Each product is five float32 terms. A run of them is scaled to its largest, and the terms are cut
 at two fixed places, so that the two upper parts add up exactly in any order. The Vector Engine
@@ -7,6 +7,8 @@ is the bound, so the Scalar Engine takes the steps with one input, and DMA adds 
 
 from __future__ import annotations
 
+import functools
+import operator
 from typing import Any
 
 import nki.isa as nisa
@@ -25,7 +27,8 @@ SPAN = 64
 _TOP = 30  # The scaled products stay below 2**_TOP,
 _COARSE = 2.0 ** (_TOP - 18)  # so SPAN multiples of this add exactly,
 _FINE = 2.0 ** (_TOP - 36)  # and so do multiples of this below _COARSE.
-_MERGE_GRIDS = _COARSE, 2 * _FINE, 2.0**-22  # The same for four times as many terms.
+_SUM_GRIDS = 2.0**3, 2.0**-15  # The same for plain terms, which are below 2**21.
+_MERGE_GRIDS = _COARSE, 2 * _FINE, 2.0**-22  # And for four times as many terms.
 
 
 def _one(formula: Any, *tiles: Tensor) -> Tensor:
@@ -42,15 +45,21 @@ def _special(large: Float, has_no_fraction: Float) -> Float:
     return large * 2.0**100 * has_no_fraction
 
 
-def _unpacked(words: Tensor) -> Planes:
-    """Return the exponent less 1, `_special`, and the three parts of the mantissa."""
-    low, high, half_words = words[:, :, 0], words[:, :, 1], words.view(nl.uint16)
-    field, fraction, any_bits = compute(_fields, low, high)
+def _exponent_and_special(field: Tensor, any_bits: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the exponent less 1, and `_special`."""
     exponent = on_scalar(nl.relu, field, 1 / ONE, -1.0)
     large = on_scalar(nl.relu, field, 2.0**30, -(2.0**30) * (EXPONENT - ONE))
     has_no_fraction = on_scalar(nl.relu, any_bits.view(nl.uint32), -1.0, 1.0)
+    return exponent, _one(_special, large, has_no_fraction)
+
+
+def _unpacked(words: Tensor) -> Planes:
+    """Return `_exponent_and_special`, and the three parts of the mantissa."""
+    low, high, half_words = words[:, :, 0], words[:, :, 1], words.view(nl.uint16)
+    field, fraction, any_bits = compute(_fields, low, high)
+    sizes = _exponent_and_special(field, any_bits)
     head, rest = compute(mantissa, field, fraction, low, half_words[:, :, 1])
-    return [exponent, _one(_special, large, has_no_fraction), head, rest, half_words[:, :, 0]]
+    return [*sizes, head, rest, half_words[:, :, 0]]
 
 
 def _sizes(x: Float, y: Float, x_exponent: Float, y_exponent: Float) -> tuple[Float, ...]:
@@ -92,14 +101,6 @@ def _multiply(*lanes: Any) -> tuple[Float, ...]:
     small = (x1 + x_tail) * y_tail + y1 * x_tail
     small = small + y0 * _tail(x_rest - x2, x_lower) + x0 * _tail(y_rest - y2, y_lower)
     return product, error, x0 * y2, y0 * x2, small
-
-
-def _after_coarse(term: Float, count: Word) -> Float:
-    return count.small * -_COARSE + term
-
-
-def _after_fine(term: Float, count: Word) -> Float:
-    return count.small * -_FINE + term
 
 
 def _total(planes: Planes) -> Tensor:
@@ -144,15 +145,62 @@ def dot(x_words: Tensor, y_words: Tensor, box: Box, negate: bool = False) -> Pla
     x, y = _pieces(*x), _pieces(*compute(_scaled, scale, sign, *y))
     product, *terms, small = compute(_multiply, *x, *y)
 
-    coarse = on_scalar(nl.copy, product, 1 / _COARSE, 0.0, nl.int32)
-    counts = [on_scalar(nl.copy, term, 1 / _FINE, 0.0, nl.int32) for term in terms]
-    terms.append(_one(_after_coarse, product, coarse))
-    counts.append(on_scalar(nl.copy, terms[-1], 1 / _FINE, 0.0, nl.int32))
-    fine = _total(counts)
-    rests = [_one(_after_fine, *pair) for pair in zip(terms, counts, strict=True)]
-    small = _total([small, *rests])
+    coarse, rest = _on_grid(product, _COARSE)
+    counts, rests = zip(*(_on_grid(term, _FINE) for term in (*terms, rest)), strict=True)
+    fine, small = _total([*counts]), _total([small, *rests])
     sums = [box.reduced(nl.add, plane) for plane in (coarse, fine, small, special)]
     return compute(_as_wide, ceiling, *sums)
+
+
+def _top(field: Word, fraction: Word) -> Float:
+    return field.small.at_most(float(ONE)) + fraction.small
+
+
+def _terms(scale: Float, sign: Float, top: Float, upper: Small, lower: Small) -> tuple[Float, ...]:
+    factor = scale * sign
+    return top * factor, upper * 2.0**-16 * factor, lower * 2.0**-32 * factor
+
+
+def _less(grid: float, term: Float, count: Word) -> Float:
+    return count.small * -grid + term
+
+
+@functools.cache
+def _taking(grid: float) -> Any:
+    return functools.partial(_less, grid)
+
+
+def _on_grid(term: Tensor, grid: float) -> tuple[Tensor, Tensor]:
+    """Return the nearest count of `grid`, and the exact rest."""
+    count = on_scalar(nl.copy, term, 1 / grid, 0.0, nl.int32)
+    return count, _one(_taking(grid), term, count)
+
+
+def _summed(exponent: Float, coarse: Float, fine: Float, small: Float, special: Float) -> Wide:
+    middle, low = two_sum(fine * _SUM_GRIDS[1], small)
+    return _settled(exponent + 1.0, coarse * _SUM_GRIDS[0], middle, low, special)
+
+
+def total(words: Tensor, box: Box) -> Planes:
+    """Return the wide sums of a (partitions, elements, 2) tile of words."""
+    low, high, half_words = words[:, :, 0], words[:, :, 1], words.view(nl.uint16)
+    sign = on_scalar(nl.sign, high, 1.0, 0.5, nl.bfloat16)
+    field, fraction, any_bits = compute(_fields, low, high)
+    exponent, special = _exponent_and_special(field, any_bits)
+    largest = box.reduced(nl.maximum, exponent)
+    below = _one(_subtract, exponent, box.spread(largest))
+    scale = on_scalar(nl.relu, below, 2.0**23, 127 * 2.0**23, nl.int32).view(nl.float32)
+    pieces = _one(_top, field, fraction), half_words[:, :, 1], half_words[:, :, 0]
+    top, upper, lower = compute(_terms, scale, sign, *pieces)
+    special = _one(operator.mul, special, sign)
+    coarse, rest = _on_grid(top, _SUM_GRIDS[0])
+    counts, rests = zip(*(_on_grid(term, _SUM_GRIDS[1]) for term in (rest, upper)), strict=True)
+    planes = coarse, _one(_add_counts, *counts), _total([*rests, lower]), special
+    return compute(_summed, largest, *(box.reduced(nl.add, plane) for plane in planes))
+
+
+def _add_counts(a: Word, b: Word) -> Float:
+    return a.to_float() + b.to_float()
 
 
 def _measured(exponent: Float, high: Float, middle: Float, low: Float) -> tuple[Float, ...]:

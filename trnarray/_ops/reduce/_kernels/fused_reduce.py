@@ -3,7 +3,8 @@
 The first stage is the elementwise kernel's, and folds each tile where that one would store it. The
 later stages are those of `reduce.py`, and the last may put each result through a second formula.
 `reduce/partials.py` makes the table, which starts with the words that the later stages take.
-Without the formats of `terms`, the operands themselves are reduced.
+Without the formats of `terms`, the operands themselves are reduced. Where the terms are wanted
+too, the first `storing` boxes write them, and the others read them back.
 """
 
 from __future__ import annotations
@@ -78,7 +79,8 @@ def reduce(
         b0, b1, b2, b3, b4, b5, b6, b7, b8, b9, b10, b11, b12, b13, b14, b15,
         b16, b17, b18, b19, b20, b21, b22, b23, b24, b25, b26, b27, b28, b29, b30, b31,
     )  # fmt: skip
-    written, head, scratch, boxes, recipe, terms, finish, result, partials = json.loads(tiling)
+    written, head, scratch, boxes, recipe, terms, storing, *ending = json.loads(tiling)
+    finish, result, partials = ending
     buffers = with_scratch(given, scratch)
     formula = Formula(buffers, digest, *head)
     fold = last = fold_of(*recipe)
@@ -90,7 +92,7 @@ def reduce(
         length = rows * width // count
         inner = width if tiles.stored[2] == width else 1
         assert length <= (fold.first_span or fold.span)
-        if terms:
+        if terms and not storing:
             elements = formula.elements(tiles.shape, inputs_of(tiles, loaded), terms)
         else:
             elements = _operands(tiles, loaded)
@@ -103,7 +105,12 @@ def reduce(
         last.only(elements, box, out_sb)
         return [out_sb.view(DTYPES[tiles.stores[0].dtype])]
 
-    run_boxes(buffers, [views.decoded(box) for box in boxes], work)
+    def store(tiles: views.Box, loaded: Sequence[Loaded], _: Tensor | None) -> Planes:
+        return formula.elements(tiles.shape, inputs_of(tiles, loaded), terms)
+
+    boxes = [views.decoded(box) for box in boxes]
+    run_boxes(buffers, boxes[:storing], store)
+    run_boxes(buffers, boxes[storing:], work)
     formula.report()
     if partials:
         buffer, shape = partials

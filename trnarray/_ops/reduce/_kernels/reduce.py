@@ -25,6 +25,7 @@ from ...._tiles.compute import compute
 from ...._tiles.loops import Index, Tile, block, load_row, merged, sweep
 from . import extremes, sums
 from .box import Box, Fold, Planes, copy, parts_of, stored, zeros
+from .double_extremes import DoubleExtreme
 from .single_extremes import SingleExtreme
 
 _ZERO, _RESULT, _X, _Y, _FIRST, _END = range(6)  # The words of `params`, and so the streams.
@@ -51,15 +52,17 @@ def fold_of(name: str, dtype: str, result: str) -> Fold:
         wanted = name.endswith("max"), name[0] == "a"
         if dtype == "float32":
             return SingleExtreme(*wanted)
+        if dtype == "float64" and name in ("max", "min"):
+            return DoubleExtreme(name == "max")
         return extremes.Extreme(dtype, _itemsize(dtype), *wanted)
     if "int" in result:
         return sums.IntegerSum(dtype, 8 * _itemsize(result), name == "count" or dtype == "bool")
     components = 1 + result.startswith("complex")
     if dtype in ("float64", "complex128"):
-        fold: Fold = (sums.WideDot if name == "dot" else sums.WideSum)(components)
+        folds = {"dot": sums.WideDot, "sum": sums.WideSum, "scan": sums.WideScan}
     else:
-        single = {"dot": sums.SingleDot, "sum": sums.SingleSum, "scan": sums.SingleScan}
-        fold = single[name](components)
+        folds = {"dot": sums.SingleDot, "sum": sums.SingleSum, "scan": sums.SingleScan}
+    fold: Fold = folds[name](components)
     if dtype.startswith("complex") and components == 1:
         fold.room, fold.cost = fold.room // 2, fold.cost * 2
     return fold
@@ -301,14 +304,17 @@ def _scan(
         out_sb = stage.new(box, _RESULT)
         planes = [sbuf(out_sb.shape[:2], dtype) for dtype in fold.planes]
         for position in range(box.length):
+            here = [box.at(plane, position) for plane in planes]
             if is_first or position:
-                running = fold.add(running, [box.at(p, position - (not is_first)) for p in items])
-            for plane, value in zip(planes, running, strict=True):
-                copy(box.at(plane, position), value)
+                fold.add_into(here, running, [box.at(p, position - (not is_first)) for p in items])
+            else:
+                for plane, value in zip(here, running, strict=True):
+                    copy(plane, value)
+            running = here
         earlier = [_planes(fold, loaded[1], at) for at in range(terms)]
         earlier = [[box.spread(plane) for plane in term] for term in earlier]
         if is_first:
-            fold.write(fold.settled(functools.reduce(fold.add, earlier, planes)), out_sb)
+            fold.write_sum([planes, *earlier], out_sb)
         else:
             for at, term in enumerate([fold.settled(planes), *earlier]):
                 for part, plane in zip(_planes(fold, out_sb, at), term, strict=True):

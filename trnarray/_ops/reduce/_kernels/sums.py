@@ -8,6 +8,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+import nki.isa as nisa
 import nki.language as nl
 
 from ...._numbers.float32 import isfinite
@@ -17,6 +18,8 @@ from ...._tiles.basics import Tensor
 from ...._tiles.compute import compute
 from . import dot, wide
 from .box import Box, Fold, Planes, copy, parts_of
+
+_MIN_GRIDDED = 8  # From here on, NumPy too has an order of its own.
 
 
 class Sum(Fold):
@@ -34,6 +37,14 @@ class Sum(Fold):
 
     def add(self, a: Planes, b: Planes) -> Planes:
         raise NotImplementedError
+
+    def add_into(self, out: Planes, a: Planes, b: Planes) -> None:
+        for plane, total in zip(out, self.add(a, b), strict=True):
+            copy(plane, total)
+
+    def write_sum(self, terms: Sequence[Planes], out_sb: Tensor) -> None:
+        """Add partial results from the first on, and `write` them."""
+        self.write(self.settled(functools.reduce(self.add, terms)), out_sb)
 
     def settled(self, planes: Planes) -> Planes:
         """Return partial results in the form in which they are stored."""
@@ -63,6 +74,16 @@ class SingleScan(Sum):
         return parts_of(elements_sb)
 
     add = staticmethod(_add_each)
+
+    def add_into(self, out: Planes, a: Planes, b: Planes) -> None:
+        for plane, x, y in zip(out, a, b, strict=True):
+            nisa.tensor_tensor(dst=plane, data1=x, data2=y, op=nl.add, engine=nisa.engine.vector)
+
+    def write_sum(self, terms: Sequence[Planes], out_sb: Tensor) -> None:
+        if len(terms) == 1:
+            self.write(terms[0], out_sb)
+        else:
+            self.add_into(parts_of(out_sb), functools.reduce(self.add, terms[:-1]), terms[-1])
 
     def merge(self, planes: Planes, box: Box) -> Planes:
         terms = ([box.at(plane, position) for plane in planes] for position in range(box.length))
@@ -151,8 +172,8 @@ def _fours(planes: Planes) -> list[Planes]:
     return [planes[at : at + 4] for at in range(0, len(planes), 4)]
 
 
-class WideSum(Sum):
-    """float64 and complex128."""
+class WideScan(Sum):
+    """float64 and complex128, added in pairs."""
 
     span, first_span, scan_span = 64, 32, 8
 
@@ -178,10 +199,22 @@ class WideSum(Sum):
             compute(wide.to_double, *number, out=parts_of(words))
 
 
-class WideDot(WideSum):
-    """With one operand, the sum of its squared magnitudes."""
+class WideSum(WideScan):
+    """Runs are added on common grids, unless they are so short that each term should count."""
 
     first_span = dot.SPAN
+
+    def first(self, elements: Sequence[Tensor], box: Box) -> Planes:
+        if box.length < _MIN_GRIDDED:
+            return super().merge(self.read(box.masked(elements[0])), box)
+        return [plane for x in _doubles(box.masked(elements[0])) for plane in dot.total(x, box)]
+
+    def merge(self, planes: Planes, box: Box) -> Planes:
+        return [plane for number in _fours(planes) for plane in dot.merge(number, box)]
+
+
+class WideDot(WideSum):
+    """With one operand, the sum of its squared magnitudes."""
 
     def first(self, elements: Sequence[Tensor], box: Box) -> Planes:
         operands = [_doubles(box.masked(tile)) for tile in elements]
@@ -190,9 +223,6 @@ class WideDot(WideSum):
         if len(self.planes) == 4:
             return real
         return real + self.add(dot.dot(x[0], y[1], box), dot.dot(x[1], y[0], box, negate=True))
-
-    def merge(self, planes: Planes, box: Box) -> Planes:
-        return [plane for number in _fours(planes) for plane in dot.merge(number, box)]
 
 
 def _truth(sign_bits: int, *parts: Any) -> Small:
@@ -240,6 +270,7 @@ class IntegerSum(Sum):
     def __init__(self, dtype: str, bits: int, counts: bool) -> None:
         self.dtype, self.counts = dtype, counts
         self.planes = [nl.int32] * -(-bits // 16)
+        self.first_span = self.room if counts else None
 
     def read(self, elements_sb: Tensor) -> Planes:
         if self.counts:
