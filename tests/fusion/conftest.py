@@ -3,7 +3,7 @@ import pytest
 from trnarray._array.base import forget_settings
 from trnarray._fusion import blocks
 from trnarray._memory import storage
-from trnarray._schedule import placement
+from trnarray._schedule import placement, threads
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def all_wait(monkeypatch):
     monkeypatch.setattr(placement, "SMALL_ELEMENTS_ON_CPU", 0)
     monkeypatch.setattr(storage, "UNWATCHED_BYTES", 0)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 32)
-    monkeypatch.setattr(blocks, "_THREAD_BYTES", 256)
+    monkeypatch.setattr(threads, "_THREAD_BYTES", 256)
     forget_settings()
     yield
     monkeypatch.undo()

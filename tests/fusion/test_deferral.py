@@ -11,8 +11,9 @@ from faults import Faulty, in_child, installed
 from support import assert_same, device_only, resident
 
 import trnarray as xp
-from trnarray._fusion import recorder, threads, waiting
+from trnarray._fusion import recorder, waiting
 from trnarray._runtime.base import DeviceError
+from trnarray._schedule import threads
 
 A = np.random.default_rng(0).uniform(0.5, 1, (300, 256)).astype(np.float32)
 LARGE = np.random.default_rng(1).uniform(0.5, 1, (700, 512))

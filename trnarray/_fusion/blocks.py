@@ -11,8 +11,8 @@ import numpy as np
 from .._array.dtypes import DType, Values
 from .._memory.reach import unbroadcast
 from .._memory.residence import address
+from .._schedule.threads import in_parallel, threads_for
 from .chain import Chain, Shifts
-from .threads import in_parallel, thread_count
 
 Events = set[tuple[int, str]]
 """The floating-point errors that were met: the step, and NumPy's words for the kind."""
@@ -20,7 +20,6 @@ Index = tuple[Any, ...]
 
 BLOCK_BYTES = 1 << 20
 """Of the widest value. A few such blocks stay in the caches, and each repays its calls."""
-_THREAD_BYTES = 16 << 20  # Less work than moving these does not repay waking a thread.
 
 
 class _Schedule(NamedTuple):
@@ -102,11 +101,6 @@ def _rolled_block(source: Values, shifts: tuple[int, ...], index: Index) -> Valu
         to, origin = zip(*corner, strict=True)
         block[to] = source[origin]
     return block
-
-
-def threads_for(effort: int) -> int:
-    """Return the threads for work that takes as long as moving so many bytes."""
-    return min(thread_count(), effort // _THREAD_BYTES) if effort >= 2 * _THREAD_BYTES else 1
 
 
 def _overtakes(out: Values, x: Values, is_rolled: bool) -> bool:

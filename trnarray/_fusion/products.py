@@ -24,13 +24,13 @@ from .._runtime.device import CPU, lock_of
 from .._schedule import placement, routes
 from .._schedule.dispatch import apply
 from .._schedule.op import UnlistedOp
+from .._schedule.threads import in_parallel, threads_for
 from . import blocks, launches
 from .calls import ChainCall
 from .chain import Chain
 from .expression import Node, Shifted, array_of, steps_of
 from .floating_point import current_policy
 from .recorder import node_of
-from .threads import in_parallel
 
 # With factors within 2**±300 and a scalar within 2**±100, no term or sum leaves the normal range.
 _FACTOR_BITS, _SCALAR_BITS = 300, 100
@@ -45,7 +45,7 @@ def _in_blocks(
     rows, columns = shape = np.broadcast_shapes(*map(np.shape, inputs))
     whole = [np.broadcast_to(x, shape) if np.ndim(x) else x for x in inputs]
     step = max(1, blocks.BLOCK_BYTES // (columns * vector.itemsize))
-    parts = min(rows, blocks.threads_for(2 * rows * columns * vector.itemsize))
+    parts = min(rows, threads_for(2 * rows * columns * vector.itemsize))
     result, modes = np.zeros(rows if axis else (parts, columns), vector.dtype), np.geterr()
 
     def work(part: int) -> None:

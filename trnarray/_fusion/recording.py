@@ -20,12 +20,12 @@ from .._runtime.device import CPU, Device
 from .._schedule import order, placement
 from .._schedule.op import Op
 from .._schedule.outline import are_row_major
+from .._schedule.threads import is_main_thread
 from . import waiting
 from .expression import Result, Shifted, wait_in
 from .floating_point import current_policy
 from .forms import Form, cast_form, form_of
 from .recorder import Recorder, node_of
-from .threads import is_main_thread
 
 Shape = tuple[int, ...]
 

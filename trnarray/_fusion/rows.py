@@ -11,9 +11,9 @@ import numpy as np
 
 from .._array.dtypes import Values
 from .._schedule.op import Op, UnlistedOp
+from .._schedule.threads import map_cuts, threads_for
 from . import blocks
 from .chain import Chain
-from .threads import in_parallel, thread_count
 
 _CHUNK_BLOCKS = 2  # A chunk takes more Python to start than a block does.
 
@@ -26,17 +26,7 @@ def keeps_rows(shape: Sequence[int], axis: Any) -> bool:
 
 
 def _joined(reduce: Callable[[slice], Values], rows: int, step: int) -> Values:
-    cuts = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    parts, modes = min(thread_count(), len(cuts)), np.geterr()
-    results: list[Any] = [None] * len(cuts)
-
-    def work(part: int) -> None:
-        with np.errstate(**modes):
-            for at in range(len(cuts) * part // parts, len(cuts) * (part + 1) // parts):
-                results[at] = reduce(cuts[at])
-
-    in_parallel(work, parts)
-    return np.concatenate(results)
+    return np.concatenate(map_cuts(reduce, rows, step))
 
 
 def of_chain(
@@ -68,7 +58,7 @@ def on_threads(op: Op) -> Op:
         return _joined(
             lambda rows: op.host(x[rows], **params),
             len(x),
-            -(-len(x) // blocks.threads_for(2 * x.nbytes)),
+            -(-len(x) // threads_for(2 * x.nbytes)),
         )
 
     return UnlistedOp(op.name, host)

@@ -160,6 +160,8 @@ class Call:
             return self._on_host("placement is 'host'")
         if op.device is None and not self.inputs:
             return self._on_host("created on the host")
+        if mode == "auto" and op.is_elementwise and self._is_on_scalars():
+            return self._on_host("too small to repay a launch")
         state = accelerator(self.device)
         # Inside a route, a fault of the device ends the whole route.
         faults = () if context.in_route else (OutOfMemory, DeviceError)
@@ -377,6 +379,9 @@ class Call:
         return all(
             x.size <= placement.SMALL_ELEMENTS and x._storage.host_is_current for x in self.arrays
         )
+
+    def _is_on_scalars(self) -> bool:
+        return not any(x.ndim for x in self.arrays) and self._is_small()
 
     def _write_on_host(self, out: Array, write: Callable[[Any], Any]) -> Any:
         storage = out._storage

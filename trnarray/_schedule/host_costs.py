@@ -41,6 +41,12 @@ def _costs(name: str) -> dict[str, list[list[float]]] | None:
     return _refitted().get(name) or shipped.get(name)
 
 
+@functools.lru_cache(maxsize=4096)
+def _points(name: str, dtype: DType) -> list[list[float]]:
+    by_dtype = _costs(name) or {}
+    return by_dtype.get(_SIMILAR.get(dtype.name, dtype.name)) or next(iter(by_dtype.values()), [])
+
+
 def host_table() -> HostTable:
     """Return the host costs: those that ship with trnarray, or those that the user refitted."""
     return {name: costs for name in (*_shipped_lines(), *_refitted()) if (costs := _costs(name))}
@@ -48,16 +54,14 @@ def host_table() -> HostTable:
 
 def forget() -> None:
     """Read the tables again, since one has been rewritten."""
-    for cached in (_shipped_lines, _refitted, _costs):
+    for cached in (_shipped_lines, _refitted, _costs, _points):
         cached.cache_clear()
 
 
 def host_seconds(name: str, dtype: DType, work: float) -> float:
     """Return the host's time for `work` units of an operation, from the fitted table."""
-    by_dtype = _costs(name)
-    if not by_dtype:
+    if not (points := _points(name, dtype)):
         return _CALL_SECONDS + work * _UNFITTED_SECONDS_PER_UNIT
-    points = by_dtype.get(_SIMILAR.get(dtype.name, dtype.name)) or next(iter(by_dtype.values()))
     for (low, fast), (high, slow) in itertools.pairwise([[0.0, _CALL_SECONDS], *points]):
         if work <= high:
             return fast + (slow - fast) * (work - low) / (high - low)

@@ -14,11 +14,11 @@ from .._array.array import Array
 from .._array.dtypes import DType, Values
 from .._context.context import changed
 from .._functions.conversion import Shape, as_shape
-from .._fusion.threads import in_parallel, thread_count
 from .._runtime import costs
 from .._schedule import routes
 from .._schedule.dispatch import apply
 from .._schedule.op import Op, Sample, Sampler
+from .._schedule.threads import in_parallel, thread_count
 
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 _MASK = (1 << 128) - 1

@@ -9,9 +9,9 @@ from numpy.random import Philox
 
 from .._array.array import Array
 from .._array.dtypes import DType
-from .._fusion.threads import in_parallel, thread_count
 from .._runtime import costs
 from .._schedule import routes
+from .._schedule.threads import in_parallel, thread_count
 
 _LANES = 256
 _WIDTHS = (8, 128, 512)  # Blocks to a partition. The widest fills a bank of PSUM.

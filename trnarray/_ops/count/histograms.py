@@ -17,6 +17,7 @@ from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.dispatch import apply
 from ..._schedule.op import Op, Sample, Sampler, elements
+from ..._schedule.threads import map_cuts, thread_count
 from ..copy import runs
 from ..copy.operations import as_operand, cast, checked, reshaped
 from ..elementwise import fused
@@ -25,6 +26,8 @@ from .search import FLOAT64, INT32, INT64, ranks
 from .totals import MOST_BINS, patience, totals
 
 _TYPICAL_BINS = 1000
+_HOST_BLOCK = 1 << 16  # NumPy's own, so that weights add up in its order.
+_HOST_BINS = 4096  # Each block's counts are kept.
 
 
 def _extremes(x: Array, assume: tuple[int, int]) -> Values:
@@ -169,8 +172,36 @@ def _histogramdd(*operands: Any, bins: Any, range: Any, density: Any) -> tuple[A
     return counts, *(adopt(line, counts.device) for line in edges)
 
 
-def _histogram_on_host(a: Any, weights: Any, **params: Any) -> tuple[Values, Values]:
-    counts, edges = np.histogram(a, weights=weights, **params)
+def _in_blocks(a: Values, weights: Any, bins: int, range: Any) -> tuple[Values, Values] | None:
+    """Count on threads, unless NumPy has an error to give."""
+    limits = (a.min(), a.max()) if range is None else range
+    if range is None and not np.isfinite(limits).all():
+        return None
+    counts, edges = zip(
+        *map_cuts(
+            lambda cut: np.histogram(
+                a[cut], bins, limits, weights=weights if weights is None else weights[cut]
+            ),
+            a.size,
+            _HOST_BLOCK,
+        ),
+        strict=True,
+    )
+    return functools.reduce(np.add, counts), edges[0]
+
+
+def _histogram_on_host(
+    a: Any, weights: Any, *, bins: Any, range: Any, density: Any
+) -> tuple[Values, Values]:
+    is_large = np.size(a) >= 8 * _HOST_BLOCK and a.dtype.kind in "iuf" and thread_count() > 1
+    is_plain = weights is None or (
+        np.ndim(weights) and weights.dtype == FLOAT64 and weights.shape == np.shape(a)
+    )
+    if is_large and is_plain and type(bins) is int and bins <= _HOST_BINS and not density:
+        flat = None if weights is None else weights.ravel()
+        if found := _in_blocks(a.ravel(), flat, bins, range):
+            return found
+    counts, edges = np.histogram(a, bins, range, density, weights)
     return counts, edges.copy()  # They may be the caller's own, which no array here stands for.
 
 

@@ -22,18 +22,10 @@ from ..._schedule.op import Op, Sample, Sampler, broadcast_elements, elements
 from ..copy import runs
 from ..copy.operations import as_operand, cast, checked, element_of, reshaped
 from ..elementwise import fused
-from . import rows
+from . import host, rows
 from .keys import SLOT as SLOT
-from .keys import Selection, filled, moved, select
+from .keys import Selection, moved, select
 from .masks import MOST_PARTS, Marks
-
-
-def _gather_on_host(x: Values, *indices: Values, key: tuple[Any, ...]) -> Any:
-    return x[filled(key, indices)]
-
-
-def _scatter_on_host(value: Any, *indices: Values, key: tuple[Any, ...], out: Values) -> None:
-    out[filled(key, indices)] = value
 
 
 def _integers(index: Any) -> Array:
@@ -198,14 +190,14 @@ def _marks(make: Sampler, *shape: int) -> Values:
 
 GATHER = Op(
     "indexing by arrays",
-    _gather_on_host,
+    host.gather,
     _gather,
     work=selected_elements,
     sample=lambda make: ((make(), _rows(make)), {"key": (SLOT,)}),
 )
 SCATTER = Op(
     "assignment by arrays",
-    _scatter_on_host,
+    host.scatter,
     _scatter,
     work=lambda value, *indices, key, out: selected_elements(out, *indices, key=key),
     sample=_assignment,

@@ -5,8 +5,14 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
 
 _MOST = 8  # By then the memory is the limit.
+_THREAD_BYTES = 16 << 20  # Less work than moving these does not repay waking a thread.
 
 
 def is_main_thread() -> bool:
@@ -21,6 +27,11 @@ def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(_MOST, cores or 1, (limit.isdecimal() and int(limit)) or _MOST)
+
+
+def threads_for(effort: int) -> int:
+    """Return the threads for work that takes as long as moving so many bytes."""
+    return min(thread_count(), effort // _THREAD_BYTES) if effort >= 2 * _THREAD_BYTES else 1
 
 
 @functools.cache
@@ -46,3 +57,18 @@ def in_parallel(work: Callable[[int], None], parts: int) -> None:
         wait(started)
     for future in started:
         future.result()
+
+
+def map_cuts(function: Callable[[slice], T], length: int, step: int) -> list[T]:
+    """Return `function` of each run of `step` among `length`, computed on all the threads."""
+    cuts = [slice(start, min(start + step, length)) for start in range(0, length, step)]
+    parts, modes = min(thread_count(), len(cuts)), np.geterr()
+    results: list[Any] = [None] * len(cuts)
+
+    def work(part: int) -> None:
+        with np.errstate(**modes):
+            for at in range(len(cuts) * part // parts, len(cuts) * (part + 1) // parts):
+                results[at] = function(cuts[at])
+
+    in_parallel(work, parts)
+    return results
