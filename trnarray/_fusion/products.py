@@ -20,6 +20,7 @@ from .._memory.storage import Storage
 from .._ops.elementwise import fused
 from .._ops.elementwise import operations as ops
 from .._ops.matmul.operations import MATMUL
+from .._ops.reduce.checks import holds_anywhere
 from .._runtime.device import CPU, lock_of
 from .._schedule import placement, routes
 from .._schedule.dispatch import apply
@@ -99,8 +100,6 @@ _verdicts: weakref.WeakKeyDictionary[Storage, tuple[Hashable, bool]] = weakref.W
 
 
 def _is_moderate(x: Array) -> bool:
-    from .._ops.reduce.checks import holds_anywhere  # Work on `cpu` loads no kernel.
-
     storage = x._storage
     seen = routes.layout(x), x.dtype, storage.version, setting("values")
     if storage not in _verdicts or _verdicts[storage][0] != seen:

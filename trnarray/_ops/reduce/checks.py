@@ -1,5 +1,7 @@
 """A check of values, by which a device route decides whether it may go on."""
 
+from __future__ import annotations
+
 from ..._schedule import routes
 from ..elementwise import fused
 from .operations import ANY
