@@ -28,6 +28,10 @@ def fast(x, y):
         return x @ y
 
 
+def scaled(a, x):
+    return 1.5 * a @ x
+
+
 def unsplit(function):
     """On a chip a first call compiles, and would leave the operands split for the timed one."""
 
@@ -75,5 +79,10 @@ def modelled():
     name = "matrix times vector, 4096², float64"
     yield model(name, operator.matmul, [a, b[0]])
     yield model("vector times matrix, 4096², float64", operator.matmul, [b[0], a])
+    yield model("scalar times matrix times vector, 4096², float64", unsplit(scaled), [a, b[0]])
+    points = a.reshape(-1)[: 3 << 20].reshape(-1, 3)
+    yield model("matmul, 2²⁰ x 3 by 3 x 3, float64", operator.matmul, [points, points[:3]])
+    tiny = points[: 3 << 17].reshape(-1, 3, 3)
+    yield model("matmul, 2¹⁷ of 3³, float64", operator.matmul, [tiny, tiny])
     stack = a.reshape(-1, 64, 64)[:1000]
     yield model("matmul, 1000 of 64³, float64", unsplit(operator.matmul), [stack, stack])

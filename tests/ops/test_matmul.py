@@ -78,7 +78,7 @@ def test_any_view_can_be_an_operand(strict, dtype):
 
 
 @pytest.mark.parametrize(
-    ("left", "right"), [((3500, 4, 5), (3500, 5, 3)), ((3, 800_000), (800_000, 1))]
+    ("left", "right"), [((3500, 4, 9), (3500, 9, 3)), ((3, 800_000), (800_000, 1))]
 )
 def test_long_work_repeats_a_program(strict, left, right):
     rng = np.random.default_rng(4)

@@ -15,6 +15,11 @@ def unbroadcast(x: Array) -> Array:
     return routes.restride(x, lambda values: values[(*once, ...)])
 
 
+def turned(x: Array) -> Array:
+    """Return a view with each matrix transposed."""
+    return routes.restride(x, lambda values: values.mT)
+
+
 def _stacked(x: Array, batch: tuple[int, ...]) -> Array:
     return routes.restride(x, lambda values: np.broadcast_to(values, (*batch, *x.shape[-2:])))
 

@@ -13,6 +13,7 @@ from ..._schedule import routes
 from ..._schedule.op import Op, Sample, Sampler, squares
 from ..copy import fill
 from ..copy.operations import assign, cast
+from . import batches
 
 
 def _are_narrow_floats(a: DType, b: DType) -> bool:
@@ -25,18 +26,38 @@ def _result_dtype(a: DType, b: DType) -> DType:
     return np.matmul.resolve_dtypes((a, b, None))[2]
 
 
+def _by_blas(a: Values, b: Values) -> Any:
+    """NumPy calls BLAS for each matrix of a stack. With one matrix beside it, one call will do."""
+    if a.ndim > 2 >= b.ndim and a.flags.c_contiguous and a.size:
+        return np.matmul(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], *b.shape[1:])
+    if b.ndim > 2 == a.ndim and b.shape[-1] == 1 and b.flags.c_contiguous and b.size:
+        return np.matmul(b.reshape(-1, b.shape[-2]), a.T).reshape(*b.shape[:-2], len(a), 1)
+    return np.matmul(a, b)
+
+
 def _on_host(a: Values, b: Values, out: Values | None = None, normwise: bool = False) -> Any:
     if not _are_narrow_floats(a.dtype, b.dtype):
-        return np.matmul(a, b, out=out)
+        return _by_blas(a, b) if out is None else np.matmul(a, b, out=out)
     # BLAS has no 16-bit floats. Summing in float32 and rounding once is also what the chip does.
-    wide = np.matmul(a.astype(np.float32), b.astype(np.float32))
+    wide = _by_blas(a.astype(np.float32), b.astype(np.float32))
     result = wide.astype(_result_dtype(a.dtype, b.dtype))
     return result if out is None else np.copyto(out, result)
 
 
+def _in_tiles(normwise: bool, a: Array, b: Array, shape: tuple[int, ...]) -> Array:
+    from . import product, wide_product  # `cpu` never needs them.
+
+    if a.dtype in product.DTYPES:
+        return product.multiply(a, b, shape)
+    result = batches.multiplied(functools.partial(wide_product.product, normwise=normwise), a, b)
+    if result.size < math.prod(shape):  # Both operands repeat along some axis.
+        return routes.copied(routes.restride(result, lambda v: np.broadcast_to(v, shape)))
+    return result
+
+
 def on_device(a: Array, b: Array, out: Array | None = None, normwise: bool = False) -> Array:
     """`normwise` lets a float64 product go without its guard, for linalg and fft."""
-    from . import batches, product, wide_product  # `cpu` never needs them.
+    from . import short_sums  # `cpu` never needs it.
 
     dtype = _result_dtype(a.dtype, b.dtype)
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -51,13 +72,9 @@ def on_device(a: Array, b: Array, out: Array | None = None, normwise: bool = Fal
     x, y = (cast(batches.unbroadcast(each), dtype) for each in (left, right))
     if not a.size or not b.size:
         result = fill.full(0, shape=full, dtype=dtype)
-    elif dtype in product.DTYPES:
-        result = product.multiply(x, y, full)
     else:
-        wide = functools.partial(wide_product.product, normwise=normwise)
-        result = batches.multiplied(wide, x, y)
-        if result.size < math.prod(full):  # Both operands repeat along some axis.
-            result = routes.copied(routes.restride(result, lambda v: np.broadcast_to(v, full)))
+        ways = short_sums.ways(a.shape[-1], full, dtype)
+        result = routes.quickest([*ways, functools.partial(_in_tiles, normwise)], x, y, full)
     result = routes.restride(result, lambda values: values.reshape(shape))
     if out is not None:
         assign(result, out=out)

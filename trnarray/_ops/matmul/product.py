@@ -12,7 +12,7 @@ from ..._schedule.dispatch import apply
 from ..copy.operations import ASSIGN
 from . import matvec
 from . import product_tiling as tiling
-from .batches import unbroadcast
+from .batches import turned, unbroadcast
 
 DTYPES = (np.dtype(np.float32), BFLOAT16, np.dtype(np.float16), np.dtype(np.complex64))
 
@@ -52,7 +52,7 @@ def _with_vector(a: Array, b: Array, shape: tuple[int, ...]) -> Array:
 def _vector_last(a: Array, b: Array) -> list[Array]:
     if b.shape[-1] == 1:
         return [a, b]
-    return [routes.restride(x, lambda values: values.mT) for x in (b, a)]
+    return [turned(b), turned(a)]
 
 
 def multiply(a: Array, b: Array, shape: tuple[int, ...]) -> Array:

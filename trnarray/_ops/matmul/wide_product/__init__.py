@@ -17,7 +17,7 @@ from ...._context.settings import setting
 from ...._schedule import routes
 from ...._schedule.dispatch import apply
 from ...reduce.operations import SUM, VECDOT
-from ..batches import unbroadcast
+from ..batches import turned, unbroadcast
 from . import scheme, vector
 from .multiply import Product
 from .split import Operand
@@ -87,16 +87,12 @@ def _in_chunks(a: Array, b: Array, normwise: bool) -> Array:
         shape = (*values.shape[:-1], _chunk_count(a, b), -1)
         return np.reshape(values, shape, copy=False).swapaxes(-2, -3)
 
-    left, right = routes.restride(a, cut), _turned(routes.restride(_turned(b), cut))
+    left, right = routes.restride(a, cut), turned(routes.restride(turned(b), cut))
     return apply(SUM, _whole(left, right, normwise), axis=-3, keepdims=False, dtype=a.dtype)
 
 
 def _attempt(a: Array, b: Array, normwise: bool, digits: int, transposed: bool) -> None:
     _Job(a, b, normwise).attempt(digits, transposed)
-
-
-def _turned(x: Array) -> Array:
-    return routes.restride(x, lambda values: values.mT)
 
 
 class _Job:
@@ -112,7 +108,7 @@ class _Job:
         self.digits = scheme.USUAL_DIGITS + 2 * is_short - self.saving
 
     def _product(self, digits: int, transposed: bool) -> Product:
-        first, second = (_turned(self.b), self.a) if transposed else (self.a, _turned(self.b))
+        first, second = (turned(self.b), self.a) if transposed else (self.a, turned(self.b))
         left, right = Operand(first), Operand(second, copies=self.parts)
         if left.is_float:
             left_is_heavy = left.batch * left.rows <= right.batch * right.rows
@@ -122,11 +118,11 @@ class _Job:
         return Product(left, right, math.prod(self.shape[:-2]), chosen)
 
     def _is_quicker_transposed(self, digits: int) -> bool:
-        plain, turned = (
+        plain, transposed = (
             routes.seconds(_attempt, self.a, self.b, self.normwise, digits, way)
             for way in (False, True)
         )
-        return 1.1 * turned < plain
+        return 1.1 * transposed < plain
 
     def _fits(self, product: Product) -> bool:
         sizes = (
@@ -170,7 +166,7 @@ class _Job:
 
     def _untransposed(self, out: Array) -> Array:
         if min(self.shape[-2:]) > 1:
-            return routes.copied(_turned(out))
+            return routes.copied(turned(out))
         return routes.restride(out, lambda values: values.reshape(self.shape))
 
     def _in_halves(self) -> Array:

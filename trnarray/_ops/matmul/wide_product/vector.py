@@ -15,7 +15,7 @@ from ...._schedule import routes
 from ...elementwise import fused
 from ...reduce.checks import holds_anywhere
 from .._kernels.vector_shapes import NOT_FINITE, SLOTS, ZERO, Report, VectorShape
-from ..batches import unbroadcast
+from ..batches import turned, unbroadcast
 from .tiling import cover, lane_seconds
 
 _BLOCK, _MOST_BLOCKS, _MOST_CHUNKS = 128, 16, 128
@@ -104,7 +104,7 @@ def multiply(a: Array, b: Array) -> Array | None:
     """Return `a @ b`, or None for an infinity, a NaN, or terms that may be near underflow."""
     shape = (*a.shape[:-1], b.shape[-1])
     if b.shape[-1] > 1:
-        a, b = (routes.restride(x, lambda values: values.mT) for x in (b, a))
+        a, b = turned(b), turned(a)
     a, x = _readable(a, is_matrix=True), _readable(b, is_matrix=False)
     is_turned = a.strides[-1] == a.itemsize
     pitch, step = a.strides[-1 - is_turned] // 4, x.strides[-2] // 4
