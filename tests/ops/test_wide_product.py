@@ -12,6 +12,7 @@ import trnarray as xp
 from trnarray._ops.matmul import wide_product
 from trnarray._ops.matmul.operations import MATMUL
 from trnarray._ops.matmul.wide_product import split, tiling
+from trnarray._schedule import routes
 from trnarray._schedule.dispatch import apply
 
 pytestmark = pytest.mark.usefixtures("strict")
@@ -207,16 +208,30 @@ def test_any_view(view, dtype):
 
 @pytest.mark.parametrize(
     "shapes",
-    [((900, 20), (20, 1100)), ((300, 6, 5), (300, 5, 7)), ((7, 140, 9), (7, 9, 130))],
+    [
+        ((900, 20), (20, 1100)),
+        ((300, 6, 9), (300, 9, 7)),
+        ((7, 140, 9), (7, 9, 130)),
+        ((2, 8209), (8209, 1030)),
+    ],
     ids=str,
 )
-def test_many_launches_share_their_programs(shapes, monkeypatch):
+def test_many_pieces_share_their_programs(shapes, monkeypatch):
     monkeypatch.setattr(tiling, "INSTRUCTIONS", 200)
+    kernels, launch = [], routes.launch
+
+    def noted(kernel, writes, reads, *constants, **options):
+        if kernel == "wide_product.floats" and not routes.is_rehearsal():
+            kernels.append(constants[0])
+        return launch(kernel, writes, reads, *constants, **options)
+
+    monkeypatch.setattr(routes, "launch", noted)
     rng = np.random.default_rng(5)
     a, b = (whole_numbers(rng, shape, np.float64) for shape in shapes)
     with xp.profile() as p:
         got = product(a, b)
-    assert p.launches > p.programs
+    assert sum(kernels) > 1
+    assert (len(kernels) > 1) == (a.shape[-1] > 8192)  # Device loops are never nested.
     assert p.programs <= 6
     assert_same(got, a @ b)
 

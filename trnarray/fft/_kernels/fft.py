@@ -7,6 +7,7 @@ table, so they need no program of their own.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -125,17 +126,25 @@ def _matrix(
     apart, terms = 1, [[at_step, inputs]]
     if parts == 2 and not inputs % 2:
         apart, terms = inputs // 2 * at_step, [[at_step, inputs // 2], [1, 2]]
-    for (to, at), (first, count) in itertools.product(
-        corners(loops, (0, 0)), spans(length, blocks)
-    ):
-        to, at, height = to + first * to_piece, at + first * at_piece, count * inputs
-        turned_ps, turned_sb = psum((height, parts, rows)), sbuf((height, parts, rows), nl.float32)
+
+    def turned(at: int, count: int) -> Tensor:
+        shape = count * inputs, parts, rows
+        turned_ps, turned_sb = psum(shape), sbuf(shape, nl.float32)
         for part in range(parts):
             turn(turned_ps[:, part, :], within(x_sb, at + part * apart, [at_piece, count], *terms))
         evict(turned_sb, turned_ps)
+        return turned_sb
+
+    groups = (
+        (to + first * to_piece, count, turned(at + first * at_piece, count))
+        for to, at in corners(loops, (0, 0))
+        for first, count in spans(length, blocks)
+    )
+    # The next group is turned before this one is multiplied, so no matmul waits for its operand.
+    for (to, count, turned_sb), _ in itertools.pairwise(itertools.chain(groups, [None])):
         product_ps = psum((rows, count * outputs * words))
         for part in range(parts):
-            moving = matrix_sb[:height, part, : count * outputs * words]
+            moving = matrix_sb[: count * inputs, part, : count * outputs * words]
             nisa.nc_matmul(product_ps, turned_sb[:, part, :], moving, accumulate=part > 0)
         evict(within(y_sb, to, [to_piece, count], [to_step, outputs], [1, words]), product_ps)
     return y_sb
@@ -211,7 +220,7 @@ def transform(
 ) -> Tensor:
     """Transform every line of `boxes`."""
     out, data, table = (buffer.view(nl.float32) for buffer in (dst, src, table))
-    matrices = {step[1]: load_matrix(table, *step[1]) for step in steps if step[0] == "matrix"}
+    matrices = functools.cache(functools.partial(load_matrix, table))  # After the first lines.
     stages = [at for at, step in enumerate(steps) if step[0] == "matrix"]
 
     def phases(lines: Lines) -> Iterator[None]:
@@ -227,7 +236,7 @@ def transform(
             elif name == "start":
                 down_sb = _lift(x_sb)
             elif name == "matrix":
-                x_sb = _matrix(x_sb, down_sb, matrices[arguments[0]], *arguments[1:])
+                x_sb = _matrix(x_sb, down_sb, matrices(*arguments[0]), *arguments[1:])
             elif name == "multiply":
                 _multiply(x_sb, lines, table, *arguments)
             elif name == "butterfly":

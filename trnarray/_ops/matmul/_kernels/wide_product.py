@@ -2,20 +2,21 @@
 
 A block of work is several items of one shape: row tiles of a matrix, or small matrices of a
 stack. Narrow items lie side by side in a PSUM bank, as a group, so that the instructions which
-follow the products stay long. `bases` holds the run-time offsets of the result, the two operands'
-first rows, and the guard's margins. `_ops/wide_product/` chooses all the constants.
+follow the products stay long. A launch repeats its work for so many `pieces`. For each, `bases`
+holds the run-time offsets of the result, the two operands' first rows, and the guard's margins.
+`wide_product/` chooses all the constants.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import nki
 import nki.isa as nisa
 import nki.language as nl
 
-from ...._tiles.basics import BANK, PARTITIONS, Tensor, load_word, psum, sbuf, spans, window
+from ...._tiles.basics import BANK, PARTITIONS, Tensor, psum, sbuf, spans, window
 from ...._tiles.launches import ProductShape, plane_steps
 from . import wide_pack
 from .wide_steps import (
@@ -239,6 +240,23 @@ def _margin(group: _Group, least: Tensor, floor: float, slope: float, parts: int
     return folded(plus(wide_pack.not_finite(least), -(2.0**30), margin), nl.minimum)
 
 
+def _for_each_piece(out: Tensor, bases: Tensor, pieces: int, body: Callable[..., None]) -> None:
+    """Call `body` with the four offsets of each piece, in a device loop if there are several."""
+
+    def trip(index: Any) -> None:
+        row_sb = sbuf((1, 4), nl.int32)
+        shift = {} if index is None else {"scalar_offset": index, "indirect_dim": 0}
+        nisa.dma_copy(dst=row_sb, src=bases.ap([[4, 1], [1, 4]], 0, **shift))
+        body(*(row_sb[:, at : at + 1] for at in range(4)))
+        if index is not None:  # The last piece overlaps what the other core may be writing.
+            nisa.core_barrier(data=out, cores=(0, 1))
+
+    if pieces > 1:
+        nl.fori_loop(0, 4 * pieces, trip, step=4)
+    else:
+        trip(None)
+
+
 @nki.jit
 def floats(
     out: Tensor,
@@ -248,6 +266,7 @@ def floats(
     right: Tensor,
     right_scales: Tensor,
     bases: Tensor,
+    pieces: int,
     shape: tuple[Any, ...],
     exact: Exact,
     tail: Pairs,
@@ -255,55 +274,69 @@ def floats(
 ) -> tuple[Tensor, Tensor]:
     """Write float64 products, and 128 `margins` for each core, which are 0 without a `guard`."""
     s, digits = ProductShape(*shape), len(exact)
-    out_sb, left_sb, right_sb = (load_word(bases, at) for at in range(3))
     rough = {"tail": tail}
     if guard:
         rough["size"] = ((s.left_planes - 1, s.right_planes - 1),)
-    worst_sb = filled((PARTITIONS, 1), 0.0)
-    slot, column = nl.program_id(0) * PARTITIONS, [[1, PARTITIONS], [1, 1]]
-    report = window(margins.view(nl.float32), load_word(bases, 3), slot, column)
     levels, bound = range(1 - digits, 3), s.blocks * PARTITIONS * 128.0**2
 
-    def finish(group: _Group) -> Iterator[None]:
-        number, height, width, starts, steps = items = group.items
-        rows = _scales(left_scales, left_sb, starts[0], [[1, height], [steps[0], number]])
-        pattern = [[0, height], [steps[1], number], [1, width]]
-        columns = _scales(right_scales, right_sb, starts[1], pattern)
-        least = wide_pack.least_exponent(rows, columns)
-        if guard:
-            worst = worst_sb[:height, :]
-            pair(worst, nl.minimum, _margin(group, least, *guard), worst)
-        yield
-        unit = 256.0**-digits / _TAIL_GAIN
-        words_sb = yield from wide_pack.floats(
-            group.levels, group.rough["tail"], unit, bound, least
-        )
-        _store(out, out_sb, s, items, 2, words_sb)
+    def piece(out_sb: Tensor, left_sb: Tensor, right_sb: Tensor, report_sb: Tensor) -> None:
+        worst_sb = filled((PARTITIONS, 1), 0.0)
+        slot, column = nl.program_id(0) * PARTITIONS, [[1, PARTITIONS], [1, 1]]
+        report = window(margins.view(nl.float32), report_sb, slot, column)
 
-    backlog = Backlog()
-    for work in in_step(list(_work(s)), s.blocks, _STRETCH):
-        for group in _sums(
-            left, right, (left_sb, right_sb), s, work, levels, exact, rough, backlog
-        ):
-            backlog.add(finish(group))
-    backlog.advance()
-    nisa.dma_copy(dst=report, src=worst_sb)
+        def finish(group: _Group) -> Iterator[None]:
+            number, height, width, starts, steps = items = group.items
+            rows = _scales(left_scales, left_sb, starts[0], [[1, height], [steps[0], number]])
+            pattern = [[0, height], [steps[1], number], [1, width]]
+            columns = _scales(right_scales, right_sb, starts[1], pattern)
+            least = wide_pack.least_exponent(rows, columns)
+            if guard:
+                worst = worst_sb[:height, :]
+                pair(worst, nl.minimum, _margin(group, least, *guard), worst)
+            yield
+            unit = 256.0**-digits / _TAIL_GAIN
+            words_sb = yield from wide_pack.floats(
+                group.levels, group.rough["tail"], unit, bound, least
+            )
+            _store(out, out_sb, s, items, 2, words_sb)
+
+        backlog = Backlog()
+        for work in in_step(list(_work(s)), s.blocks, _STRETCH):
+            for group in _sums(
+                left, right, (left_sb, right_sb), s, work, levels, exact, rough, backlog
+            ):
+                backlog.add(finish(group))
+        backlog.advance()
+        nisa.dma_copy(dst=report, src=worst_sb)
+
+    _for_each_piece(out, bases, pieces, piece)
     return out, margins
 
 
 @nki.jit
 def integers(
-    out: Tensor, left: Tensor, right: Tensor, bases: Tensor, shape: tuple[Any, ...], exact: Exact
+    out: Tensor,
+    left: Tensor,
+    right: Tensor,
+    bases: Tensor,
+    pieces: int,
+    shape: tuple[Any, ...],
+    exact: Exact,
 ) -> Tensor:
     """Write products modulo 256 ** len(exact). With no exact sums, the operands are bool."""
     s = ProductShape(*shape)
-    out_sb, *at = (load_word(bases, position) for position in range(3))
     rough: dict[str, Pairs] = {} if exact else {"any": ((0, 0),)}
-    for work in in_step(list(_work(s)), s.blocks, _STRETCH):
-        for group in _sums(left, right, at, s, work, range(len(exact)), exact, rough, Backlog()):
-            if exact:
-                bytes_sb = wide_pack.integers(group.levels)
-            else:
-                bytes_sb = step(group.rough["any"], nl.greater, 0.0, into=nl.uint8)
-            _store(out.view(nl.uint8), out_sb, s, group.items, max(1, len(exact)), bytes_sb)
+
+    def piece(out_sb: Tensor, *at: Tensor) -> None:
+        for work in in_step(list(_work(s)), s.blocks, _STRETCH):
+            for group in _sums(
+                left, right, at[:2], s, work, range(len(exact)), exact, rough, Backlog()
+            ):
+                if exact:
+                    bytes_sb = wide_pack.integers(group.levels)
+                else:
+                    bytes_sb = step(group.rough["any"], nl.greater, 0.0, into=nl.uint8)
+                _store(out.view(nl.uint8), out_sb, s, group.items, max(1, len(exact)), bytes_sb)
+
+    _for_each_piece(out, bases, pieces, piece)
     return out

@@ -16,7 +16,8 @@ has covered, and each strip's offset in the matrix and in `sums`.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import nki
@@ -44,7 +45,8 @@ from .wide_steps import filled, folded, fused, mapped, pair, part, plus, step
 _DIGITS, _PLANES = 10, 6
 _EXACT = _DIGITS * _PLANES
 _MARGIN = _EXACT - _DIGITS  # Zeros on each side of the digits, which give each plane its own sums.
-_GROUP = 2048  # Elements of a partition in one instruction.
+_GROUP = {False: 2048, True: 1024}
+"""Elements of a partition in one instruction. Shorter ones interleave better with transposes."""
 _ONE = float(1 << 23)  # One step of a float32's exponent field.
 _TENSOR, _SCALAR = nisa.engine.tensor, nisa.engine.scalar
 
@@ -90,14 +92,14 @@ class _Pass:
         nisa.dma_copy(dst=row_sb, src=self.table.ap([[0, PARTITIONS], [1, count]], first, **shift))
         bases = [row_sb[:1, at : at + 1] for at in range(count)]
         self._cut_vector(bases[0], row_sb[:, 1:2])
-        pending = None
+        pending: Iterator[None] = iter(())
         for at in range(2, count, 2):
-            following = self._prepared(self._load(bases[at]), bases[at + 1])
-            if pending:
-                pending()
+            raw_sb = self._load(bases[at])
+            next(pending, None)  # Vector has this to do while the Scalar Engine moves the strip.
+            following = self._prepared(raw_sb, bases[at + 1])
+            deque(pending, 0)
             pending = following
-        assert pending
-        pending()
+        deque(pending, 0)
 
     def note(self, greatest_sb: Tensor, values_sb: Tensor) -> None:
         """Raise an item of the report to the greatest of these values."""
@@ -187,15 +189,15 @@ class _Pass:
             nisa.nc_transpose(dst=back_ps[:, tile, :], data=spread_sb[:, tile, :], engine=_TENSOR)
         return mapped(back_ps).reshape((PARTITIONS, 1, s.width))
 
-    def _prepared(self, raw_sb: Tensor, base_sb: Tensor) -> Callable[[], None]:
+    def _prepared(self, raw_sb: Tensor, base_sb: Tensor) -> Iterator[None]:
         """Find the scale of a strip's chunk, and return the rest of the work on it."""
         s, exponents_sb = self.shape, self._exponents(raw_sb)
         slots_sb = sbuf((s.height, s.tiles, SLOTS), nl.float32)
         largest_sb = self._largest(exponents_sb, slots_sb[:, :, -1])
 
-        def multiply() -> None:
+        def multiply() -> Iterator[None]:
             sums = psum((_EXACT, s.width)), psum((1, s.width))
-            for first, count in spans(s.blocks, max(1, _GROUP // s.width)):
+            for first, count in spans(s.blocks, max(1, _GROUP[s.is_turned] // s.width)):
                 own_sb, offset_sb = (
                     exponents_sb[:, first : first + count, :],
                     largest_sb.broadcast(1, count),
@@ -204,9 +206,10 @@ class _Pass:
                 words_sb = raw_sb.reshape((PARTITIONS, s.blocks * s.width, 2))
                 words_sb = words_sb[:, first * s.width : (first + count) * s.width, :]
                 self._add_products(sums, first, *_planes(words_sb, scale_sb.view(nl.bfloat16)))
+                yield
             self._store(sums, slots_sb, base_sb)
 
-        return multiply
+        return multiply()
 
     def _add_products(
         self, sums: Sequence[Tensor], first: int, planes: Sequence[Tensor], tails: Sequence[Tensor]

@@ -18,7 +18,7 @@ _BANK = 512
 _LOAD_BYTES = 64 << 10  # Of each partition of SBUF; a second load runs beside the products.
 _UNROLLED_BLOCKS = 64
 _LOADING = 0.7  # The share of the memory's rate that runs of a few hundred rows reach.
-_MARGINS = 2 * 128  # What the guard writes in each launch.
+_MARGINS = 2 * 128  # What the guard writes for each piece.
 
 
 def _blocks_of_work(rows: int, items: int) -> int:
@@ -73,7 +73,7 @@ class Product:
 
         others = 1.6 * self._lane_instructions(blocks, per_load, is_short)
         per_block = items * matmuls + math.ceil(items / per_bank) * others + 2 * blocks
-        most = 2 * max(1, int(tiling.INSTRUCTIONS / per_block))  # Blocks of work in one launch.
+        most = 2 * max(1, int(tiling.INSTRUCTIONS / per_block))  # Blocks of work in one piece.
         per_strip = _blocks_of_work(rows, items)
         if is_stacked:
             extents = pieces(batch, most * items, items), rows, columns
@@ -104,7 +104,7 @@ class Product:
         )
 
     def _seconds(self) -> float:
-        """Estimate one launch."""
+        """Estimate one piece."""
         s, scheme = self.shape, self.scheme
         height, width = min(s.rows, BLOCK), min(s.columns, _BANK)
         work = s.batch * math.ceil(s.columns / _BANK) * _blocks_of_work(s.rows, s.items)
@@ -123,34 +123,32 @@ class Product:
         loads = max(loads, 2 * s.blocks * costs.DMA_ISSUE_SECONDS)
         last = lane_seconds(self._lane_instructions(0, 1, True), per_bank * width)
         each = rounds * max(tensor, vector, loads) + last * (vector < tensor) + loads / s.blocks
-        return each + 1.5 * costs.KERNEL_SECONDS
+        return each + 0.7 * costs.KERNEL_SECONDS
 
     def run(self, out: Array, guard: tuple[float, float, int] | None = None) -> Array:
         """Fill the row-major `out`. Return the guard's margins, of which the least counts."""
         s, scheme = self.shape, self.scheme
         left, right = self.left.split(scheme.left), self.right.split(scheme.right)
-        (_, rows, columns), seconds = self.sizes, self._seconds()
-        margins = routes.empty((len(self.corners) * _MARGINS,), np.float32)
-        for position, (matrix, row, column) in enumerate(self.corners):
-            row_of_left = row + (0 if self.left.is_shared else matrix * rows)
-            row_of_right = column + (0 if self.right.is_shared else matrix * columns)
-            element = (matrix * rows + row) * columns + column
-            starts = [
-                element * (2 if scheme.tail else out.dtype.itemsize),
-                row_of_left,
-                row_of_right,
-                position * _MARGINS,
-            ]
-            bases = routes.constant(np.array(starts, np.int32))
+        (_, rows, columns), count = self.sizes, len(self.corners)
+        matrix, row, column = np.transpose(self.corners)
+        starts = [
+            ((matrix * rows + row) * columns + column) * (2 if scheme.tail else out.itemsize),
+            row + (0 if self.left.is_shared else matrix * rows),
+            column + (0 if self.right.is_shared else matrix * columns),
+            np.arange(count) * _MARGINS,
+        ]
+        table = np.stack(starts, axis=1).astype(np.int32)
+        margins = routes.empty((count * _MARGINS,), np.float32)
+        # Long sums have a device loop of their own, and the compiler fails on nested ones.
+        together = count if s.blocks <= _UNROLLED_BLOCKS else 1
+        constants = together, tuple(s), scheme.exact
+        seconds = costs.KERNEL_SECONDS + together * self._seconds()
+        for bases in map(routes.constant, table.reshape(count // together, -1)):
             if left.scales is None or right.scales is None:
                 planes = left.planes, right.planes, bases
-                routes.launch(
-                    "wide_product.integers", [out], planes, tuple(s), scheme.exact, seconds=seconds
-                )
+                routes.launch("wide_product.integers", [out], planes, *constants, seconds=seconds)
             else:
                 reads = left.planes, left.scales, right.planes, right.scales, bases
-                constants = tuple(s), scheme.exact, scheme.tail, guard
-                routes.launch(
-                    "wide_product.floats", [out, margins], reads, *constants, seconds=seconds
-                )
+                more = *constants, scheme.tail, guard
+                routes.launch("wide_product.floats", [out, margins], reads, *more, seconds=seconds)
         return margins

@@ -31,7 +31,7 @@ class _Plan(NamedTuple):
 
 def _seconds(s: VectorShape) -> float:
     """The Vector Engine is the bound, at about 12 instructions for each element."""
-    strip = lane_seconds(12.4, s.blocks * s.width) + 3e-6
+    strip = lane_seconds(12.4, s.blocks * s.width) + 1e-6
     strip = max(strip, s.blocks * (10 + 14 * max(64, s.width)) / costs.TENSOR_HZ + 8e-6)
     tiles = math.ceil(s.results / (2 * _BLOCK * s.fold))
     last = lane_seconds(18, s.fold * s.chunks * SLOTS) + 35e-6
