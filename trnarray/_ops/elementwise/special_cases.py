@@ -57,7 +57,7 @@ def _complex_ufunc(
     ufunc: np.ufunc, is_special: Callable[[Values], Values], answer: Callable[[Values], Values]
 ) -> Callable[..., Any]:
     def host(x: Any, **options: Any) -> Any:
-        if not np.iscomplexobj(x):
+        if not (x.dtype.kind == "c" if hasattr(x, "dtype") else np.iscomplexobj(x)):
             return ufunc(x, **options)
         return _mended(ufunc, (x,), options, np.asarray(is_special(x)), answer)
 
