@@ -43,7 +43,8 @@ def conj(z: Complex) -> Complex:
 
 def square(z: Complex) -> Complex:
     x, y = z
-    return Complex((x - y) * (x + y), x * y + x * y)
+    product = x * y
+    return Complex((x - y) * (x + y), product + product)
 
 
 def is_zero(z: Complex) -> Flag:

@@ -26,9 +26,22 @@ MAX_EXPONENT = 1023
 class Double(Lazy):
     """A float64, made from its two words, which iterating gives back. `+ - * /` round correctly."""
 
-    def __init__(self, low: Word | None = None, high: Word | None = None, **makers: Any) -> None:
-        """`makers` say how to record some of the forms. The others follow from those."""
+    value: float | None = None
+    """That of a constant."""
+
+    def __init__(
+        self,
+        low: Word | None = None,
+        high: Word | None = None,
+        is_normal: bool = False,
+        **makers: Any,
+    ) -> None:
+        """`makers` say how to record some of the forms. The others follow from those.
+
+        If the number `is_normal`, that is its cheapest form, and its mantissa is not below 1.
+        """
         self._makers: dict[str, Callable[[], Any]] = makers
+        self.is_normal = is_normal
         if low is not None and high is not None:
             self._makers["words"] = lambda: Long(low.word, high.word)
         self.is_packed = "words" in self._makers
@@ -36,7 +49,10 @@ class Double(Lazy):
     @classmethod
     def of(cls, value: float) -> Double:
         """Return a constant."""
-        return cls(*map(Word.of, struct.unpack("<ii", struct.pack("<d", value))))
+        low, high = map(Word.of, struct.unpack("<ii", struct.pack("<d", value)))
+        number = cls(low, high)
+        number.value = float(value)
+        return number
 
     @classmethod
     def from_parts(cls, parts: Parts) -> Double:
@@ -46,7 +62,7 @@ class Double(Lazy):
     def from_sum(cls, total: Sum, may_be_subnormal: bool = True) -> Double:
         normal = functools.cache(lambda: total.rounded(normal=True))
         parts = functools.partial(total.rounded, normal=False) if may_be_subnormal else normal
-        return cls(parts=parts, normal=normal)
+        return cls(is_normal=True, parts=parts, normal=normal)
 
     @classmethod
     def from_quick(cls, value: Quick) -> Double:
@@ -69,9 +85,14 @@ class Double(Lazy):
         return self._form("normal", lambda: unpacked.normalised(self.parts))
 
     @property
+    def either(self) -> Parts:
+        """`normal` or `parts`, whichever is cheaper."""
+        return self.normal if self.is_normal else self.parts
+
+    @property
     def kind(self) -> Float:
         """That of `unpacked.Parts`, from a form that is in use if there is one."""
-        return (self.normal if "normal" in vars(self) else self.parts).kind
+        return (self.normal if "normal" in vars(self) else self.either).kind
 
     @property
     def is_only_packed(self) -> bool:
@@ -165,7 +186,8 @@ def _each_form(numbers: list[Double], change: Callable[..., Any]) -> Double:
     def maker(name: str) -> Any:
         return lambda: change(*(getattr(x, name) for x in numbers))
 
-    return Double(**{name: maker(name) for name in names})
+    makers: dict[str, Any] = {name: maker(name) for name in names}
+    return Double(is_normal=all(x.is_normal for x in numbers), **makers)
 
 
 def _double(x: Double | float) -> Double:
@@ -193,9 +215,16 @@ def isinf(x: Double) -> Flag:
     return float32.isinf(x.kind)
 
 
+def _fields(x: Double) -> list[Float]:
+    """Return the bits of |x| in four floats: for each word, its last byte after the others."""
+    words = (x.high & (SIGN - 256), x.high & 255, x.low & -256, x.low & 255)
+    return [word.to_float(signed=False) for word in words]
+
+
 def isnan(x: Double) -> Flag:
     if x.is_only_packed:
-        return ((x.high << 12 | x.low).small != 0) & (x.biased == 2047)
+        top, next_byte, *_ = _fields(x)
+        return (top - float(2047 << 20) + next_byte) * 2.0**33 + x.low.to_float(signed=False) > 0
     return x.kind.bits.bit(22)
 
 
@@ -218,18 +247,46 @@ def unpack(x: Double) -> tuple[Long, Small]:
 
 
 def add(a: Double, b: Double) -> Double:
+    if a is b:
+        return _shifted(a, 1, None)
     if precision.is_fast():
         return Double.from_quick(quick.add(a.quick, b.quick))
-    return Double.from_sum(unpacked.add(a.parts, b.parts))
+    return Double.from_sum(unpacked.add(a.either, b.either))
+
+
+def places_of(value: float | None) -> int | None:
+    """Return k if |value| is 2**k, and a product with it has a short way."""
+    fraction, power = math.frexp(value or 0.0)
+    return power - 1 if abs(fraction) == 0.5 and abs(power - 1) <= unpacked.MAX_PLACES else None
+
+
+def _shifted(x: Double, places: int, sign: float | None) -> Double:
+    """Return x * 2**places, negated if `sign` is negative."""
+    x = -x if sign and sign < 0 else x
+    if not places:
+        return x
+    if precision.is_fast():
+        return Double.from_quick(x.quick.shifted(places))
+    if places < 0:
+        return Double.from_parts(unpacked.halved(x.either, -places))
+    if not x.is_normal:
+        return Double.from_sum(Sum(*x.parts.limbs(), x.parts.power + places, x.parts.kind))
+    form = unpacked.doubled(x.normal, places)
+    return Double(is_normal=True, normal=lambda: form, parts=lambda: unpacked.denormalised(form))
 
 
 def multiply(a: Double, b: Double) -> Double:
+    for x, factor in ((a, b.value), (b, a.value)):
+        if (places := places_of(factor)) is not None:
+            return _shifted(x, places, factor)
     if precision.is_fast():
         return Double.from_quick(quick.multiply(a.quick, b.quick))
     return Double.from_parts(unpacked.multiply(a.normal, b.normal))
 
 
 def divide(a: Double, b: Double) -> Double:
+    if (places := places_of(b.value)) is not None:
+        return _shifted(a, -places, b.value)
     if precision.is_fast():
         return Double.from_quick(quick.divide(a.quick, b.quick))
     return Double.from_parts(unpacked.divide(a.normal, b.normal))
@@ -252,31 +309,39 @@ def scaled(x: Double, power: Small) -> Double:
     return Double.from_parts(unpacked.rounded(form.mantissa(), 1.0, form.power + power, special))
 
 
+def _order(a: Double, b: Double) -> tuple[Float, Flag, Flag | None]:
+    """Return a float with the sign of a - b, where that is NaN, and where it is inf - inf."""
+    if a.is_only_packed and b.is_only_packed:
+        left, right = ([field * x.high.unit() for field in _fields(x)] for x in (a, b))
+        return integers.order_of_fields(left, right), isnan(a) | isnan(b), None
+    if a.value == 0 or b.value == 0:
+        x, sign = (a, 1.0) if b.value == 0 else (b, -1.0)
+        return x.kind * sign, isnan(x), None
+    same_infinity = (a.kind.bits ^ b.kind.bits).is_zero() & float32.isinf(b.kind)
+    return *unpacked.order(a.parts, b.parts), same_infinity
+
+
 def less(a: Double, b: Double) -> Flag:
-    gap, undefined = unpacked.order(a.parts, b.parts)
+    gap, undefined, _ = _order(a, b)
     return (gap < 0) > undefined
 
 
-def _same_infinity(a: Double, b: Double) -> Flag:
-    return (a.kind.bits ^ b.kind.bits).is_zero() & float32.isinf(b.kind)
-
-
 def less_equal(a: Double, b: Double) -> Flag:
-    gap, undefined = unpacked.order(a.parts, b.parts)
-    return ((gap <= 0) > undefined) | _same_infinity(a, b)
+    gap, undefined, same = _order(a, b)
+    return (gap <= 0) > undefined if same is None else ((gap <= 0) > undefined) | same
 
 
 def equal(a: Double, b: Double) -> Flag:
-    gap, undefined = unpacked.order(a.parts, b.parts)
-    return ((gap == 0) > undefined) | _same_infinity(a, b)
+    gap, undefined, same = _order(a, b)
+    return (gap == 0) > undefined if same is None else ((gap == 0) > undefined) | same
 
 
 def maximum(a: Double, b: Double) -> Double:
-    return select(less(b, a) | a.kind.bits.bit(22), a, b)
+    return select(less(b, a) | isnan(a), a, b)
 
 
 def minimum(a: Double, b: Double) -> Double:
-    return select(less(a, b) | a.kind.bits.bit(22), a, b)
+    return select(less(a, b) | isnan(a), a, b)
 
 
 def sign(x: Double) -> Double:
@@ -336,7 +401,7 @@ def from_float32(x: Float) -> Double:
         limbs = high.units(GRIDS[0]), rest.units(GRIDS[1]), Small.of(0)
         return Parts(*limbs, ~zero * (power + BIAS), kind)
 
-    return Double(words=words, parts=parts, normal=parts)
+    return Double(is_normal=True, words=words, parts=parts, normal=parts)
 
 
 def from_flag(x: Flag) -> Double:

@@ -16,11 +16,11 @@ _SERIALS = itertools.count()
 class Node:
     """One operation on lanes and constants. It is `uniform` if it is the same along a row."""
 
-    __slots__ = ("args", "dtype", "op", "serial", "uniform")
+    __slots__ = ("args", "dtype", "is_moderate", "op", "serial", "uniform")
 
     def __init__(self, op: str, dtype: str, *args: Any) -> None:
         self.op, self.dtype, self.args = op, dtype, args
-        self.serial = next(_SERIALS)
+        self.serial, self.is_moderate = next(_SERIALS), False
         self.uniform: bool = all(x.node.uniform for x in args if isinstance(x, Lane))
 
 
@@ -47,6 +47,13 @@ def argument(position: int, dtype: str, uniform: bool = False) -> Lane:
     if "float" in dtype:
         return Float(node) if dtype == "float32" else Float(Node("widen", "float32", Lane(node)))
     return Word(node, "int32") if "32" in dtype else Small(Node("widen", "int32", Lane(node)))
+
+
+def moderate(x: T) -> T:
+    """Return `x`, with the promise that it does not matter whether a subnormal becomes 0 in it."""
+    if isinstance(x, Lane):
+        x.node.is_moderate = True
+    return x
 
 
 def _immediate(x: Any) -> Any:
@@ -249,6 +256,10 @@ class Word(Lane):
         """Return whether no bit is set."""
         return self.small == 0
 
+    def unit(self) -> Small:
+        """Return -1 where the top bit is set, and 1 elsewhere."""
+        return Small(Node("sign", "int32", _narrow(self.small), 0.5))
+
     def to_float(self, signed: bool = True) -> Float:
         """Return the nearest float32."""
         return Float(Node("widen", "float32", Lane(self.node, "int32" if signed else "uint32")))
@@ -288,6 +299,21 @@ class Small(_Number, Word):
 
     def __abs__(self) -> Small:
         return self.at_least(-self)
+
+    def __sub__(self, other: Any) -> Any:
+        # The Scalar Engine can add a column, but not subtract one.
+        is_column = isinstance(other, Small) and other.node.uniform and not self.node.uniform
+        if is_column and isinstance(_immediate(other), Lane):
+            return self + -other
+        return super().__sub__(other)
+
+    def size(self) -> Small:
+        """Return |x| from the Scalar Engine, whose error cannot show below 2**22."""
+        return Small(Node("abs", "int32", _narrow(self), 0.0))
+
+    def beyond(self, limit: int) -> Small:
+        """Return -1 where x > `limit`, and 0 elsewhere. The Scalar Engine can do that."""
+        return _cast(self * 2.0**32 - limit * 2.0**32, "uint32")
 
 
 class Flag(Small):

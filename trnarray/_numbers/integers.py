@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .graph import SIGN, Flag, Float, Small, Word, select
+from .graph import Flag, Float, Small, Word, moderate, select
 
 
 class Long(NamedTuple):
@@ -94,18 +95,24 @@ def sign_mask(x: Word) -> Word:
     return (-(x.small < 0)).word
 
 
+def order_of_fields(a: Sequence[Float], b: Sequence[Float]) -> Float:
+    """Return a float with the sign of a - b, which is zero only if they are equal.
+
+    Each number has two fields for each word, from the top down. The two sum to the word.
+    """
+    words = [moderate(a[at] - b[at] + a[at + 1] - b[at + 1]) for at in range(0, len(a), 2)]
+    return words[0] if len(words) == 1 else words[0] * 2.0**34 + words[1]
+
+
 def order(a: Word | Long, b: Word | Long, signed: bool) -> Float:
     """Return a float with the sign of `a - b`, which is zero only if they are equal."""
-    total = None
-    for at, pair in enumerate(
-        zip(*(x[::-1] if isinstance(x, Long) else [x] for x in (a, b)), strict=True)
-    ):
-        x, y = (word.word ^ SIGN for word in pair) if signed and not at else pair
-        for start in (16, 0):
-            difference = x.field(start, 16) - y.field(start, 16)
-            total = difference if total is None else total * 2.0**17 + difference
-    assert isinstance(total, Float)
-    return total
+
+    def fields(x: Word | Long) -> list[Float]:
+        words = enumerate(x[::-1] if isinstance(x, Long) else [x])
+        pairs = (((w & -256).to_float(signed and not at), (w & 255).to_float()) for at, w in words)
+        return [field for pair in pairs for field in pair]
+
+    return order_of_fields(fields(a), fields(b))
 
 
 def _count(count: Word | Long, bits: int) -> tuple[Small, Flag]:

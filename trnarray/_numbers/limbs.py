@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from .graph import Lane, Small
+from .graph import Lane, Small, moderate
 
 CAPACITY = 2.0**24
 """A float32 holds every multiple of a grid up to so many times the grid."""
@@ -59,7 +59,8 @@ class Limb(NamedTuple):
     def _over(self, unit: float) -> Any:
         ratio = self.scale / unit
         factor = self.factor if ratio == 1 else self.factor * ratio
-        return self.lane * factor if isinstance(factor, Lane) or factor != 1 else self.lane
+        is_needed = isinstance(factor, Lane) or factor != 1
+        return moderate(self.lane * factor) if is_needed else self.lane
 
     @property
     def unit(self) -> float:
@@ -106,7 +107,7 @@ class Limb(NamedTuple):
             lane = kept._over(unit) - moved.lane
         else:
             lane = moved._over(unit) + kept._over(unit)
-        return Limb(lane, unit, min(self.grid, other.grid), self.bound + other.bound)
+        return Limb(moderate(lane), unit, min(self.grid, other.grid), self.bound + other.bound)
 
     def __sub__(self, other: Limb) -> Limb:
         return -other + self

@@ -21,7 +21,9 @@ Ref = tuple[int, str]
 _CYCLES = {"reciprocal": 8.0, "rsqrt": 3.3, "word_add": 5.3, "word_multiply": 5.3}
 _WAIT = 0.3  # For a step of the Scalar Engine, on average, when the next one needs its result.
 _WORDS = ("int32", "uint32")
-_OWN_KINDS = frozenset(["constant", "convert", "widen", "select", *_CYCLES])
+ACTIVATIONS = ("abs", "sign")
+"""Functions of the Scalar Engine. Their second operand is a constant that is added first."""
+_OWN_KINDS = frozenset(["constant", "convert", "widen", "select", *ACTIVATIONS, *_CYCLES])
 
 
 class Step(NamedTuple):
@@ -33,6 +35,7 @@ class Step(NamedTuple):
     operands: tuple[Any, ...]
     stages: tuple[tuple[str, bool], ...] = ()
     casts: bool = False  # Whether writing the result rounds it, so that nothing can follow.
+    is_moderate: bool = False  # Whether `graph.moderate` holds for every stage.
 
 
 class Program(NamedTuple):
@@ -74,11 +77,11 @@ def _instruction(node: Node, slot: int, operands: tuple[Any, ...], uniform: set[
         return x[0] in uniform and (node.op in BIT_OPERATORS or x[1] == "float32")
 
     a, b = operands
-    if isinstance(a, tuple) and is_scalar(b):
-        return Step("scalar", slot, node.dtype, (a, b), ((node.op, False),))
-    if is_scalar(a):
-        return Step("scalar", slot, node.dtype, (b, a), ((node.op, True),))
-    return Step("tensor", slot, node.dtype, (a, b), ((node.op, False),))
+    if not (is_scalar(a) or is_scalar(b)):
+        return Step("tensor", slot, node.dtype, (a, b), ((node.op, False),))
+    swapped = not (isinstance(a, tuple) and is_scalar(b))
+    operands, stages = (b, a) if swapped else (a, b), ((node.op, swapped),)
+    return Step("scalar", slot, node.dtype, operands, stages, is_moderate=node.is_moderate)
 
 
 def _fused(first: Step, second: Step, position: int) -> Step | None:
@@ -98,6 +101,7 @@ def _fused(first: Step, second: Step, position: int) -> Step | None:
         kind="scalar" if second.kind == "scalar" else "scalar_tensor",
         operands=(*first.operands, second.operands[1 - position]),
         stages=(*first.stages, (op, swapped or position == 1)),
+        is_moderate=first.is_moderate and second.is_moderate,
     )
 
 
@@ -136,6 +140,8 @@ def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
             # An operation with a scalar is free inside another, so each of its users repeats it.
             repeats = first.kind == "scalar" and len(first.stages) == 1 and not as_affine(step)
             if (uses[x[0]] == 1 or repeats) and (both := _fused(first, step, position)):
+                if as_affine(first) and as_affine(step) and not as_affine(both):
+                    continue
                 steps[slot] = both
                 uses[x[0]] -= 1
                 if uses[x[0]]:
@@ -150,32 +156,48 @@ def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
     )
 
 
-def _is_exact(step: Step, scale: float) -> bool:
+def _is_exact(step: Step, scale: Any) -> bool:
     """Return whether a step's product cannot round: by a power of two, or as bits of a float."""
+    if not isinstance(scale, float):
+        return False
     return abs(math.frexp(scale)[0]) == 0.5 or (step.dtype == "uint32" and not scale % (1 << 23))
 
 
-def as_affine(step: Step) -> tuple[float, float] | None:
+def as_affine(step: Step) -> tuple[Any, Any] | None:
     """Return the scale and bias with which the Scalar Engine gives the same bits, if it can.
 
-    It rounds only once and flushes subnormals. Neither shows in an integer result, as long as a
-    product that is added to is exact. A float result is one that `Float.loosely` has marked.
+    It rounds only once and flushes subnormals. Neither shows in an integer result or a moderate
+    one, as long as a product that is added to is exact, and `Float.loosely` allows both. Each of
+    the two is a constant or a column, and the bias may be None.
     """
     loose = step.dtype == "float32" and step.casts
-    if step.kind not in ("scalar", "convert") or not (loose or step.dtype in _WORDS):
+    is_safe = loose or step.dtype in _WORDS or (step.is_moderate and step.dtype == "float32")
+    if step.kind not in ("scalar", "convert") or not is_safe:
         return None
-    scale, bias = 1.0, 0.0
+    scale: Any = 1.0
+    bias: Any = None
     for at, ((op, swapped), value) in enumerate(zip(step.stages, step.operands[1:], strict=True)):
-        if not isinstance(value, int | float) or not abs(value) < 2.0**126:
+        if isinstance(value, int | float):
+            if not abs(value := float(value)) < 2.0**126:
+                return None
+        elif not (step.is_moderate or step.operands[0][1] in _WORDS):
             return None
         if op == "multiply" and not at:
-            scale = float(value)
-        elif op in ("add", "subtract") and not bias and (loose or _is_exact(step, scale)):
-            bias = float(-value if op == "subtract" and not swapped else value)
-            scale = -scale if op == "subtract" and swapped else scale
+            scale = value
+        elif bias is not None or not (loose or _is_exact(step, scale)):
+            return None
+        elif op == "add":
+            bias = value
+        elif op == "subtract" and isinstance(scale if swapped else value, float):
+            scale, bias = (-scale, value) if swapped else (scale, -value)
         else:
             return None
     return scale, bias
+
+
+def on_scalar(step: Step) -> bool:
+    """Return whether the Scalar Engine takes a step of a wide tile."""
+    return step.kind in ACTIVATIONS or as_affine(step) is not None
 
 
 def last_uses(program: Program) -> dict[int, int]:
@@ -186,7 +208,7 @@ def last_uses(program: Program) -> dict[int, int]:
 
 def cycles(program: Program) -> float:
     """Estimate the Vector Engine cycles for each element of a partition, its waits included."""
-    return sum(_WAIT if as_affine(step) else _CYCLES.get(step.kind, 1.0) for step in program.steps)
+    return sum(_WAIT if on_scalar(step) else _CYCLES.get(step.kind, 1.0) for step in program.steps)
 
 
 def live_tiles(program: Program) -> int:

@@ -53,11 +53,15 @@ class Quick(Lazy):
 
     def __neg__(self) -> Quick:
         high, low = ((lane * -1.0).loosely() for lane in (self.high, self.low))
-        return self._with(_Lanes(high, low, self.power, -self.special))
+        return self._with(_Lanes(high, low, self.power, self.special * -1.0))
 
     def signed(self, sign: Word) -> Quick:
         one = unpacked.unit(sign)
         return self._with(_Lanes(self.high * one, self.low * one, self.power, self.special * one))
+
+    def shifted(self, places: int) -> Quick:
+        """Return the product with 2**places, for a few places."""
+        return dataclasses.replace(self, power=(self.power + float(places)).loosely())
 
     def selected(self, flag: Flag, other: Quick) -> Quick:
         pairs = ((x.size, x.drift, x.depth, x.is_sum) for x in (self, other))
@@ -83,9 +87,9 @@ class Quick(Lazy):
 
     def rounded(self, normal: bool) -> Parts:
         x, power = self.folded(), self.power - (FAR + 127.0)
-        inward = (x.high.bits ^ x.low.bits).small < 0
-        field = ((inward * -(2.0**-24) + 1.0) * x.high).bits.field(23, 8)
-        field = field if normal else (power * -1.0).at_least(field)
+        inward = ((x.high.bits ^ x.low.bits).small * -1).beyond(0)
+        field = ((inward * 2.0**-24 + 1.0).loosely() * x.high).bits.field(23, 8)
+        field = field if normal else (FAR + 127.0 - self.power).at_least(field)
         factor = Limb(with_field(field, -1, 254), 1.0, 0.0, 1.0)
         high, low = (Limb(lane, 1.0, 0.0, 2.0) for lane in (x.high, x.low))
         first, second, third = unpacked.recut([high], low, high, factor)

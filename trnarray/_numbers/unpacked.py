@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from . import fixed
 from .fixed import Fixed
-from .graph import SIGN, Flag, Float, Small, Word, select
-from .limbs import SATURATED, Limb, fast_two_sum, regroup, sticky, total
+from .graph import Flag, Float, Small, Word, select
+from .limbs import SATURATED, ZERO, Limb, fast_two_sum, power_above, regroup, sticky, total
 
 BIAS = 1022
 REGULAR = 2.0**-80
@@ -21,6 +21,8 @@ REGULAR = 2.0**-80
 GRIDS = 2.0**-20, 2.0**-42, 2.0**-52
 FAR = 1 << 13
 """Added to an exponent or taken from it, it forces an infinity or a zero."""
+MAX_PLACES = 10
+"""Of a power of two by which `halved` divides."""
 
 _LARGEST_POWER = 1023 + BIAS
 _FIELD = 1 << 23  # One in the exponent of a float32.
@@ -50,7 +52,7 @@ class Parts(NamedTuple):
         return Fixed(self.limbs(is_normal=True), 2.0)
 
     def __neg__(self) -> Parts:
-        return Parts(-self.high, -self.middle, -self.low, self.power, -self.kind)
+        return Parts(-self.high, -self.middle, -self.low, self.power, self.kind * -1.0)
 
     def signed(self, sign: Word) -> Parts:
         """Return the number negated where the top bit of `sign` is set."""
@@ -61,7 +63,7 @@ class Parts(NamedTuple):
 
 def unit(sign: Word) -> Float:
     """Return -1 where the top bit of `sign` is set, and 1 elsewhere."""
-    return (sign & SIGN | 127 * _FIELD).as_float
+    return sign.unit().to_float()
 
 
 def with_field(field: Any, slope: int = 1, offset: int = 0) -> Float:
@@ -112,11 +114,13 @@ def as_unpacked(x: Parts) -> Parts:
 def pack(x: Parts) -> tuple[Word, Word]:
     """Return the low and the high word. A NaN is the quiet one without a payload."""
     bits = x.kind.bits
-    finite = bits.field(23, 8) != 255
-    high, middle, low = _magnitude(x, finite * unit(bits))
-    power = select(finite, x.power, 2047)
-    field = (power * 2.0**20 + (high & -(1 << 20)).small).nearest()
-    return middle << 10 | low & 1023, field | high & 0xFFFFF | bits & SIGN | bits >> 3 & 1 << 19
+    code = bits.field(22, 9)  # 510 for an infinity, and 511 for NaN.
+    high, middle, low = _magnitude(x, (code < 510) * unit(bits))
+    # The sign, the exponent and the bit of a NaN are few enough to be summed as a float.
+    special = (code * 2.0**19 + ((2047 - 255) * 2.0**20 - 2.0**30)).nearest()
+    top = select(Flag(code.beyond(509).node), special, (x.power * 2.0**20 - 2.0**30).nearest())
+    top = (unit(bits) * 2.0**30 + (_borrowed(high, 20) * 2.0**20 + top)).nearest()
+    return middle << 10 | low & 1023, top | high & 0xFFFFF
 
 
 def recut(coarse: Sequence[Limb], fine: Limb, rough: Limb, factor: Limb) -> list[Small]:
@@ -145,17 +149,20 @@ def normalised(x: Parts) -> Parts:
     return Parts(high, middle, low, x.power - shift, x.kind)
 
 
-def _binade(limbs: Sequence[Limb], rough: Limb) -> tuple[Small, int]:
-    """Return the biased exponent that a sum has in the unit of `rough` once rounded, and its bias.
+def _binade(top: Limb, rest: Limb) -> tuple[Small, int]:
+    """Return the exponent that `top + rest` has once it is rounded, with a bias, and that bias.
 
-    The sum is compared with the nearest power of two exactly, as in `limbs.sticky`.
+    `top` has at most 23 bits, and `rest` is less than its last place. So the exponent is that of
+    `top`, but for a power of two that `rest` takes from, and a nudge toward zero finds it.
     """
-    stretched = (rough.read(rough.unit) * 1.5 + 2.0**-60).loosely()
-    near = (stretched.bits & -_FIELD).as_float
-    power = Limb(near, rough.unit, 0.0, 2 * rough.bound)
-    excess = power.shifted(2.0**-54) + total([-power, *limbs])
-    below = excess.read(excess.unit) * near < 0
-    return near.bits.field(23, 8) - below, 127 - round(math.log2(power.unit))
+    size = power_above(top.bound / 1.01)
+    unit = top.unit if 2.0**-64 <= top.unit / size <= 2.0**-22 else size * GRIDS[1]
+    lane, excess = top.read(unit), top.shifted(2.0**-54) + rest
+    scale = min(excess.unit, size)
+    inward = (excess.read(scale) * -(2.0**146 * scale * unit / size**2) * lane).rectified()
+    nudged = (inward.to_float(signed=False) - 2.0**55) * lane
+    # Only 0 is below 2 here. Without its top bit, the field of 0 is near the others.
+    return nudged.bits.field(23, 7), 54 - round(math.log2(unit))
 
 
 def vanished(x: Float) -> Float:
@@ -176,31 +183,40 @@ def finished(rough: Limb, power: Any, special: Float) -> tuple[Small, Float]:
     """
     opposite = (-rough).sign(SATURATED).lane
     power = ((opposite != 0) * power).nearest()
-    size = with_field(power > _LARGEST_POWER, 239, 16)  # `REGULAR / SATURATED`, or infinite.
+    size = with_field(power.beyond(_LARGEST_POWER), -239, 16)  # `REGULAR / SATURATED`, or infinite.
     return power, (special * (2 / REGULAR) - opposite) * size
 
 
 class Sum:
     """`(high + middle + low) * 2**(power - BIAS)` before it is rounded.
 
-    The limbs are spaced as `GRIDS` are, and may cancel. If the sum is subnormal it must be exact,
-    and `power` not negative.
+    The limbs are spaced as `GRIDS` are, and may cancel. If the sum is subnormal it must be exact.
     """
 
     def __init__(
         self, high: Limb, middle: Limb, low: Limb, power: Any, special: Float, cancels: bool = True
     ) -> None:
-        self.coarse = fast_two_sum(high, middle) if cancels else (high, middle)
-        self.rough = low + self.coarse[0] if cancels else high + middle
-        self.field, self.bias = _binade([*self.coarse, low], self.rough)
-        self.low, self.power, self.special = low, power, special
+        coarse = fast_two_sum(high, middle) if cancels else (high, middle)
+        rough = low + coarse[0] if cancels else high + middle
+        # The first 21 bits, which miss the sum by at most 3/4 of the last.
+        stretched = (rough.read(rough.unit) * (1 + 2.0**-22)).loosely()
+        self._top = Limb((stretched.bits & -8).as_float, rough.unit, 0.0, rough.bound)
+        self._rest, self._low = total([-self._top, *coarse]), low
+        self._field, self._bias = _binade(self._top, low + self._rest)
+        self._given = power
+        self._power, self._kind = finished(rough, self._field - self._bias + power, special)
 
     def rounded(self, normal: bool) -> Parts:
-        field = self.field if normal else (self.bias - self.power).at_least(self.field)
-        factor = _factor(with_field(field, -1, 127 + self.bias))
-        high, middle, low = recut(self.coarse, self.low, self.rough, factor)
-        power, kind = finished(self.rough, field - self.bias + self.power, self.special)
-        return Parts(high, middle, low, power, kind)
+        field = self._field if normal else (self._bias - self._given).at_least(self._field)
+        factor = _factor(with_field(field, -1, 127 + self._bias))
+        high, fraction = (self._top * factor).within(2.0), ZERO
+        if not normal:
+            high, fraction = high.split(GRIDS[0])
+        middle = (fraction + (self._low + self._rest) * factor).within(GRIDS[0]).rounded(GRIDS[1])
+        low = self._low * factor + (fraction - middle + self._rest * factor)
+        first, second, third = map(Limb.units, (high, middle, low), GRIDS)
+        power = self._power if normal else self._power.to_float().rectified()
+        return Parts(first, second, third, power, self._kind)
 
 
 def words(value: Fixed, least: float, exact: bool) -> tuple[Limb, Limb, Limb]:
@@ -215,7 +231,7 @@ def words(value: Fixed, least: float, exact: bool) -> tuple[Limb, Limb, Limb]:
 def rounded(value: Fixed, least: float, power: Any, special: Float, exact: bool = True) -> Parts:
     """Round `value * 2**(power - BIAS)`, which may be subnormal. The rest is as in `words`."""
     limbs = words(value, least, exact)
-    field, bias = _binade(limbs, limbs[0])
+    field, bias = _binade(limbs[0], limbs[2] + limbs[1])
     field = (bias - power).at_least(field)
     factor = _factor(with_field(field, -1, 127 + bias), 1 / least)
     scaled = [(limb * factor).within(2.0) for limb in limbs if limb.bound]
@@ -226,12 +242,48 @@ def rounded(value: Fixed, least: float, power: Any, special: Float, exact: bool 
     return Parts(high, middle, low, *finished(rough, field - bias + power, special))
 
 
+def _shifted_down(x: Parts, power: Small) -> list[Small]:
+    """Return the limbs that `x` has with another `power`, once that is raised to 0.
+
+    At most `MAX_PLACES` bits that are set may be shifted out, so that one float holds them.
+    """
+    factor = _factor(with_field((power * -1.0).rectified(), -1, 127))
+    first, second, third = (limb * factor for limb in x.limbs())
+    high, rest = first.split(GRIDS[0])
+    middle = (rest + second).rounded(GRIDS[1])
+    low = third + (rest - middle + second)
+    return [limb.units(grid) for limb, grid in zip((high, middle, low), GRIDS, strict=True)]
+
+
+def denormalised(x: Parts) -> Parts:
+    """Return a normal form, whose mantissa is not below 1, with a power that is not negative."""
+    high, middle, low = _shifted_down(x, x.power)
+    return Parts(high, middle, low, x.power.to_float().rectified(), x.kind)
+
+
+def halved(x: Parts, places: int) -> Parts:
+    """Return x / 2**places. If `x` is a normal form, its mantissa is not below 1."""
+    high, middle, low = _shifted_down(x, x.power - places)
+    opposite = (-roughly(high, middle, low)).sign(SATURATED).lane
+    kind = (x.kind * 2.0**-100 * 2.0**-100 - opposite) * (REGULAR / SATURATED)
+    return Parts(high, middle, low, (x.power - float(places)).rectified(), kind)
+
+
+def doubled(x: Parts, places: int) -> Parts:
+    """Return a normal form times 2**places."""
+    power = (x.high != 0) * (x.power + places)
+    return x._replace(
+        power=power, kind=x.kind * with_field(power.beyond(_LARGEST_POWER), -128, 127)
+    )
+
+
 def add(x: Parts, y: Parts) -> Sum:
+    """Either operand may be in the normal form."""
     gap = x.power - y.power
     excess = (gap * -1.0).rectified()
     swap, power = Flag(excess.node), x.power + excess  # Any bit that is set makes a predicate true.
     # Where this is 0 for being too small, the smaller operand is far too small to matter.
-    factor = _factor(with_field(excess * 2.0 + gap, -1, 127))
+    factor = _factor(with_field(gap.size(), -1, 127))
     large, small = select(swap, y, x).limbs(), select(swap, x, y).limbs()
     aligned = [limb * factor for limb in small]
     (high, middle), rest = regroup([*large[:2], *aligned], GRIDS[:2], slack=3.0)

@@ -10,7 +10,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from .._numbers.graph import Lane, argument
-from .._numbers.program import Program, Step, as_affine, assemble, last_uses
+from .._numbers.program import ACTIVATIONS, Program, Step, as_affine, assemble, last_uses
 from .basics import Tensor, sbuf
 
 _MIN_GPSIMD_WIDTH = 64
@@ -62,16 +62,14 @@ class _Slots:
             nisa.memset(dst=dst, value=operands[0], engine=engines.vector)
             return
         data = self.full(operands[0])
+        if kind in ACTIVATIONS:
+            nisa.activation(dst=dst, op=getattr(nl, kind), data=data, bias=operands[1])
+            return
         if self.shares and (affine := as_affine(step)):
-            nisa.tensor_scalar(
-                dst=dst,
-                data=data,
-                op0=nl.multiply,
-                operand0=affine[0],
-                op1=nl.add,
-                operand1=affine[1],
-                engine=engines.scalar,
-            )
+            scale, bias = affine
+            added = {} if bias is None else {"op1": nl.add, "operand1": self.scalar(bias)}
+            product = {"op0": nl.multiply, "operand0": self.scalar(scale)}
+            nisa.tensor_scalar(dst=dst, data=data, **product, **added, engine=engines.scalar)
             return
         stages: dict[str, Any] = {}
         for at, (op, swapped) in enumerate(step.stages if kind != "tensor" else ()):
