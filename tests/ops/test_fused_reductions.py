@@ -149,3 +149,13 @@ def test_the_widest_tiles_of_every_fold_fit(dtype):
                     function(x, axis)
                 xp.vecdot(x, y, axis=axis)
             assert p.launches == 8
+
+
+def test_bfloat16_subnormals_count_on_a_chip_whose_casts_flush_them():
+    a = np.array([[1, 2, 0x8001, 5], [0x7F, 1, 0, 0x8000]], np.uint16).view(xp.bfloat16)
+    wide, x = a.astype(np.float32), resident(a)
+    with _unknowns.assume("flush"):
+        got = x.sum(1), xp.vecdot(x, xp.ones_like(x)), x.cumsum(1), x.sum(1, np.float32)
+    for ours, want in zip(got, [wide.sum(1), wide.sum(1), wide.cumsum(1)], strict=False):
+        assert_same(ours.view(np.uint16), want.astype(a.dtype).view(np.uint16))
+    assert_same(got[-1], wide.sum(1))

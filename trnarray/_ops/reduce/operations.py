@@ -94,6 +94,10 @@ def _partials() -> Any:
     return partials
 
 
+def _as_float32(terms: fused.Value | tuple[fused.Value, ...]) -> tuple[fused.Value, ...]:
+    return tuple(x.astype(_FLOAT32) for x in (terms if isinstance(terms, tuple) else (terms,)))
+
+
 def _fold(
     name: str, x: Terms, axes: Index, dtype: DType, finish: tuple[Any, ...] | None = None
 ) -> Array:
@@ -110,6 +114,11 @@ def _fold(
         )
     if name.startswith("arg") or (name in ("max", "min") and dtype.kind == "c"):
         return folding.fold(name, computed(x), axes, dtype)
+    if x.dtype == BFLOAT16 and name in ("sum", "dot"):
+        # The chip's own casts may take its subnormals for zero, and a formula's do not.
+        x = then(x, _as_float32)
+        if dtype == BFLOAT16:
+            dtype, finish = _FLOAT32, (_cast, _FLOAT32.type(0), (BFLOAT16,))
     terms = then(x, unchanged) if isinstance(x, Array) else x
     return partials.fold(name, terms, shape, dtype, partials.Finish(*finish) if finish else None)
 

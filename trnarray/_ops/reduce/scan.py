@@ -8,14 +8,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from ..._array.array import Array
-from ..._array.dtypes import DType, kind
+from ..._array.dtypes import BFLOAT16, DType, kind
 from ..._context.errors import Declined, Invalid
 from ..._schedule import routes
 from ..._schedule.op import Op, squares
 from ..copy import runs
 from ..copy.operations import as_operand, cast, checked, reshaped
 from . import folding
-from .operations import adds_as_it_is, in_float32, into, sum_dtype
+from .operations import adds_as_it_is, in_float32, into, sum_dtype, working_dtype
 
 _PASSES = 4.8  # The work of a scan, as a multiple of that of a sum. Integers take more.
 
@@ -23,6 +23,10 @@ _PASSES = 4.8  # The work of a scan, as a multiple of that of a sum. Integers ta
 def _running_sum(x: Array, axis: int, shape: tuple[int, ...], dtype: DType) -> Array:
     if dtype.kind == "b":
         raise Declined("no kernel accumulates in bool")
+    if BFLOAT16 in (x.dtype, dtype) and (wide := working_dtype(dtype)) == np.float32:
+        # The chip's own casts may take its subnormals for zero, and a formula's do not.
+        x = x if dtype == wide else cast(x, dtype)
+        return cast(_running_sum(cast(x, wide), axis, shape, wide), dtype)
     x = x if adds_as_it_is(x.dtype, dtype) else cast(x, dtype)
     folding.require_kernel_dtype(x.dtype, dtype)
     groups = tuple(range(axis)), (axis,), tuple(range(axis + 1, x.ndim))
