@@ -15,7 +15,8 @@ from ...._context.errors import Declined
 from ...._memory import tiling
 from ...._memory.tile_costs import PARTITIONS, Work
 from ...._memory.tile_shapes import NoTileFits
-from ...._memory.tiling import COPY, Table, Tiling
+from ...._memory.tiling import Table, Tiling
+from ...._memory.unrolling import unrolled
 from ...._schedule import routes
 from ...._tiles import sharing
 from ...._tiles.texts import Text
@@ -118,18 +119,6 @@ class Planner:
         views = [x.view._replace(strides=(), taps=((x.view.taps[0][0], 0),)) for x in uniform]
         return launch, (self._report, start, views)
 
-    def _unrolled(self, launch: Tiling, x: tiling.Operand) -> tiling.Operand:
-        """Copy a rolled operand to scratch."""
-        if not any(x.shifts):
-            return x
-        shape = [n if step else 1 for n, step in zip(self.shape, x.view.strides, strict=True)]
-        buffer = launch.new_buffer(math.prod(shape) * x.view.parts * x.view.unit)
-        view = View(buffer, x.view.dtype, x.view.parts, tiling.dense_strides(shape, x.view.parts))
-        operands = [tiling.Operand(view), x._replace(is_loose=False)]
-        for tiles in tiling.tiles_of(shape, operands, COPY, self.ways):
-            launch.add(tiles, COPY)
-        return tiling.Operand(view._replace(taps=((x.view.taps[0][0], 0),)))
-
     def _rolled_on_chip(self) -> tuple[list[tiling.Operand], Work] | None:
         """Return loads that leave a stencil's rolls along the result's rows to SBUF."""
         (store, *_), length = self.stores, self.shape[-1]
@@ -161,8 +150,7 @@ class Planner:
                     yield launch, head, add(launch, loads, work)
         if is_rolled:
             launch, head = self._started()
-            loads = [self._unrolled(launch, x) for x in self.loads]
-            launch.wait(TABLE - 1)
+            loads = unrolled(launch, self.shape, self.loads, self.ways)
             yield launch, head, add(launch, loads, self.work)
 
     def plan(self, add: Add, may_cut: bool = True, may_roll: bool = True) -> Plan:
