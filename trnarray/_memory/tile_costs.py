@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._runtime import costs
 from .._tiles import views
-from .._tiles.views import Box, Places, View, arrangement, is_kept, is_reversed, is_turned
+from .._tiles.views import (
+    ACCESS_CYCLES,
+    Box,
+    Places,
+    View,
+    arrangement,
+    is_kept,
+    is_reversed,
+    is_turned,
+)
 
 if TYPE_CHECKING:
     from .._tiles.sharing import Savings
@@ -16,10 +25,9 @@ LATENCY_SECONDS = 4e-6  # From the table's load to a tile's, and from a store to
 SBUF_BYTES = 200_000  # Per partition, leaving room for the table's words.
 
 _CYCLE_SECONDS = 2 * PARTITIONS / costs.VECTOR_ELEMENTS_PER_SECOND
-ACCESS_CYCLES = 70
 _MIN_CYCLES = 180  # Of an instruction, of which most wait for the one before.
 _GATHER_CYCLES = 6.4
-_RAMP_CYCLES = 19  # GpSimd makes a descriptor for each partition, and Vector waits for it.
+_RAMP_CYCLES = 19  # GpSimd makes a descriptor for each run, and Vector waits for it.
 _RAMP_START_CYCLES = 730
 _TURN_SECONDS = 2 / costs.TENSOR_HZ  # For each partition of a transposed block.
 _MAX_STRIDE = 32_767
@@ -104,8 +112,14 @@ def _moving(height: int, runs: int, run_bytes: int) -> float:
     return costs.dma_seconds(descriptors, descriptors * run_bytes)
 
 
+def _ramp_cycles(height: int, view: View, runs: int) -> float:
+    if view.ramp is None:
+        return 0.0
+    return _RAMP_START_CYCLES * _transfers(view) + _RAMP_CYCLES * height * runs
+
+
 def _load(box: Box, view: View) -> tuple[float, float]:
-    """Return the seconds of a load, and the cycles to put it in order."""
+    """Return the seconds of a load, and the cycles to start it and to put it in order."""
     (height, *counts), shape = box.shape, tuple(box.shape)
     units = math.prod(counts) * view.parts
     if is_turned(shape, view):
@@ -117,16 +131,19 @@ def _load(box: Box, view: View) -> tuple[float, float]:
     cycles = _GATHER_CYCLES * units if is_reversed(view) else 0.0
     if box.is_copy and not cycles and strides[-1] != view.parts and counts[-1] > 1:
         cycles = units * (1 + (strides[-1] * view.unit > 16))
-    return _moving(height, size // run, run * view.unit), cycles
+    return _moving(height, size // run, run * view.unit), cycles + _ramp_cycles(
+        height, view, size // run
+    )
 
 
-def _store(box: Box, view: View) -> float:
+def _store(box: Box, view: View) -> tuple[float, float]:
     run = view.parts
     for step, count in zip(view.strides[:0:-1], box.stored[:0:-1], strict=True):
         if count > 1 and step != run:
             break
         run *= count
-    return _moving(box.stored[0], math.prod(box.stored[1:]) * view.parts // run, run * view.unit)
+    height, runs = box.stored[0], math.prod(box.stored[1:]) * view.parts // run
+    return _moving(height, runs, run * view.unit), _ramp_cycles(height, view, runs)
 
 
 def tile_seconds(box: Box, work: Work) -> tuple[float, float]:
@@ -136,14 +153,15 @@ def tile_seconds(box: Box, work: Work) -> tuple[float, float]:
         cycles += size * (len(box.masks) + 1)
     if work.fold:
         cycles += work.fold.cycles * math.prod(box.stored[1:])
-    transfer, issues = sum(_store(box, view) for view in box.stores), float(len(box.stores))
+    transfer, issues = 0.0, float(len(box.stores))
+    for view in box.stores:
+        seconds, more = _store(box, view)
+        transfer, cycles = transfer + seconds, cycles + more
     for view in box.loads:
         share = 1 / min(box.streak, _TRIP_TILES) if is_kept(view) else 1
         seconds, more = _load(box, view)
         transfer, cycles = transfer + share * seconds, cycles + share * more
         issues += share * _transfers(view)
-    ramps = sum(_transfers(view) for view in (*box.loads, *box.stores) if view.ramp is not None)
-    cycles += ramps * (_RAMP_START_CYCLES + _RAMP_CYCLES * box.shape[0])
     steps = step_seconds(box.shape, work, savings(box, work))
     times = steps + cycles * _CYCLE_SECONDS, max(transfer, issues * costs.DMA_ISSUE_SECONDS)
     return max(times), min(times)

@@ -12,7 +12,16 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._runtime import costs
-from .._tiles.views import Box, View, arrangement, is_kept, is_reversed, is_turned, margins
+from .._tiles.views import (
+    ACCESS_CYCLES,
+    Box,
+    View,
+    arrangement,
+    is_kept,
+    is_reversed,
+    is_turned,
+    margins,
+)
 from . import tile_costs
 from .tile_costs import PARTITIONS, Work
 
@@ -407,7 +416,7 @@ class _Search:
             kept = [x for x in saved.parts if None not in x.halo]
             cycles, steps = sum(x.cycles for x in kept), sum(x.steps for x in saved.parts)
             paces.append((work.cycles - saved.cycles + cycles, work.steps - saved.steps + steps))
-        least = min(cycles + steps * tile_costs.ACCESS_CYCLES / room for cycles, steps in paces)
+        least = min(cycles + steps * ACCESS_CYCLES / room for cycles, steps in paces)
         return least / costs.VECTOR_ELEMENTS_PER_SECOND
 
     def best(self, is_in_place: bool) -> "_Best":

@@ -8,11 +8,22 @@ from collections.abc import Sequence
 import nki.isa as nisa
 import nki.language as nl
 
+from .._numbers.program import Program
 from .basics import PARTITIONS, Tensor, sbuf, window
 from .boxes import Inputs, table_words
-from .compute import DTYPES, run_prologue, run_steps
+from .compute import _MIN_SHARED_WIDTH, DTYPES, run_prologue, run_steps
+from .ordering import ordered
 from .sharing import program_of, shared
-from .views import View
+from .views import Places, View
+
+
+@functools.lru_cache(maxsize=8)
+def _for_tiles(
+    digest: str, places: Places, rows: int, width: int
+) -> tuple[Program, dict[int, int]]:
+    """Return the steps for tiles of one shape, and the widths of those that have others."""
+    program, widths = shared(digest, places, (rows, width)) if places else (program_of(digest), {})
+    return ordered(program, rows * width, widths, _MIN_SHARED_WIDTH), widths
 
 
 def _uniform_inputs(
@@ -48,7 +59,7 @@ class Formula:
         uniform: Sequence[Sequence[object]],
     ) -> None:
         self._program = program_of(digest)
-        self._shared = functools.cache(functools.partial(shared, digest))
+        self._digest = digest
         self._report = None if report is None else buffers[report].view(nl.float32)
         inputs = _uniform_inputs(buffers, start, [View._make(view) for view in uniform])
         self._columns = run_prologue(self._program, PARTITIONS, inputs)
@@ -65,9 +76,8 @@ class Formula:
         outputs = [x[:, :, part] for x in results for part in range(x.shape[2])]
         if self._report is not None:
             outputs.append(sbuf((height, size), nl.int32))
-        program, widths = self._program, None
-        if isinstance(inputs, Inputs) and inputs.places:
-            program, widths = self._shared(inputs.places, (shape[1], shape[2]))
+        places = inputs.places if isinstance(inputs, Inputs) else ()
+        program, widths = _for_tiles(self._digest, places, shape[1], shape[2])
         run_steps(program, (height, size), self._columns, inputs, outputs, widths)
         if self._report is not None:
             any_sb, failed_sb = sbuf((height, 1), nl.float32), self._failed_sb[:height, :]

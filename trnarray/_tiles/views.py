@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 MAX_BUFFERS = 32  # The buffers that a formula's kernel names. The spare ones are None.
 TABLE = -1  # The last buffer. Scratch buffers count down from it.
+ACCESS_CYCLES = 70  # What every step takes beside its elements.
+SPARE_TILES = 1  # The room in which steps may go ahead of their turn.
 _MAX_SPREAD = 8  # Reading gaps too is quicker than a descriptor for each run, up to this factor
 _MAX_GAP_BYTES = 256  # and this length.
 _MIN_TURNED = 16

@@ -20,7 +20,7 @@ from ...._memory.unrolling import unrolled
 from ...._schedule import routes
 from ...._tiles import sharing
 from ...._tiles.texts import Text
-from ...._tiles.views import TABLE, Places, View
+from ...._tiles.views import SPARE_TILES, TABLE, Places, View
 from .formula import Recorded
 from .operands import Bound, Operand, Placed
 from .storage import tile_format
@@ -75,7 +75,7 @@ class Planner:
         self.work = Work(
             recorded.cycles,
             recorded.steps,
-            4 * recorded.live_tiles,
+            4 * (recorded.live_tiles + SPARE_TILES),
             4 * recorded.prologue,
             None,
             False,
