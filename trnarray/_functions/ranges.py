@@ -202,8 +202,9 @@ def indices(
     dimensions: Shape, dtype: DTypeLike = int, sparse: bool = False, *, device: str | None = None
 ) -> Any:
     """Return the index along each axis of every element of a grid."""
-    is_plain = type(dimensions) in (tuple, list) and all(type(n) is int for n in dimensions)
-    if is_plain and min(dimensions, default=0) > 0 and may_launch(math.prod(dimensions), device):
-        vectors = [arange(n, dtype=dtype, device=device) for n in dimensions]
+    shape = dimensions if isinstance(dimensions, tuple | list) else ()
+    is_plain = shape and all(type(n) is int and n > 0 for n in shape)
+    if is_plain and may_launch(math.prod(shape), device):
+        vectors = [arange(n, dtype=dtype, device=device) for n in shape]
         return _spanned(vectors, sparse)
     return by_numpy(np.indices, dimensions, dtype, sparse, device=device)

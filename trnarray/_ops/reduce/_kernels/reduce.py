@@ -58,11 +58,12 @@ def fold_of(name: str, dtype: str, result: str) -> Fold:
     if "int" in result:
         return sums.IntegerSum(dtype, 8 * _itemsize(result), name == "count" or dtype == "bool")
     components = 1 + result.startswith("complex")
+    folds: dict[str, Callable[[int], Fold]]
     if dtype in ("float64", "complex128"):
         folds = {"dot": sums.WideDot, "sum": sums.WideSum, "scan": sums.WideScan}
     else:
         folds = {"dot": sums.SingleDot, "sum": sums.SingleSum, "scan": sums.SingleScan}
-    fold: Fold = folds[name](components)
+    fold = folds[name](components)
     if dtype.startswith("complex") and components == 1:
         fold.room, fold.cost = fold.room // 2, fold.cost * 2
     return fold
