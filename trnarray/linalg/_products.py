@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 
-import numpy as np
 from numpy.linalg import LinAlgError
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -12,11 +11,7 @@ from .._functions import reductions
 from .._functions.conversion import as_array, as_arrays
 from .._ops.copy import views
 from .._schedule.dispatch import apply, view
-from .._schedule.op import Op
-
-CROSS = Op(
-    "linalg.cross", np.linalg.cross, sample=lambda make: ((make(make.n, 3), make(make.n, 3)), {})
-)
+from ._cross import CROSS
 
 
 def cross(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Array:
