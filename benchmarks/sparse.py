@@ -70,8 +70,8 @@ def _conjugate_gradients(matrix):
     a = sparse.csr_array(matrix, device=accelerator())
     m = sparse.linalg.jacobi(a)
     return model(
-        "20 iterations of cg with Jacobi's preconditioner, Poisson, 700² rows, float64",
-        lambda b: sparse.linalg.cg(a, b, M=m, rtol=0, maxiter=20)[0],
+        "100 iterations of cg with Jacobi's preconditioner, Poisson, 700² rows, float64",
+        lambda b: sparse.linalg.cg(a, b, M=m, rtol=1e-10, maxiter=100)[0],
         [operand(matrix)],
         whole=True,
         values="host",

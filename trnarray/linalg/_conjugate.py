@@ -31,7 +31,10 @@ _SCALING_CYCLES = 85
 def _multiply_add(factor: Any, x: Any, y: Any) -> Any:
     if isinstance(y, fused.Value) and y.dtype == np.float64:
         return fused.call("multiply_add", factor, x, y)
-    return factor * x + y
+    total = factor * x
+    if isinstance(total, np.ndarray) and total.dtype == y.dtype:
+        return np.add(total, y, out=total)  # A second new array would cost more than the sum.
+    return total + y
 
 
 def _advance(

@@ -97,8 +97,7 @@ class _System:
         if self.diagonal:
             self.precondition = self.diagonal.entries.__mul__
         self.b = self._vector("b", b)
-        if self.device is not CPU:
-            self._expect_loop(A, M)
+        self.operators = A, M
         self.scale, self.b_norm = 1.0, _norm(self.xp, self.b)
         if not _SAFE_NORM < self.b_norm < 1 / _SAFE_NORM:
             self.scale = safe_factor(self.b)
@@ -113,11 +112,13 @@ class _System:
         else:
             self.x = self._vector("x0", x0) * self.scale
 
-    def _expect_loop(self, *operators: Any) -> None:
+    def expect_loop(self, start: Vector) -> None:
         """Let `auto` count the iterations to come, so that it moves before the first or never."""
+        if self.device is CPU:
+            return
         each = _PASSES * host_costs.host_seconds(ADD.name, self.dtype, self.n)
-        self.b._storage.seconds_lost = _LIKELY_ITERATIONS * each
-        for operator in operators:
+        start._storage.seconds_lost = _LIKELY_ITERATIONS * each
+        for operator in self.operators:
             if hasattr(operator, "_expect_products"):
                 operator._expect_products(_LIKELY_ITERATIONS)
 
@@ -175,8 +176,7 @@ def _root(square: Any) -> float:
     return math.sqrt(abs(complex(square)))
 
 
-def _iterates_on_cpu(system: _System) -> Iterates:
-    x, r = system.x, system.first_residual()
+def _iterates_on_cpu(system: _System, x: Vector, r: Vector) -> Iterates:
     p, previous = np.zeros_like(r), None
     while True:
         rho = np.vecdot(r, r)
@@ -191,18 +191,16 @@ def _iterates_on_cpu(system: _System) -> Iterates:
         r -= alpha * q
 
 
-def _plain_iterates(system: _System) -> Iterates:
-    x, r = system.x, system.first_residual()
+def _plain_iterates(system: _System, x: Vector, r: Vector) -> Iterates:
     p, rho = system.xp.asarray(r, copy=True), system.xp.vecdot(r, r)
     while True:
         yield x, _root(rho)
         x, r, rho, p = apply(STEP, x, r, p, system.multiply(p), rho)
 
 
-def _scaled_iterates(system: _System) -> Iterates:
+def _scaled_iterates(system: _System, x: Vector, r: Vector) -> Iterates:
     """With a diagonal `M`, `rho <= largest * |r|**2` spares the norm until the end is near."""
-    xp, x, r = system.xp, system.x, system.first_residual()
-    entries, largest = system.diagonal
+    xp, (entries, largest, _) = system.xp, system.diagonal
     p, unit = entries * r, _ROUNDING_MARGIN * math.sqrt(largest)
     rho, is_far = xp.vecdot(r, p), True
     while True:
@@ -211,8 +209,8 @@ def _scaled_iterates(system: _System) -> Iterates:
         x, r, rho, p = apply(STEP, x, r, p, system.multiply(p), rho, entries)
 
 
-def _preconditioned_iterates(system: _System) -> Iterates:
-    xp, x, r = system.xp, system.x, system.first_residual()
+def _preconditioned_iterates(system: _System, x: Vector, r: Vector) -> Iterates:
+    xp = system.xp
     yield x, _root(xp.vecdot(r, r))
     p = xp.asarray(system.preconditioned(r), copy=True)
     rho = xp.vecdot(r, p)
@@ -224,13 +222,25 @@ def _preconditioned_iterates(system: _System) -> Iterates:
         p = apply(REDIRECT, z, p, rho, previous)
 
 
-def _iterates(system: _System) -> Iterates:
+def _iterates(system: _System) -> Callable[[_System, Vector, Vector], Iterates]:
     """On a device, each iterate takes one wait."""
     if system.device is CPU:
-        return _iterates_on_cpu(system)
+        return _iterates_on_cpu
     if system.diagonal:
-        return _scaled_iterates(system)
-    return _preconditioned_iterates(system) if system.precondition else _plain_iterates(system)
+        return _scaled_iterates
+    return _preconditioned_iterates if system.precondition else _plain_iterates
+
+
+def _in_rounds(system: _System, r: Vector, maxiter: int) -> Any:
+    """Return the `Outcome` of a sparse matrix's own loop, if it has one for this system."""
+    A, M = system.operators
+    if system.device is CPU or system.dtype != np.float64 or not (M is None or system.diagonal):
+        return None
+    if not hasattr(A, "_iterate") or A.device != system.device:
+        return None
+    if not system.tolerance < (norm := _norm(system.xp, r)) < math.inf:
+        return None
+    return A._iterate(system.x, r, system.diagonal, norm, system.tolerance, maxiter)
 
 
 def cg(
@@ -255,8 +265,19 @@ def cg(
     """
     system = _System("cg", A, b, x0, M, rtol, atol)
     maxiter = 10 * system.n if maxiter is None else maxiter
-    x = system.x
-    for iteration, (x, norm) in zip(range(maxiter + 1), _iterates(system), strict=False):
+    x, r = system.x, system.first_residual()
+    if not callback and (outcome := _in_rounds(system, r, maxiter)):
+        x = outcome.x
+        if not outcome.has_converged:
+            return system.solution(x), max(1, maxiter)
+        if outcome.is_exact:
+            return system.solution(x), 0
+        r = system.b - system.multiply(x)
+        if _norm(system.xp, r) <= system.tolerance:
+            return system.solution(x), 0
+    system.expect_loop(r)
+    iterates = _iterates(system)(system, x, r)
+    for iteration, (x, norm) in zip(range(maxiter + 1), iterates, strict=False):
         if iteration and callback:
             callback(system.solution(x))
         if not math.isfinite(norm):
@@ -371,6 +392,7 @@ def gmres(
     restart = min(restart or 20, system.n)
     maxiter = 10 * system.n if maxiter is None else maxiter
     counts_steps = callback is not None and callback_type in (None, "legacy")
+    system.expect_loop(system.b)
     x, space = system.x, _Arnoldi(system, restart)
     z, norm, z_norm = _norms(system, system.first_residual())
     spent, margin, grows = 0, 1.0, True

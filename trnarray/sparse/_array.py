@@ -20,7 +20,7 @@ from .._context.settings import chosen_device
 from .._functions.conversion import asarray
 from .._runtime.device import CPU, Device
 from .._schedule.dispatch import common_device
-from . import _product, _structure
+from . import _conjugate, _product, _structure
 from ._entries import Matrix, product_dtype
 from ._product import Layouts, record_host_work
 
@@ -402,6 +402,10 @@ class sparray:
     def _as_diagonal(self, dtype: DType) -> _product.Diagonal | None:
         """Those solvers multiply by a diagonal preconditioner within their other launches."""
         return self._shared.layouts(self._turned).diagonal(self._matrix, dtype)
+
+    def _iterate(self, *arguments: Any) -> _conjugate.Outcome | None:
+        """`cg` offers the matrix its whole loop with this."""
+        return _conjugate.iterate(self._matrix, self._shared.layouts(self._turned), *arguments)
 
     def _transposed_times(self, x: Array) -> Array:
         """Return `self.T @ x`, with a layout that is kept in BSR too, whose `T` is a copy."""

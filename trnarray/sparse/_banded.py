@@ -23,10 +23,24 @@ _WIDE_TILE_WORDS = (
     50_000  # In float64, temporaries included, where it loads as terms are done with.
 )
 _MAX_ROOM = 1024
+_SURVEYED_ROWS = 1 << 13  # At a time, so that the temporaries stay in the caches.
 
 
 def _planes(numbers: Numbers, diagonals: int) -> int:
     return diagonals * (numbers.entry_planes + numbers.operand_planes) + numbers.words
+
+
+def offsets_of(matrix: Matrix, most: int) -> tuple[int, ...]:
+    """Return the diagonals that hold a CSR array's entries, if they are few and well filled."""
+    (m, n), starts = matrix.shape, matrix.indptr
+    is_used = np.zeros(m + n, bool)
+    for first in range(0, m, _SURVEYED_ROWS):
+        ends = starts[first : first + _SURVEYED_ROWS + 1]
+        rows = np.repeat(np.arange(first - m, first - m + len(ends) - 1), np.diff(ends))
+        is_used[matrix.indices[ends[0] : ends[-1]] - rows] = True
+    offsets = np.flatnonzero(is_used) - m
+    is_banded = len(offsets) <= min(most, _MAX_PADDING * matrix.nnz / m)
+    return tuple(offsets.tolist()) if is_banded else ()
 
 
 class Banded(NamedTuple):
@@ -40,22 +54,19 @@ class Banded(NamedTuple):
     @classmethod
     def of(cls, matrix: Matrix) -> tuple[Banded, list[Values]] | None:
         """Lay out a canonical CSR array, if that takes little padding."""
-        (m, n), rows = matrix.shape, _entries.row_numbers(matrix)
-        shifted = matrix.indices.astype(np.intp) - rows + m
-        is_used = np.zeros(m + n, bool)
-        is_used[shifted] = True
-        offsets = np.flatnonzero(is_used) - m
-        if not 0 < len(offsets) <= min(_MAX_DIAGONALS, _MAX_PADDING * matrix.nnz / m):
+        if not (offsets := offsets_of(matrix, _MAX_DIAGONALS)):
             return None
+        m, rows = matrix.shape[0], _entries.row_numbers(matrix)
         numbers = _entries.numbers_for(matrix.data)
         if _planes(numbers, len(offsets)) > _MAX_PLANES:
             return None
         pitch = memory.size_class(m * matrix.dtype.itemsize) // numbers.words
-        places = (np.cumsum(is_used) - 1)[shifted] * (numbers.entry_planes * pitch) + rows
+        diagonals = np.searchsorted(offsets, matrix.indices - rows)
+        places = diagonals * (numbers.entry_planes * pitch) + rows
         entries = np.zeros(len(offsets) * numbers.entry_planes * pitch, np.float32)
         for at, plane in enumerate(_entries.planes_of(matrix.data, numbers)):
             entries[at * pitch :][places] = plane
-        return cls(m, numbers, tuple(offsets.tolist()), pitch), [entries.view(np.int32)]
+        return cls(m, numbers, offsets, pitch), [entries.view(np.int32)]
 
     def multiply(self, x: Array, entries: Array) -> Array:
         """Return the product with the matrix `x`."""

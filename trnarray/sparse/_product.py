@@ -47,6 +47,16 @@ def record_host_work(name: str, matrix: Matrix, each: float = _STRUCTURE_SECONDS
         profile.record(f"sparse.{name}", what, "host", "the structure is the host's work", seconds)
 
 
+def layout_seconds(matrix: Matrix) -> float:
+    """Return about what the host takes to lay `matrix` out."""
+    return float(_LAYOUT_SECONDS * (matrix.nnz + matrix.shape[0]))
+
+
+def record_layout(matrix: Matrix) -> None:
+    """Enter that in the open profiles."""
+    record_host_work("layout", matrix, _LAYOUT_SECONDS)
+
+
 def _uses_blas(matrix: Matrix, x: Any) -> bool:
     return (
         matrix.format == "bsr"
@@ -101,22 +111,26 @@ class Laid(NamedTuple):
 
 
 class Diagonal(NamedTuple):
-    """All the entries of a diagonal matrix, and the largest of their sizes."""
+    """All the entries of a diagonal matrix, the largest of their sizes, and the least real part."""
 
     entries: Array
     largest: float
+    least: float
 
 
 class Layouts:
     """What one matrix keeps for its products, by dtype, for as long as its values stay."""
 
     def __init__(self, device: Device) -> None:
-        self._device = device
+        self.device = device
         self._kept: dict[tuple[DType, bool], Laid] = {}
         self._diagonals: dict[DType, Diagonal | None] = {}
         self._spent = 0.0
         self.expected = 1
         """How many products the next one stands for. A solver knows that more will follow."""
+        self.iterations = 0
+        self.for_rounds: tuple[Any, ...] | None = None
+        """The layout for rounds of conjugate gradients, which those `iterations` have earned."""
         self.source: Matrix = None
         """The matrix, once it has been multiplied on an accelerator, where changes are noticed."""
 
@@ -124,8 +138,8 @@ class Layouts:
         """Return the best layout, or the one that gathers."""
         if (dtype, gathered) not in self._kept:
             layout, arrays = (Rows.of if gathered else _best_layout)(_canonical(matrix, dtype))
-            record_host_work("layout", matrix, _LAYOUT_SECONDS)
-            self._kept[dtype, gathered] = Laid(layout, [adopt(a, self._device) for a in arrays])
+            record_layout(matrix)
+            self._kept[dtype, gathered] = Laid(layout, [adopt(a, self.device) for a in arrays])
         return self._kept[dtype, gathered]
 
     def diagonal(self, matrix: Matrix, dtype: DType) -> Diagonal | None:
@@ -135,7 +149,8 @@ class Layouts:
         if dtype not in self._diagonals:
             values = matrix.diagonal().astype(dtype)
             record_host_work("diagonal", matrix)
-            found = Diagonal(adopt(values, self._device), float(abs(values).max()))
+            bounds = float(abs(values).max()), float(values.real.min())
+            found = Diagonal(adopt(values, self.device), *bounds)
             self._diagonals[dtype] = found if values.all() else None
         return self._diagonals[dtype]
 
@@ -158,7 +173,7 @@ class Layouts:
             lost = seconds + x._storage.download_seconds(x._view) - costs.LAUNCH_SECONDS
             self._spent += self.expected * max(0.0, lost)
             self.expected = 1
-            if self._spent < _LAYOUT_SECONDS * (matrix.nnz + matrix.shape[0]):
+            if self._spent < layout_seconds(matrix):
                 return Laid(None, [])
         return self.get(matrix, x.dtype)
 
@@ -192,7 +207,8 @@ def _sample(pattern: Callable[[Sampler], Matrix], build: Any, make: Sampler) -> 
     return (make(matrix.shape[1]).astype(dtype), *arrays), {"matrix": matrix, "layout": layout}
 
 
-def _band(make: Sampler) -> Matrix:
+def sample_band(make: Sampler) -> Matrix:
+    """Return the pattern of a five-point stencil."""
     n = max(2, make.n) ** 2 // 2
     offsets = sorted({-(make.n // 2), -1, 0, 1, make.n // 2})
     return scipy.sparse.diags_array([1.0] * len(offsets), offsets=offsets, shape=(n, n)).tocsr()
@@ -217,7 +233,7 @@ def _operation(name: str, pattern: Callable[[Sampler], Matrix], build: Any) -> O
 
 
 GATHERED = _operation("sparse.matmul", _scattered, Rows.of)
-BANDED = _operation("sparse.matmul, banded", _band, Banded.of)
+BANDED = _operation("sparse.matmul, banded", sample_band, Banded.of)
 BLOCKED = _operation("sparse.matmul, blocks", _blocked, _best_layout)
 _OPERATIONS: dict[type, Op] = {Banded: BANDED, Blocks: BLOCKED, Panels: BLOCKED}
 
