@@ -1,6 +1,5 @@
 """First runs under `auto`, with nothing planned or compiled, beside the host's measured time."""
 
-import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -41,11 +40,15 @@ def first_run(name, function, side, dtype, steps, share):
 
 
 def modelled():
-    """Each row has a new process, since planning is a cost of the first run."""
+    """Each run has a new process, since planning is a cost of the first run.
+
+    The host's time is the best of three, and so is that of a first run of one step.
+    """
     for row in [
         ("First run: fft2, 1024², float64", fft2, 1024, np.float64, 1, 1.1),
         ("First run: solve, 3000, float64", solve, 3000, np.float64, 1, 1.1),
         ("First run: 3,000 stencil steps, 2048², float32", stencil, 2048, np.float32, 3000, 0.6),
     ]:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            yield process.submit(first_run, *row).result()
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+            runs = [process.submit(first_run, *row) for _ in range(3 if row[4] == 1 else 1)]
+        yield min((run.result() for run in runs), key=lambda run: run.seconds)

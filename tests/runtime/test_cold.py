@@ -12,6 +12,8 @@ from trnarray._compile import first_runs, modelled, programs
 from trnarray._context import profile
 from trnarray._context.context import CONTEXT
 from trnarray._runtime import costs
+from trnarray._runtime.base import NotReady
+from trnarray._runtime.device import SIM, accelerator
 from trnarray._schedule import host_costs, routes
 from trnarray._schedule.dispatch import apply
 from trnarray._schedule.op import TABLE, Op, squares
@@ -178,6 +180,18 @@ def test_workers_start_while_the_plan_is_being_earned(cold, op):
     rounds = 2 * (costs.COMPILE_SECONDS + SECONDS)
     latest = programs.WORKERS_SECONDS + costs.WORKER_START_SECONDS + rounds
     assert SECONDS * (len(cold.records) - 1) <= latest
+
+
+def test_plans_take_a_bounded_share_of_a_first_run(cold):
+    policy, lost, planned = first_runs.Cold(accelerator(SIM), cold), 0.0, set()
+    for name in itertools.islice(itertools.cycle("abcd"), 400):
+        try:
+            policy.before_planning(programs.Work(name, (), 0.5), SECONDS, 0.0)
+            planned.add(name)
+        except NotReady:
+            lost += SECONDS
+        assert 0.5 * len(planned) <= programs.PLANNING_SHARE * (lost + SECONDS)
+    assert planned == set("abcd")
 
 
 def test_the_estimate_of_a_first_run_agrees_with_playing_it_through(op):

@@ -23,7 +23,9 @@ from .pool import Pool
 WORKERS_SECONDS = 1.0
 """A script with less work than this for the chip would end long before its first program."""
 FIRST_PLAN_SECONDS = 3.0
-"""Plans take the script's own time, a tenth of this or so, and the workers are still starting."""
+"""The first plan loads much of trnarray, in the script's own time. The workers are still starting."""
+PLANNING_SHARE = 0.05
+"""Plans may never be used, so a first run gives them at most this share of the host's time."""
 _FORESIGHT = 0.1  # The share of a call's time that counts before it has run.
 _MOST_ACCOUNTS = 1 << 14
 _UNPAID = "not yet worth compiling"
@@ -77,7 +79,7 @@ class Programs:
         """The operands of the route that is running, if one is."""
         self._price = costs.LOAD_SECONDS + costs.COMPILE_SECONDS / pool.workers
         self._has_started = False
-        self._all_unplanned = 0.0
+        self._all_lost = self._all_planning = 0.0
         self._unplanned: dict[str, float] = defaultdict(float)
         self._planned: set[str] = set()
         self._met: dict[str, bool] = {}
@@ -95,21 +97,24 @@ class Programs:
             is_due = spent + seconds >= costs.LOAD_SECONDS
         else:
             ahead = _FORESIGHT * seconds
-            is_repeated, in_all = spent + ahead >= self._price, self._all_unplanned + ahead
+            is_repeated, in_all = spent + ahead >= self._price, self._all_lost + ahead
             if is_repeated and in_all >= WORKERS_SECONDS and not self._has_started:
                 self._has_started = True
                 self.pool.start()
-            is_due = is_repeated and in_all >= FIRST_PLAN_SECONDS
+            planning = self._all_planning + work.planning_seconds
+            is_due = is_repeated and in_all >= max(FIRST_PLAN_SECONDS, planning / PLANNING_SHARE)
         if not is_due:
             self._unplanned[name] += seconds
-            self._all_unplanned += seconds
+            self._all_lost += seconds
             raise NotReady(_UNPAID)
         self._planned.add(name)
+        self._all_planning += work.planning_seconds * (not self._has_met(name))
 
     def before_call(self, plan: Planned, work: Work, gain: float, download: float) -> None:
         """Raise unless a call may start on the device. The host would lose `gain + download`."""
         if plan in self._admitted:
             return
+        self._all_lost += max(gain, 0.0)
         unforeseen = self._unforeseen.get(plan)
         programs = (*plan.programs, unforeseen) if unforeseen else plan.programs
         waits, lost = may_wait(), gain + download + self._unplanned.pop(work.name, 0.0)

@@ -7,6 +7,7 @@ the caller judges that solution by its float64 residual.
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any, NamedTuple
 
@@ -117,6 +118,8 @@ def _on_device(
     x: Array, r: Array, p: Array, diagonal: Array | None, entries: Array | None,
     rho: float, goal: float, largest: float, *, matrix: Matrix, bands: Bands | None, steps: int,
 ) -> tuple[Array, ...]:  # fmt: skip
+    if x.dtype != _FLOAT64:
+        raise Declined(f"no kernel for {x.dtype}")
     if bands is None or entries is None:
         raise Declined("the matrix is not laid out for the device: it is new, or does not suit")
     of_m = -math.frexp(largest)[1]
@@ -166,13 +169,11 @@ def _work(x: Any, *others: Any, matrix: Matrix, steps: int, **params: Any) -> fl
 
 
 def _sample(make: Sampler) -> Sample:
-    if make.dtype != _FLOAT64:
-        raise TypeError("rounds of conjugate gradients are for float64")
-    matrix = _product.sample_band(make)
-    matrix.data = make(matrix.nnz) / -4
-    matrix.setdiag(1 + make(matrix.shape[0]))
+    matrix, real = _product.sample_band(make), dataclasses.replace(make, dtype=_FLOAT64)
+    n, matrix.data = matrix.shape[0], real(matrix.nnz) / -4
+    matrix.setdiag(1 + real(n))
     matrix = (matrix + matrix.T).tocsr()
-    x, r, diagonal = make(matrix.shape[0]), make(matrix.shape[0]) - 0.5, 1 / matrix.diagonal()
+    x, r, diagonal = make(n), real(n) - 0.5, 1 / matrix.diagonal()
     bands, entries, _ = _laid_out(matrix) or (None,) * 3
     numbers = float(r @ (diagonal * r)), 0.0, float(diagonal.max())
     params = {"matrix": matrix, "bands": bands, "steps": _SHORTEST_ROUND}
