@@ -23,7 +23,7 @@ from .pool import Pool
 WORKERS_SECONDS = 1.0
 """A script with less work than this for the chip would end long before its first program."""
 FIRST_PLAN_SECONDS = 3.0
-"""The first plan loads much of trnarray, in the script's own time. The workers are still starting."""
+"""The first plan loads much of trnarray, in the script's own time, while the workers start."""
 PLANNING_SHARE = 0.05
 """Plans may never be used, so a first run gives them at most this share of the host's time."""
 _FORESIGHT = 0.1  # The share of a call's time that counts before it has run.

@@ -171,9 +171,9 @@ def _work(x: Any, *others: Any, matrix: Matrix, steps: int, **params: Any) -> fl
 def _sample(make: Sampler) -> Sample:
     matrix, real = _product.sample_band(make), dataclasses.replace(make, dtype=_FLOAT64)
     n, matrix.data = matrix.shape[0], real(matrix.nnz) / -4
-    matrix.setdiag(1 + real(n))
     matrix = (matrix + matrix.T).tocsr()
-    x, r, diagonal = make(n), real(n) - 0.5, 1 / matrix.diagonal()
+    matrix.setdiag(matrix.diagonal() - matrix.sum(1) + real(n) / 16)  # A diffusion.
+    x, r, diagonal = make(n), real(n) ** 2, 1 / matrix.diagonal()
     bands, entries, _ = _laid_out(matrix) or (None,) * 3
     numbers = float(r @ (diagonal * r)), 0.0, float(diagonal.max())
     params = {"matrix": matrix, "bands": bands, "steps": _SHORTEST_ROUND}

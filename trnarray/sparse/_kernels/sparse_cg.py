@@ -1,8 +1,8 @@
-"""Conjugate gradients with a banded matrix, on pairs of float32 that stay apart between iterations.
+"""Conjugate gradients with a banded matrix, on pairs of float32.
 
-`load` scales float64 vectors into two planes each, `iterate` works on those, and `store` brings them
-back. A plane has `rows` elements, and zeros beyond the system's own. Those of the direction lie
-between two margins of zeros, so that each diagonal meets a shifted window.
+`load` scales float64 vectors into two planes each, `iterate` works on those, and `store` brings
+them back. A plane has `rows` elements, and zeros beyond the system's own. Those of the direction
+lie between two margins of zeros, so that each diagonal meets a shifted window.
 """
 
 from __future__ import annotations
@@ -236,7 +236,7 @@ def iterate(
 ) -> tuple[Tensor, ...]:  # fmt: skip
     """Do `count` iterations, of which those after the last one that is wanted change only `p`.
 
-    `state` is floats: the pair `rho`, 1 or else 0 after that last one, the iterations that are left,
+    `state` is floats: the pair `rho`, 1 or after that last one 0, the iterations that are left,
     the residual's square, and the square to reach. `entries` is [diagonal, plane, row]. `starts` is
     a zero, and then where each diagonal's window begins in a plane of `direction`.
     """
