@@ -18,6 +18,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from ..._tiles.basics import Tensor, psum, sbuf, spans
+from ..._tiles.steps import pair
 from .fft_lines import (
     TRANSFER_WORDS,
     Axis,
@@ -37,10 +38,6 @@ _CHUNK = 512  # Points for one Vector instruction: it starts as soon as the matm
 _OVERLAPPED_WIDTH = 9000  # Up to this, four tiles fit.
 _LIFT = 2.0**64
 _ABOVE_LIFT = 0x60000000  # One of these exponent bits is set in every number from 2^-63 up.
-
-
-def _combine(dst: Tensor, left: Tensor, right: Tensor, op: Any) -> None:
-    nisa.tensor_tensor(dst=dst, data1=left, data2=right, op=op, engine=nisa.engine.vector)
 
 
 def _lift(x_sb: Tensor) -> Tensor:
@@ -70,7 +67,7 @@ def _rescale(x_sb: Tensor, factors_sb: Tensor, words: int) -> None:
     lines = spans(x_sb.shape[1], max(1, 2 * _CHUNK // words))
     for (line, count), (first, some) in itertools.product(lines, spans(words, TRANSFER_WORDS)):
         piece = x_sb[:, line : line + count, first : first + some]
-        _combine(piece, piece, within(factors_sb, line, [1, count], [0, some]), nl.multiply)
+        pair(piece, nl.multiply, within(factors_sb, line, [1, count], [0, some]), piece)
 
 
 def _quarantine(x_sb: Tensor, down_sb: Tensor) -> None:
@@ -84,7 +81,7 @@ def _quarantine(x_sb: Tensor, down_sb: Tensor) -> None:
         zeros_sb, sums_sb = sbuf(piece.shape, nl.float32), sbuf((rows, count), nl.float32)
         nisa.tensor_scalar(zeros_sb, piece, nl.multiply, 0.0, engine=nisa.engine.scalar)
         nisa.tensor_reduce(dst=sums_sb, op=nl.add, data=zeros_sb, axis=(2,))
-        _combine(last_sb, last_sb, sums_sb, nl.add)
+        pair(last_sb, nl.add, sums_sb, last_sb)
         keep_sb, words = sbuf((rows, count), nl.int32), piece.view(nl.int32)
         nisa.tensor_scalar(
             keep_sb, sums_sb.view(nl.int32), nl.bitwise_and, _ABOVE_LIFT, engine=vector
@@ -92,7 +89,7 @@ def _quarantine(x_sb: Tensor, down_sb: Tensor) -> None:
         nisa.tensor_scalar(
             keep_sb, keep_sb, nl.equal, 0.0, op1=nl.multiply, operand1=-1.0, engine=vector
         )
-        _combine(words, words, within(keep_sb, 0, [1, count], [0, width]), nl.bitwise_and)
+        pair(words, nl.bitwise_and, within(keep_sb, 0, [1, count], [0, width]), words)
 
 
 def _matrix(
@@ -175,12 +172,12 @@ def _multiply(
                 within(factors_sb, line * step + i, [step, height], *follow) for i in (0, 1)
             )
             real_sb, imag_sb = (sbuf((rows, height * count * inner), nl.float32) for _ in range(2))
-            _combine(real_sb, imag, sin, nl.multiply)
-            _combine(imag_sb, real, sin, nl.multiply)
-            _combine(real, real, cos, nl.multiply)
-            _combine(imag, imag, cos, nl.multiply)
-            _combine(real, real, real_sb, nl.subtract)
-            _combine(imag, imag, imag_sb, nl.add)
+            pair(imag, nl.multiply, sin, real_sb)
+            pair(real, nl.multiply, sin, imag_sb)
+            pair(real, nl.multiply, cos, real)
+            pair(imag, nl.multiply, cos, imag)
+            pair(real, nl.subtract, real_sb, real)
+            pair(imag, nl.add, imag_sb, imag)
 
 
 def _butterfly(x_sb: Tensor, lines: Lines, table: Tensor, offset: int) -> Tensor:
@@ -188,8 +185,8 @@ def _butterfly(x_sb: Tensor, lines: Lines, table: Tensor, offset: int) -> Tensor
     _multiply(x_sb, lines, table, offset, 0, half // 2, 1, False, skip=half)
     for line, count in spans(x_sb.shape[1], max(1, _CHUNK // half)):
         some = slice(line, line + count)
-        _combine(y_sb[:, some, :half], x_sb[:, some, :half], x_sb[:, some, half:], nl.add)
-        _combine(y_sb[:, some, half:], x_sb[:, some, :half], x_sb[:, some, half:], nl.subtract)
+        pair(x_sb[:, some, :half], nl.add, x_sb[:, some, half:], y_sb[:, some, :half])
+        pair(x_sb[:, some, :half], nl.subtract, x_sb[:, some, half:], y_sb[:, some, half:])
     return y_sb
 
 

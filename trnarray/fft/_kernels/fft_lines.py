@@ -25,6 +25,7 @@ from ..._tiles.basics import (
     this_cores_share,
     window,
 )
+from ..._tiles.loops import merged
 
 Axis = tuple[int, ...]
 """A count, then a stride for each operand."""
@@ -69,16 +70,6 @@ def clear(x_sb: Tensor, offset: int, count: int) -> None:
     nisa.memset(dst=x_sb[:, :, offset : offset + count], value=0.0, engine=nisa.engine.vector)
 
 
-def _merged(levels: Sequence[Sequence[int]]) -> list[list[int]]:
-    result: list[list[int]] = []
-    for stride, count in levels:
-        if result and result[-1][0] == stride * count:
-            result[-1] = [stride, result[-1][1] * count]
-        elif count > 1:
-            result.append([stride, count])
-    return result or [[1, 1]]
-
-
 class Lines(NamedTuple):
     """Where the lines of one tile lie in each operand."""
 
@@ -96,9 +87,9 @@ class Lines(NamedTuple):
 
     def _rows(self, flat: Tensor, operand: int, words: int) -> Iterator[tuple[slice, Tensor]]:
         """Yield parts of consecutive lines, and their places in HBM."""
-        across = _merged([[axis[1 + operand], axis[0]] for axis in self.across])
+        across = merged([[axis[1 + operand], axis[0]] for axis in self.across])
         for first, count in spans(words, TRANSFER_WORDS):
-            inner = _merged([[self.deep[1 + operand], self.deep[0]], [1, count]])
+            inner = merged([[self.deep[1 + operand], self.deep[0]], [1, count]])
             yield slice(first, first + count), self._window(flat, operand, first, *across, *inner)
 
     def _strips(
@@ -115,7 +106,7 @@ class Lines(NamedTuple):
         size, steps = words, [0] * len(axes)
         for at in order:
             steps[at], size = size, size * axes[at][0]
-        inner = _merged([*([axes[at][1 + operand], axes[at][0]] for at in order[::-1]), [1, words]])
+        inner = merged([*([axes[at][1 + operand], axes[at][0]] for at in order[::-1]), [1, words]])
         levels = [[step, axis[0]] for step, axis in zip(steps, self.across, strict=False)]
         for first, height in spans(count, PARTITIONS):
             place = self._window(flat, operand, first * stride, [stride, height], *inner)
@@ -173,8 +164,8 @@ class Lines(NamedTuple):
         step = self.deep[1 + TABLE] * pitch
         depth = depth if step else 1
         entries_sb = sbuf((rows, depth * count), table.dtype)
-        across = _merged([[axis[1 + TABLE] * pitch, axis[0]] for axis in self.across])
-        levels = [*across, *_merged([[step, depth], [1, count]])]
+        across = merged([[axis[1 + TABLE] * pitch, axis[0]] for axis in self.across])
+        levels = [*across, *merged([[step, depth], [1, count]])]
         origin = window(table, self.bases[TABLE], self.starts[TABLE] * pitch + offset, levels)
         nisa.dma_copy(dst=entries_sb, src=origin)
         return entries_sb, count if step else 0

@@ -17,6 +17,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from ..._tiles.basics import Tensor, psum, psum_slots, sbuf, spans
+from ..._tiles.steps import fused, pair, plus, step, two_sum
 from .fft_lines import Box, Lines, Side, clear, evict, load_matrix, this_cores_lines, turn, within
 
 _LIMBS, _LIMB = 4, 2.0**11  # Twiddles are multiplied on Vector, which takes wider parts.
@@ -26,13 +27,6 @@ _INFINITE = 2047.0
 _NAN = float(0x7FF80000)
 _LEAST_SHIFT = -64.0  # Elements further below the largest have no digits either way.
 _SUM_EXPONENT = -14  # What the first sum of products is worth.
-
-
-def _with(x: Tensor, op: Any, operand: Any, *second: Any, dtype: Any = nl.float32) -> Tensor:
-    """Return `x op operand`, and then `second`, an operator and an operand."""
-    y_sb, (op1, operand1) = sbuf(x.shape, dtype), second or (None, None)
-    nisa.tensor_scalar(y_sb, x, op, operand, op1=op1, operand1=operand1, engine=nisa.engine.vector)
-    return y_sb
 
 
 def _rounded(x: Tensor, scale: float, bias: float = 0.0, dtype: Any = nl.int32) -> Tensor:
@@ -51,34 +45,17 @@ def _scaled(x: Tensor, scale: float) -> Tensor:
 
 
 def _bits(x: Tensor, *steps: Any) -> Tensor:
-    return _with(x, *steps, dtype=nl.int32)
-
-
-def _both(x: Tensor, op: Any, y: Tensor, dtype: Any = nl.float32, dst: Tensor = None) -> Tensor:
-    dst = sbuf(x.shape, dtype) if dst is None else dst
-    nisa.tensor_tensor(dst=dst, data1=x, data2=y, op=op, engine=nisa.engine.vector)
-    return dst
-
-
-def _then(x: Tensor, op: Any, operand: float, last: Any, y: Tensor, dtype: Any) -> Tensor:
-    dst = sbuf(x.shape, dtype)
-    nisa.scalar_tensor_tensor(dst=dst, data=x, op0=op, operand0=operand, op1=last, operand1=y)
-    return dst
-
-
-def _plus(x: Tensor, scale: float, y: Tensor, dtype: Any = nl.float32) -> Tensor:
-    """Return `x * scale + y`."""
-    return _then(x, nl.multiply, scale, nl.add, y, dtype)
+    return step(x, *steps, into=nl.int32)
 
 
 def _sum(*terms: Tensor) -> Tensor:
-    return _both(_sum(*terms[:-1]), nl.add, terms[-1]) if len(terms) > 1 else terms[0]
+    return pair(_sum(*terms[:-1]), nl.add, terms[-1]) if len(terms) > 1 else terms[0]
 
 
 def _split(x: Tensor, unit: float, dtype: Any = nl.float32) -> tuple[Tensor, Tensor]:
     """Return the nearest count of `unit` in `x`, by the rounding of a cast, and the exact rest."""
     count = _rounded(x, 1 / unit)
-    return count, _plus(count, -unit, x, dtype)
+    return count, plus(count, -unit, x, dtype)
 
 
 def _carry(x: Tensor, rest: Tensor) -> Tensor:
@@ -88,16 +65,10 @@ def _carry(x: Tensor, rest: Tensor) -> Tensor:
     return count
 
 
-def _exact_sum(large: Tensor, small: Tensor) -> tuple[Tensor, Tensor]:
-    """Return a sum and its rounding error. `large` is a multiple of the last place of `small`."""
-    total = _both(large, nl.add, small)
-    return total, _both(small, nl.subtract, _both(total, nl.subtract, large))
-
-
 def _signed_power(biased: Tensor, sign: Tensor) -> Tensor:
     """Return the float32 that has this exponent field and sign bit."""
     field = _rounded(biased, 2.0**23)
-    return _both(field, nl.bitwise_or, sign, nl.int32).view(nl.float32)
+    return pair(field, nl.bitwise_or, sign, nl.int32).view(nl.float32)
 
 
 def _each(per_line: Tensor, count: int) -> Tensor:
@@ -112,14 +83,14 @@ def _decode(x_sb: Tensor) -> tuple[list[Tensor], Tensor]:
     """
     high, halves = x_sb.view(nl.int32)[:, :, 1::2], x_sb.view(nl.uint16)
     field = _bits(high, nl.right_shift, 20, nl.bitwise_and, 0x7FF)
-    exponent, largest = _with(field, nl.maximum, 1.0), sbuf(x_sb.shape[:2], nl.float32)
+    exponent, largest = step(field, nl.maximum, 1.0), sbuf(x_sb.shape[:2], nl.float32)
     nisa.tensor_reduce(dst=largest, op=nl.maximum, data=exponent, axis=(2,))
-    shift = _both(exponent, nl.subtract, _each(largest, field.shape[2]))
-    biased = _with(shift, nl.maximum, _LEAST_SHIFT, nl.add, 127.0 + 2)
+    shift = pair(exponent, nl.subtract, _each(largest, field.shape[2]))
+    biased = step(shift, nl.maximum, _LEAST_SHIFT, nl.add, 127.0 + 2)
     scale = _signed_power(biased, _bits(high, nl.bitwise_and, _SIGN))
-    top = _plus(_with(field, nl.minimum, 1.0), 2.0**20, _bits(high, nl.bitwise_and, _FRACTION))
+    top = plus(step(field, nl.minimum, 1.0), 2.0**20, _bits(high, nl.bitwise_and, _FRACTION))
     pieces = top, halves[:, :, 1::4], halves[:, :, 0::4]
-    return [_both(piece, nl.multiply, scale) for piece in pieces], largest
+    return [pair(piece, nl.multiply, scale) for piece in pieces], largest
 
 
 def _digits(carry: Tensor, *runs: tuple[int, Sequence[tuple[Tensor, float]]]) -> list[Tensor]:
@@ -127,7 +98,7 @@ def _digits(carry: Tensor, *runs: tuple[int, Sequence[tuple[Tensor, float]]]) ->
     digits: list[Tensor] = []
     for count, terms in runs:
         for term, scale in terms:
-            carry = _plus(term, scale, carry)
+            carry = plus(term, scale, carry)
         for _ in range(count):
             carry, digit = _split(carry, 256.0, nl.bfloat16)
             digits.insert(0, digit)
@@ -139,23 +110,23 @@ def _digits_of_pieces(top: Tensor, middle: Tensor, bottom: Tensor) -> list[Tenso
     first, top = _split(top, 256.0)
     second, top = _split(top, 2.0**-16)
     more, middle = _split(middle, 1.0)
-    last = _rounded(_plus(_plus(top, 2.0**16, middle), 2.0**16, bottom), 1.0)
+    last = _rounded(plus(plus(top, 2.0**16, middle), 2.0**16, bottom), 1.0)
     return _digits(last, (2, ()), (3, ((second, 1.0), (more, 1.0))), (1, ((first, 1.0),)))
 
 
 def _limbs_of_pieces(top: Tensor, middle: Tensor, bottom: Tensor) -> list[Tensor]:
     """Return three integers in units of 2^-11, 2^-22 and 2^-33, and the rest in 2^-44."""
     first, top = _split(top, 2.0**12)
-    second = _rounded(_plus(middle, 2.0**-16, top), 0.5)
-    top = _plus(second, -2.0, top)
-    third = _rounded(_plus(top, 2.0**16, middle), 2.0**-6)
-    rest = _plus(_plus(_plus(third, -(2.0**-10), top), 2.0**16, middle), 2.0**16, bottom)
+    second = _rounded(plus(middle, 2.0**-16, top), 0.5)
+    top = plus(second, -2.0, top)
+    third = _rounded(plus(top, 2.0**16, middle), 2.0**-6)
+    rest = plus(plus(plus(third, -(2.0**-10), top), 2.0**16, middle), 2.0**16, bottom)
     return [first, second, third, _scaled(rest, 1 / _LIMB)]
 
 
 def _limbs_of_sums(first: Tensor, second: Tensor, third: Tensor, tail: Tensor) -> list[Tensor]:
-    carry = _rounded(_plus(tail, 1 / _LIMB, third), 1 / _LIMB)
-    rest = _plus(tail, 1 / _LIMB, _plus(carry, -_LIMB, third))
+    carry = _rounded(plus(tail, 1 / _LIMB, third), 1 / _LIMB)
+    rest = plus(tail, 1 / _LIMB, plus(carry, -_LIMB, third))
     carry, third = _split(_sum(second, carry), _LIMB)
     return [*_split(_sum(first, carry), _LIMB), third, rest]
 
@@ -188,25 +159,25 @@ def _multiply(
     hold well enough: each limb of the factor times all that it has not met exactly.
     """
     (rows, depth, width), plane = limbs[0].shape, 2 * (inner if by_inner else outer)
-    halves_sb, step = lines.factors(table, offset, 2 * _LIMBS * plane, pitch)
-    factors_sb, step = halves_sb.view(nl.float32), step // 2
+    halves_sb, stride = lines.factors(table, offset, 2 * _LIMBS * plane, pitch)
+    factors_sb, stride = halves_sb.view(nl.float32), stride // 2
     follow = ([0, outer], [2, inner]) if by_inner else ([2, outer], [0, inner])
 
     def dot(terms: Sequence[Tensor]) -> Tensor:
         sum_sb = sbuf((rows, depth, width), nl.float32)
         for turned, i, part in itertools.product((0, 1), range(len(terms)), (0, 1)):
-            factor = within(factors_sb, i * plane + turned, [step, depth], *follow)
+            factor = within(factors_sb, i * plane + turned, [stride, depth], *follow)
             x, total = terms[i][:, :, part ^ turned :: 2], sum_sb[:, :, part::2]
             if turned or i:
                 op = nl.subtract if turned > part else nl.add
-                _both(total, op, _both(x, nl.multiply, factor), dst=total)
+                pair(total, op, pair(x, nl.multiply, factor), total)
             else:
-                _both(x, nl.multiply, factor, dst=total)
+                pair(x, nl.multiply, factor, total)
         return sum_sb
 
     rests = [limbs[-1]]
     for limb in limbs[-2::-1]:
-        rests.append(_plus(rests[-1], 1 / _LIMB, limb))
+        rests.append(plus(rests[-1], 1 / _LIMB, limb))
     return [*(dot(limbs[place::-1]) for place in range(_LIMBS - 1)), dot(rests)]
 
 
@@ -237,10 +208,10 @@ def _matrix(
 def _as_floats(sums: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """Return the total of the sums as a float32 and two corrections within its last place."""
     (q1, r1), (q2, r2), (q3, r3), (q4, r4) = map(_split, sums[1:5], (2.0**8, 2.0**16) * 2)
-    bottom = _plus(_plus(sums[6], 2.0**-8, sums[5]), 2.0**-8, _plus(r3, 256.0, r4))
-    middle = _sum(_plus(r1, 256.0, r2), q3, q4)
-    value, first = _exact_sum(_sum(sums[0], q1, q2), _scaled(middle, 2.0**-16))
-    value, second = _exact_sum(value, _scaled(bottom, 2.0**-32))
+    bottom = plus(plus(sums[6], 2.0**-8, sums[5]), 2.0**-8, plus(r3, 256.0, r4))
+    middle = _sum(plus(r1, 256.0, r2), q3, q4)
+    value, first = two_sum(_sum(sums[0], q1, q2), middle, 2.0**-16)
+    value, second = two_sum(value, bottom, 2.0**-32)
     return value, first, second
 
 
@@ -248,9 +219,9 @@ def _float_exponent(value: Tensor, first: Tensor, second: Tensor) -> Tensor:
     """Return the float32 exponent field of the total, exactly even next to a power of two."""
     above = _scaled(value, 1 + 2.0**-20).view(nl.int32)
     power = _bits(above, nl.bitwise_and, _SIGN_AND_EXPONENT).view(nl.float32)
-    excess = _both(_sum(_both(value, nl.subtract, power), first, second), nl.multiply, power)
+    excess = pair(_sum(pair(value, nl.subtract, power), first, second), nl.multiply, power)
     field = _bits(above, nl.right_shift, 23, nl.bitwise_and, 0xFF)
-    return _both(field, nl.subtract, _with(excess, nl.less, 0.0))
+    return pair(field, nl.subtract, step(excess, nl.less, 0.0))
 
 
 def _encode(sums: Sequence[Tensor], largest: Tensor, owed: Tensor) -> Tensor:
@@ -258,32 +229,32 @@ def _encode(sums: Sequence[Tensor], largest: Tensor, owed: Tensor) -> Tensor:
     rows, depth, count = sums[0].shape
     floats = _as_floats(sums)
     # From a float32 exponent field to a float64 one.
-    rebias = _each(_with(largest, nl.add, owed, nl.add, 1.0 + _SUM_EXPONENT - 127), count)
-    field = _both(_float_exponent(*floats), nl.add, rebias)
-    field = _then(floats[0], nl.not_equal, 0.0, nl.multiply, field, nl.float32)
-    field = _with(field, nl.maximum, 1.0, nl.minimum, _INFINITE)
-    finite = _with(field, nl.less, _INFINITE)
+    rebias = _each(step(largest, nl.add, owed, nl.add, 1.0 + _SUM_EXPONENT - 127), count)
+    field = pair(_float_exponent(*floats), nl.add, rebias)
+    field = fused(floats[0], nl.not_equal, 0.0, nl.multiply, field)
+    field = step(field, nl.maximum, 1.0, nl.minimum, _INFINITE)
+    finite = step(field, nl.less, _INFINITE)
 
     # The scale makes the upper word's 21 bits the whole part, or leaves nothing of an overflow.
-    biased = _with(_both(rebias, nl.subtract, field), nl.add, 2 * 127.0 + 20, nl.maximum, 0.0)
+    biased = step(pair(rebias, nl.subtract, field), nl.add, 2 * 127.0 + 20, nl.maximum, 0.0)
     sign = _bits(floats[0].view(nl.int32), nl.bitwise_and, _SIGN)
-    scale = _signed_power(_then(biased, nl.minimum, 254.0, nl.multiply, finite, nl.float32), sign)
-    value, first, second = (_both(x, nl.multiply, scale) for x in floats)
+    scale = _signed_power(fused(biased, nl.minimum, 254.0, nl.multiply, finite, nl.float32), sign)
+    value, first, second = (pair(x, nl.multiply, scale) for x in floats)
     top, value = _split(value, 1.0)
     middles, rests = zip(*(_split(x, 2.0**-16) for x in (value, first, second)), strict=True)
     y_sb = sbuf((rows, depth, 2 * count), nl.float32)
     halves = y_sb.view(nl.uint16)
     carry = _carry(_rounded(_sum(*rests), 2.0**32), halves[:, :, 0::4])
     carry = _carry(_sum(*middles, carry), halves[:, :, 1::4])
-    top = _both(top, nl.add, carry, nl.int32)
+    top = pair(top, nl.add, carry, nl.int32)
 
     # The leading bit counts as one step of the exponent, which covers subnormals and rounding up.
-    field = _sum(_both(field, nl.subtract, finite), _bits(top, nl.right_shift, 20))
+    field = _sum(pair(field, nl.subtract, finite), _bits(top, nl.right_shift, 20))
     high = _rounded(field, 2.0**20)
     for more in (_bits(top, nl.bitwise_and, _FRACTION), sign):
-        high = _both(high, nl.bitwise_or, more, nl.int32)
-    invalid = _with(largest, nl.equal, _INFINITE, nl.multiply, _NAN, dtype=nl.int32)
-    _both(high, nl.bitwise_or, _each(invalid, count), dst=y_sb.view(nl.int32)[:, :, 1::2])
+        high = pair(high, nl.bitwise_or, more, nl.int32)
+    invalid = step(largest, nl.equal, _INFINITE, nl.multiply, _NAN, into=nl.int32)
+    pair(high, nl.bitwise_or, _each(invalid, count), y_sb.view(nl.int32)[:, :, 1::2])
     return y_sb
 
 
@@ -310,7 +281,7 @@ def transform(
             if name == "clear":
                 clear(x_sb, *(2 * reals for reals in arguments))
             elif name == "start":
-                owed = _with(lines.factors(table, arguments[0], 1, 0)[0], nl.add, 0.0)
+                owed = step(lines.factors(table, arguments[0], 1, 0)[0], nl.add, 0.0)
                 parts, largest = _decode(x_sb)
                 as_limbs: Callable[..., list[Tensor]] = _limbs_of_pieces
                 as_digits: Callable[..., list[Tensor]] = _digits_of_pieces

@@ -14,7 +14,7 @@ import nki.isa as nisa
 import nki.language as nl
 
 from ...._tiles.basics import PARTITIONS, Tensor, load_word, sbuf, spans, this_cores_share, window
-from .wide_steps import filled, folded, pair
+from ...._tiles.steps import filled, folded, pair
 
 _RUN = 128
 _WIDTH = 2048

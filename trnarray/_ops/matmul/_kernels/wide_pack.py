@@ -10,7 +10,7 @@ from collections.abc import Generator
 import nki.language as nl
 
 from ...._tiles.basics import Tensor, sbuf
-from .wide_steps import fused, mapped, pair, part, plus, step, two_sum
+from ...._tiles.steps import fused, mapped, pair, part, plus, step, two_sum
 
 _LIFT = 40  # Sums are scaled by 2 ** _LIFT, which keeps their last bits clear of subnormals.
 _ONE = float(1 << 23)  # One step of a float32's exponent field.

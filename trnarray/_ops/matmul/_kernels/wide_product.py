@@ -18,20 +18,9 @@ import nki.language as nl
 
 from ...._tiles.basics import BANK, PARTITIONS, Tensor, psum, sbuf, spans, window
 from ...._tiles.launches import ProductShape, plane_steps
+from ...._tiles.steps import filled, folded, fused, mapped, pair, part, plus, step
 from . import wide_pack
-from .wide_steps import (
-    Backlog,
-    filled,
-    folded,
-    fused,
-    in_step,
-    mapped,
-    pair,
-    part,
-    plus,
-    step,
-    sweep,
-)
+from .wide_loops import Backlog, in_step, sweep
 
 Pairs = tuple[tuple[int, int], ...]  # Planes of the left and the right operand.
 Exact = tuple[tuple[int, Pairs, int], ...]  # Level, products, and how many PSUM sums exactly.
@@ -237,7 +226,7 @@ def _margin(group: _Group, least: Tensor, floor: float, slope: float, parts: int
         size, needed, least = (folded(x.reshape(paired), nl.maximum) for x in (size, needed, least))
     margin = pair(size.view(nl.int32), nl.subtract, needed.view(nl.int32))
     margin = fused(size, nl.greater, 0.0, nl.multiply, margin)
-    return folded(plus(wide_pack.not_finite(least), -(2.0**30), margin), nl.minimum)
+    return folded(plus(wide_pack.not_finite(least), -(2.0**30), margin, margin), nl.minimum)
 
 
 def _for_each_piece(out: Tensor, bases: Tensor, pieces: int, body: Callable[..., None]) -> None:

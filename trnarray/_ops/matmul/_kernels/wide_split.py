@@ -31,7 +31,8 @@ from ...._tiles.basics import (
     window,
 )
 from ...._tiles.launches import plane_steps
-from .wide_steps import filled, folded, fused, in_step, mapped, pair, plus, step, sweep, two_sum
+from ...._tiles.steps import filled, folded, fused, mapped, pair, plus, step, two_sum
+from .wide_loops import in_step, sweep
 
 _RESIDENT = 4096  # Rows up to this length stay in SBUF between the passes over them.
 _LEADING_NORM = 118.0**2 * 128  # The squared norm of a block of leading digits, before rounding.

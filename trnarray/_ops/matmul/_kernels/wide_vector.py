@@ -39,8 +39,8 @@ from ...._tiles.basics import (
     window,
 )
 from ...._tiles.compute import compute
+from ...._tiles.steps import filled, folded, fused, mapped, pair, part, plus, step
 from .vector_shapes import BIAS, NOT_FINITE, SLOTS, ZERO, Report, VectorShape
-from .wide_steps import filled, folded, fused, mapped, pair, part, plus, step
 
 _DIGITS, _PLANES = 10, 6
 _EXACT = _DIGITS * _PLANES
