@@ -36,6 +36,7 @@ from .recorder import node_of
 # With factors within 2**±300 and a scalar within 2**±100, no term or sum leaves the normal range.
 _FACTOR_BITS, _SCALAR_BITS = 300, 100
 _LEAST_ELEMENTS = 1 << 21  # Fewer are scaled in the time that the launches of the check take.
+_CHUNK_BLOCKS = 2  # A chunk takes more Python to start than a block does.
 _SHRINKING = 8  # The result is at least this many times smaller than the scaled operand.
 
 
@@ -45,7 +46,7 @@ def _in_blocks(
     """Multiply a chain's matrix along `axis` by a vector."""
     rows, columns = shape = np.broadcast_shapes(*map(np.shape, inputs))
     whole = [np.broadcast_to(x, shape) if np.ndim(x) else x for x in inputs]
-    step = max(1, blocks.BLOCK_BYTES // (columns * vector.itemsize))
+    step = max(1, _CHUNK_BLOCKS * blocks.BLOCK_BYTES // (columns * vector.itemsize))
     parts = min(rows, threads_for(2 * rows * columns * vector.itemsize))
     result, modes = np.zeros(rows if axis else (parts, columns), vector.dtype), np.geterr()
 

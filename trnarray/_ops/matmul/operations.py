@@ -74,7 +74,8 @@ def on_device(a: Array, b: Array, out: Array | None = None, normwise: bool = Fal
         result = fill.full(0, shape=full, dtype=dtype)
     else:
         ways = short_sums.ways(a.shape[-1], full, dtype)
-        result = routes.quickest([*ways, functools.partial(_in_tiles, normwise)], x, y, full)
+        ways.append(functools.partial(_in_tiles, normwise))
+        result = routes.quickest(ways, x, y, full)
     result = routes.restride(result, lambda values: values.reshape(shape))
     if out is not None:
         assign(result, out=out)

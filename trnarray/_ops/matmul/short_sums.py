@@ -14,6 +14,7 @@ import numpy as np
 from ..._array.array import Array
 from ..._array.dtypes import DType, kind
 from ..._numbers import dots
+from ..._numbers.float64 import Double
 from ..._schedule import routes
 from ..elementwise import fused
 from ..elementwise.fused import Value
@@ -26,7 +27,7 @@ _MOST_UNROLLED = 36  # Real terms in a formula with several results.
 
 
 def _wide_sum(left: Sequence[Value], right: Sequence[Value]) -> Value:
-    def pairs(first: str, second: str) -> list[tuple[dots.Double, dots.Double]]:
+    def pairs(first: str, second: str) -> list[tuple[Double, Double]]:
         sides = zip(left, right, strict=True)
         return [(getattr(a, first).lanes, getattr(b, second).lanes) for a, b in sides]
 

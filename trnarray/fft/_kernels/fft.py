@@ -132,7 +132,7 @@ def _matrix(
         evict(turned_sb, turned_ps)
         return turned_sb
 
-    groups = (
+    groups: Iterator[Any] = (
         (to + first * to_piece, count, turned(at + first * at_piece, count))
         for to, at in corners(loops, (0, 0))
         for first, count in spans(length, blocks)
