@@ -63,6 +63,8 @@ def agrees(name, dtype, side):
             ours, theirs = np.abs(ours), np.abs(theirs)
         finite = np.abs(wide(theirs))[np.isfinite(wide(theirs))]
         eps = xp.finfo(theirs.dtype).eps
+        if name == "sparse.cg":  # A step of refinement in 48 bits, which `cg` checks in float64.
+            eps = max(eps, 2.0**-47)
         bound = eps * (
             4 if theirs.itemsize == 2 else 32 * side**2 if name in FREE_BASES else 8 * side
         )

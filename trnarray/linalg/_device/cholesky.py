@@ -4,6 +4,7 @@ Each strip takes the updates of all those above it in one product, so an entry i
 only once. In float64 that subtraction costs more than hundreds of terms of the product.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -62,9 +63,11 @@ def _updated_strips(work: Array, upper: Array, side: int) -> Iterator[slice]:
     """
     steps = work.shape[-1] // side
     yield slice(0, side)
-    for group in np.array_split(range(1, steps), _shapes(steps, work.dtype)) if steps > 1 else ():
-        rows, columns = slice(side * int(group[-1])), slice(side * int(group[0]), None)
-        for step in group.tolist():
+    shapes = _shapes(steps, work.dtype)
+    ends = [steps - (steps - 1) * left // shapes for left in reversed(range(shapes))]
+    for first, end in itertools.pairwise([1, *ends]):
+        rows, columns = slice(side * (end - 1)), slice(side * first, None)
+        for step in range(first, end):
             strip = slice(step * side, (step + 1) * side)
             left, right = upper[:, rows, strip], upper[:, rows, columns]
             blocks.subtract_product(work[:, strip, columns], left, right, adjoint=True)
@@ -119,7 +122,7 @@ def _by_host(work: Array, side: int) -> tuple[Array, Values]:
 
 
 def _require_positive(values: Values, least: float = 0.0) -> None:
-    if not ((values > least) & (values < np.inf)).all():
+    if not least < values.min() <= values.max() < np.inf:
         raise Invalid("the matrix is not positive definite")
 
 
@@ -132,16 +135,14 @@ def factor(a: Array, is_turned: bool = False) -> tuple[Array, Values]:
     side, in_kernel = _method(count, n, dtype)
     if in_kernel:  # Few matrices need scaling, so the diagonal is not waited for.
         upper, pivots, given = _by_kernel(a, side, is_turned)
+        if 1 / _SAFE_DIAGONAL < given.min() <= given.max() < _SAFE_DIAGONAL:
+            _require_positive(pivots, _LEAST_PIVOT)
+            return upper, pivots / given
     else:
         given = blocks.fetch(routes.copied(blocks.diagonal(a))).real.astype(float)
     _require_positive(given)
     factors = blocks.balancing(np.sqrt(given), dtype)[:, None]
-    if in_kernel and 1 / _SAFE_DIAGONAL < given.min() <= given.max() < _SAFE_DIAGONAL:
-        factors[...] = 1
     work = blocks.scaled(blocks.scaled(a if in_kernel else creation.triu(a), factors), factors.mT)
-    if not in_kernel:
-        upper, pivots = _by_host(work, side)
-    elif work is not a:
-        upper, pivots, _ = _by_kernel(work, side, is_turned)
+    upper, pivots = _by_kernel(work, side, is_turned)[:2] if in_kernel else _by_host(work, side)
     _require_positive(pivots, _LEAST_PIVOT * in_kernel)
     return blocks.scaled(upper, 1 / factors), pivots / (np.sqrt(given) * factors[:, 0]) ** 2
