@@ -33,7 +33,7 @@ EXACT = [
     ([np.dtype(bool)], f"{CLASSES} abs bitwise_invert", f"{ORDERED} {BITS}"),
     (
         INTEGERS,
-        f"{CLASSES} {SIGNS} bitwise_invert",
+        f"{CLASSES} {SIGNS} bitwise_invert reciprocal",
         f"{ORDERED} {BITS} subtract bitwise_left_shift bitwise_right_shift floor_divide remainder",
     ),
     (

@@ -106,6 +106,14 @@ def remainder(a: Any, b: Any, signed: bool, bits: int) -> Any:
     return _divided(a, b, signed, bits)[1]
 
 
+def reciprocal(x: Any, signed: bool, of_zero: int) -> Any:
+    """Return 1 / x, truncated. For 0 that is C's cast of an infinity, which the caller knows."""
+    x = x if isinstance(x, Long) else x.word
+    kept = (x ^ type(x).of(1)).is_zero()
+    kept = kept | (~x).is_zero() if signed else kept
+    return select(kept, x, select(x.is_zero(), type(x).of(of_zero), 0))
+
+
 def pow(base: Any, exponent: Any) -> Any:
     """Square and multiply. An exponent below 0 or above 63 is left to the host."""
     is_long = isinstance(base, Long)

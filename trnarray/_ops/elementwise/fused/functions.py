@@ -140,6 +140,10 @@ for _family, _bits in (("short", 16), ("int32", 32), ("uint32", 32), ("int64", 6
     for _name, _function in _from(wholes, "floor_divide remainder").items():
         _divided = functools.partial(_function, signed="u" not in _family, bits=_bits)
         _for(_family, **{_name: _divided})
+for _dtype in map(np.dtype, "bhilBHIL"):
+    with np.errstate(all="ignore"):
+        _given = {"signed": _dtype.kind == "i", "of_zero": int(np.reciprocal(_dtype.type(0)))}
+    _for(_dtype.name, reciprocal=functools.partial(wholes.reciprocal, **_given))
 _for(_INTEGERS, bitwise_left_shift=integers.shift_left)
 _for("bool uint32 uint64", abs=_same)
 _for("short int32 int64", abs=lambda x: integers.negated_where(integers.is_negative(x), x))
