@@ -6,10 +6,11 @@ import operator
 import numpy as np
 import pytest
 import ulps
-from elementwise_support import assert_identical, edges, operands
+from elementwise_support import assert_identical, edges, operands, pairs
 from support import random_bits, resident
 
 import trnarray as xp
+import trnarray.special
 from trnarray._ops.elementwise import fused
 from trnarray._ops.elementwise.fused.formula import at_precision, record
 from trnarray._schedule.dispatch import apply
@@ -21,6 +22,9 @@ pytestmark = pytest.mark.usefixtures("strict")
 FLOAT64 = np.dtype(np.float64)
 ARITHMETIC = ["add", "subtract", "multiply"] * 2 + ["divide", "sqrt"]
 OTHERS = ["negative", "abs", "square", "floor", "where_less", "where_equal", "narrow"]
+BY_CONSTANTS = ["multiply_by", "multiply_by", "divide_by", "add_by", "where_above"]
+CONSTANTS = [2.0, 0.5, -0.125, 1024.0, 2.0**-10, -1.0, 0.0, 0.3]
+SCALINGS = [("multiply", 2.0), ("multiply", -0.5), ("divide", 1024.0), ("divide", 2.0**-10)]
 FUNCTIONS = [
     pytest.param(name, marks=[pytest.mark.full] * (name not in ("exp", "log", "sin")))
     for name in sorted(ulps.REFERENCES)
@@ -57,7 +61,12 @@ def every_value(steps, call, where, *values):
     values = list(values)
     for name, *positions in steps:
         a, b, c = (values[at] for at in positions)
-        if name.startswith("where_"):
+        constant = CONSTANTS[sum(positions) % len(CONSTANTS)]
+        if name.endswith("_by"):
+            values.append(call(name.removesuffix("_by"), a, constant))
+        elif name == "where_above":
+            values.append(where(call("greater", a, 0.0), b, a))
+        elif name.startswith("where_"):
             values.append(where(call(name.removeprefix("where_"), a, b), c, a))
         elif name == "narrow":
             values.append(a.astype(np.float32).astype(np.float64))
@@ -73,6 +82,11 @@ def on_device(steps):
 def in_numpy(steps, arrays):
     with np.errstate(all="ignore"):
         return every_value(steps, lambda name, *x: getattr(np, name)(*x), np.where, *arrays)
+
+
+def check_chain(results, steps, arrays):
+    for got, want in zip(results, in_numpy(steps, arrays), strict=True):
+        assert_identical(got, np.broadcast_to(want, got.shape), *np.broadcast_arrays(*arrays))
 
 
 def hard_numbers(rng, size):
@@ -107,8 +121,78 @@ def test_chains_give_numpys_bits(in_one_launch, seed, size):
         arrays[2] = arrays[2][0]
     with _unknowns.assume("all" if seed % 3 == 0 else ""):
         results = in_one_launch(on_device(steps), *arrays)
-    for got, want in zip(results, in_numpy(steps, arrays), strict=True):
-        assert_identical(got, np.broadcast_to(want, size), *np.broadcast_arrays(*arrays))
+    check_chain(results, steps, arrays)
+
+
+@pytest.mark.parametrize(
+    ("scalars", "size"),
+    [
+        *((scalars, 2048) for scalars in (0b0001, 0b0110, 0b1010, 0b1101)),
+        (0b0101, 1 << 16),
+        *(pytest.param(scalars, 1 << 16, marks=pytest.mark.full) for scalars in range(15)),
+    ],
+)
+def test_chains_give_numpys_bits_with_scalars_and_constants_anywhere(in_one_launch, scalars, size):
+    rng = np.random.default_rng([scalars, size])
+    steps = random_steps(rng, ARITHMETIC + OTHERS[2:6] + BY_CONSTANTS, 14)
+    # Every input is used as it is, on both sides.
+    steps += tuple((rng.choice(ARITHMETIC[:-1]).item(), at, (at + 1) % 4, 0) for at in range(4))
+    formula, numbers = on_device(steps), hard_numbers(rng, size)
+    for turn in range(6 if size < 4096 else 2):
+        arrays = [x[turn] if scalars >> at & 1 else x for at, x in enumerate(numbers)]
+        with _unknowns.assume("all" if turn % 2 else ""):
+            check_chain(in_one_launch(formula, *arrays), steps, arrays)
+
+
+@pytest.mark.parametrize(
+    ("seed", "size"),
+    [(0, 1 << 16), *(pytest.param(seed, 1 << 19, marks=pytest.mark.full) for seed in range(1, 5))],
+)
+def test_results_beside_a_power_of_two_round_as_in_numpy(in_one_launch, seed, size):
+    rng = np.random.default_rng(seed)
+    x, *_ = hard_numbers(rng, size)
+    with np.errstate(all="ignore"):
+        below = np.where(rng.random(size) < 0.3, 0, rng.integers(-2, 54, size))
+        power = np.ldexp(rng.choice([-1.0, 1.0], size), np.frexp(x)[1] - below)
+        product = np.ldexp(1.0, rng.choice([0, 1023, -1022, -1050, -1074], size))
+        nudges = rng.integers(-(1 << 34), 1 << 34, (2, size)) >> rng.integers(0, 50, (2, size))
+        near = np.array([power - x, product / x * rng.choice([0.5, 1, 2], size)])
+        arrays = [x, *(near.view(np.int64) + nudges).view(float), x]
+    steps = [("add", 0, 1, 0), ("multiply", 0, 2, 0), ("subtract", 4, 0, 0), ("add", 4, 5, 0)]
+    steps += [("multiply_by", 4, 0, 4), ("multiply_by", 4, 0, 5), ("multiply_by", 5, 0, 3)]
+    check_chain(in_one_launch(on_device(steps), *arrays), steps, arrays)
+
+
+def with_each_constant(x, y):
+    values = x, x + y, x * y
+    return tuple(fused.call(name, a, c) for a in values for name, c in SCALINGS)
+
+
+@pytest.mark.parametrize("size", [4096, pytest.param(1 << 17, marks=pytest.mark.full)])
+def test_powers_of_two_overflow_and_underflow_as_in_numpy(in_one_launch, size):
+    x, y = np.hstack([hard_numbers(np.random.default_rng(0), size)[:2], pairs(edges(FLOAT64))])
+    with np.errstate(all="ignore"):
+        wanted = [getattr(np, name)(a, c) for a in (x, x + y, x * y) for name, c in SCALINGS]
+    for got, want in zip(in_one_launch(with_each_constant, x, y), wanted, strict=True):
+        assert_identical(got, want, x, y)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "atan2",
+        "xlogy",
+        *(pytest.param(x, marks=pytest.mark.full) for x in ("hypot", "pow", "logaddexp")),
+    ],
+)
+def test_a_function_gives_the_same_bits_for_a_scalar_as_for_an_array(in_one_launch, name):
+    values = np.array([0, 5e-324, 1e-200, 0.3, 1, 2, 7.5, 1e300, np.inf, np.nan])
+    values = np.r_[values, -values]
+    formula = functools.partial(fused.call, name)
+    table = in_one_launch(formula, *pairs(values))[0].reshape(len(values), -1)
+    for at in range(0, len(values), 3):
+        assert_identical(in_one_launch(formula, values, values[at])[0], table[at], values)
+        assert_identical(in_one_launch(formula, values[at], values)[0], table.T[at], values)
 
 
 @pytest.mark.parametrize("dtype", ["int64", "uint64"])

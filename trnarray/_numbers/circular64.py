@@ -27,8 +27,8 @@ _ATAN = tuple(Fraction((-1) ** n, 2 * n + 1) for n in range(14))
 def _reduced(x: Double) -> tuple[Small, Extended, Fixed]:
     """Return n, r and r**2 with x = n pi / 2 + r. Only the last two bits of n are right."""
     error, form = precision.error(), x.parts
-    lifted = (form.power - BIAS).at_least(-2)
-    scale = two_to(lifted.at_most(MAX_ANGLE_EXPONENT - 1), MAX_ANGLE_EXPONENT - 1)
+    power = form.power - BIAS
+    scale = two_to(power.at_most(MAX_ANGLE_EXPONENT - 1), MAX_ANGLE_EXPONENT - 1)
     angle = Fixed(form.limbs(), 2.0).scaled(scale)
     words, _ = angle.cut([2.0**11, 2.0**-11, 2.0**-33, 2.0**-55], slack=2.0, spill=0.5)
     rest, most = Fixed(words, angle.limit), angle.limit / 1.57
@@ -37,9 +37,11 @@ def _reduced(x: Double) -> tuple[Small, Extended, Fixed]:
         most = 0.501 * grid
         multiple = Fixed.of(PI / 2).by(digit, error * _CLOSEST * 4, ratio=2.0**11)
         rest = (rest - multiple).within(most * math.pi / 2)
-    r = Extended(rest, form.power - BIAS - lifted, _CLOSEST).normal()
-    plain = r.to_fixed(-1).within(_REDUCED)
     huge = ~below(x, MAX_ANGLE_EXPONENT) & isfinite(x)
+    # The words lack the last bits of a small angle, which its square does not miss.
+    small = Extended(Fixed(form.limbs(), 2.0), power, 1.0)
+    r = extended.choose(power < -2, small, Extended(rest, 0, _CLOSEST).normal())
+    plain = rest.within(_REDUCED)
     return unless(huge, digit.units(1.0)), r, plain.times(plain, error)
 
 

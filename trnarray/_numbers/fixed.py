@@ -181,7 +181,7 @@ def choose(flag: Flag, a: Fixed, b: Fixed) -> Fixed:
     sides = [[*words, total(reversed(rest))] for words, rest in (a.cut(grids), b.cut(grids))]
     for x, y, grid in zip(*sides, (*grids, 0.0), strict=True):
         unit, bound = grid or (x if y.is_constant else y).unit, max(x.bound, y.bound)
-        if grid and x.is_constant and y.is_constant:
+        if x.is_constant and y.is_constant:
             lane = (flag * (x.read(unit) - y.read(unit)) + y.read(unit)).loosely()
         else:
             lane = select(flag, x.read(unit), y.read(unit))

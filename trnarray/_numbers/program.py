@@ -19,7 +19,8 @@ Ref = tuple[int, str]
 """A slot, and the dtype that it is read as. The inputs fill the first slots."""
 
 _CYCLES = {"reciprocal": 8.0, "rsqrt": 3.3, "word_add": 5.3, "word_multiply": 5.3}
-_WAIT = 0.3  # For a step of the Scalar Engine, on average, when the next one needs its result.
+_WAIT = 0.1  # For a step of the Scalar Engine, on average: other steps fill most of its time.
+_MANY = 8
 _WORDS = ("int32", "uint32")
 ACTIVATIONS = ("abs", "sign")
 """Functions of the Scalar Engine. Their second operand is a constant that is added first."""
@@ -105,6 +106,26 @@ def _fused(first: Step, second: Step, position: int) -> Step | None:
     )
 
 
+def _put_off(steps: Sequence[Step]) -> list[Step]:
+    """Move each step down to its first reader, where that leaves fewer tiles live.
+
+    It does if the operands live that long in any case, or if many steps come from a single one.
+    """
+    reads = [slots_read(step) for step in steps]
+    made = {step.slot for step in steps}
+    last = {slot: at for at, read in enumerate(reads) for slot in read if slot in made}
+    alone = Counter(read[0] for read in reads if len(read) == 1)
+    places, first = list(range(len(steps))), dict[int, int]()
+    for at in reversed(places):
+        place = first.get(steps[at].slot, at)
+        is_one_of_many = len(reads[at]) == 1 and alone[reads[at][0]] > _MANY
+        if is_one_of_many or all(last.get(slot, place) >= place for slot in reads[at]):
+            places[at] = place
+        for slot in reads[at]:
+            first[slot] = min(first.get(slot, places[at]), places[at])
+    return [steps[at] for at in sorted(range(len(steps)), key=places.__getitem__)]
+
+
 def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
     """Return the instructions that compute `outputs` from so many `graph.argument`s."""
     slots: dict[Node, int] = {}
@@ -151,7 +172,7 @@ def assemble(outputs: Sequence[Lane], inputs: int) -> Program:
                 break
     return Program(
         [step for step in steps.values() if step.slot in uniform],
-        [step for step in steps.values() if step.slot not in uniform],
+        _put_off([step for step in steps.values() if step.slot not in uniform]),
         results,
     )
 

@@ -7,13 +7,23 @@ still rounds as IEEE 754 says, with subnormals, infinities, NaN and signed zeros
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from . import fixed
 from .fixed import Fixed
 from .graph import Flag, Float, Small, Word, select
-from .limbs import SATURATED, ZERO, Limb, fast_two_sum, power_above, regroup, sticky, total
+from .limbs import (
+    CAPACITY,
+    SATURATED,
+    ZERO,
+    Limb,
+    fast_two_sum,
+    power_above,
+    regroup,
+    sticky,
+    total,
+)
 
 BIAS = 1022
 REGULAR = 2.0**-80
@@ -230,12 +240,16 @@ def words(value: Fixed, least: float, exact: bool) -> tuple[Limb, Limb, Limb]:
 
 def rounded(value: Fixed, least: float, power: Any, special: Float, exact: bool = True) -> Parts:
     """Round `value * 2**(power - BIAS)`, which may be subnormal. The rest is as in `words`."""
-    limbs = words(value, least, exact)
+    return _rounded(words(value, least, exact), least, power, special, exact)
+
+
+def _rounded(limbs: Sequence[Limb], least: float, power: Any, special: Float, exact: bool) -> Parts:
     field, bias = _binade(limbs[0], limbs[2] + limbs[1])
     field = (bias - power).at_least(field)
     factor = _factor(with_field(field, -1, 127 + bias), 1 / least)
     scaled = [(limb * factor).within(2.0) for limb in limbs if limb.bound]
-    coarse, rest = regroup(scaled, GRIDS[:2], slack=1.01, spill=0.6)
+    # A factor that leaves a fraction of the first limb halves the second, so there is no carry.
+    coarse, rest = regroup(scaled, GRIDS[:2], slack=1.3, spill=0.6)
     fine = sticky(rest, GRIDS[2] / 2) if exact else total(reversed(rest))
     high, middle, low = (x.units(grid) for x, grid in zip((*coarse, fine), GRIDS, strict=True))
     rough = roughly(high, middle, low)
@@ -303,15 +317,30 @@ def factors(x: Parts) -> list[Limb]:
     return x.mantissa().cut(_FACTOR_GRIDS, slack=1.0)[0]
 
 
+def _columns(a: Sequence[Limb], b: Sequence[Limb]) -> Iterator[Limb]:
+    """Yield the exact sum of the products of digits on each grid, from the coarsest on."""
+    for at in range(len(a) + len(b) - 1):
+        pairs = [(i, at - i) for i in range(len(a)) if 0 <= at - i < len(b)]
+        if a is b:
+            terms = [(a[i] * a[j]).shifted(1.0 if i == j else 2.0) for i, j in pairs if i <= j]
+        else:
+            terms = [a[i] * b[j] for i, j in pairs]
+        column = total(terms)
+        assert column.bound <= CAPACITY * column.grid
+        yield column
+
+
 def multiply(x: Parts, y: Parts) -> Parts:
     """Return the product of two normal forms."""
-    a, b = factors(x), factors(y)
-    pairs = sorted(((i, j) for i in range(5) for j in range(5)), key=sum)
-    if x is y:
-        products = ((a[i] * a[j]).shifted(1.0 if i == j else 2.0) for i, j in pairs if i <= j)
-    else:
-        products = (a[i] * b[j] for i, j in pairs)
-    return rounded(Fixed(products, 4.0), 1.0, x.power - BIAS + y.power, x.kind * y.kind)
+    a = factors(x)
+    first, second, third, fourth, fifth, *others = _columns(a, a if x is y else factors(y))
+    # Each limb is rounded from all the columns that reach it, so that no carry is needed.
+    high = (third + second + first).within(4.0).rounded(GRIDS[0])
+    carry = (fifth + fourth).rounded(GRIDS[1])
+    middle = (first - high + second + third + carry).within(0.64 * GRIDS[0])
+    rest = (fourth - carry + fifth).within(0.51 * GRIDS[1])
+    limbs = high, middle, sticky([rest, *others], 2.0**-55)
+    return _rounded(limbs, 1.0, x.power - BIAS + y.power, x.kind * y.kind, exact=True)
 
 
 def inverse_kind(kind: Float) -> Float:

@@ -14,7 +14,7 @@ from .._numbers.program import ACTIVATIONS, Program, Step, as_affine, assemble, 
 from .basics import Tensor, sbuf
 
 _MIN_GPSIMD_WIDTH = 64
-_MIN_SHARED_WIDTH = 256  # On less, waiting for the other engine takes as long as the step.
+MIN_SHARED_WIDTH = 256  # On less, waiting for the other engine takes as long as the step.
 _NAMES = "int8 int16 int32 uint8 uint16 uint32 bfloat16 float16 float32"
 DTYPES = {name: getattr(nl, name) for name in _NAMES.split()}
 _NAME_OF = {dtype: name for name, dtype in DTYPES.items()}
@@ -38,7 +38,7 @@ class _Slots:
     @property
     def shares(self) -> bool:
         """Whether the Scalar Engine takes the steps that it can, beside the Vector Engine."""
-        return self.width >= _MIN_SHARED_WIDTH
+        return self.width >= MIN_SHARED_WIDTH
 
     def scalar(self, x: Any) -> Any:
         """Return a constant or a (P, 1) tile."""

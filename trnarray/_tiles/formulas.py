@@ -11,7 +11,7 @@ import nki.language as nl
 from .._numbers.program import Program
 from .basics import PARTITIONS, Tensor, sbuf, window
 from .boxes import Inputs, table_words
-from .compute import _MIN_SHARED_WIDTH, DTYPES, run_prologue, run_steps
+from .compute import DTYPES, MIN_SHARED_WIDTH, run_prologue, run_steps
 from .ordering import ordered
 from .sharing import program_of, shared
 from .views import Places, View
@@ -23,7 +23,7 @@ def _for_tiles(
 ) -> tuple[Program, dict[int, int]]:
     """Return the steps for tiles of one shape, and the widths of those that have others."""
     program, widths = shared(digest, places, (rows, width)) if places else (program_of(digest), {})
-    return ordered(program, rows * width, widths, _MIN_SHARED_WIDTH), widths
+    return ordered(program, rows * width, widths, MIN_SHARED_WIDTH), widths
 
 
 def _uniform_inputs(

@@ -69,6 +69,8 @@ def constant(value: np.generic) -> Any:
     name, _ = tile_format(value.dtype)
     if family(value.dtype) == "float32":
         return Float.of(float(value))
+    if value.dtype == np.float64:
+        return Double.of(float(value))
     if value.dtype == np.bool_:
         return Flag.of(int(value))
     lane: Any = Float if "float" in name else Word if name == "int32" else Small

@@ -65,7 +65,7 @@ def as_value(x: Any, dtype: DType) -> Value:
     """Return a value or a number, which becomes a constant of the program, in `dtype`."""
     if isinstance(x, Value):
         return x.astype(dtype)
-    return Value(dtype, storage.constant(scalar(x, dtype)))
+    return Value.of(scalar(x, dtype))
 
 
 def call(name: str, *operands: Any, dtypes: tuple[DType, ...] | None = None) -> Value:
@@ -110,6 +110,11 @@ class Value:
     def __init__(self, dtype: DTypeLike, lanes: Any) -> None:
         self.dtype: DType = np.dtype(dtype)
         self.lanes = lanes
+
+    @classmethod
+    def of(cls, number: np.generic) -> Value:
+        """Return a constant of the program."""
+        return cls(number.dtype, storage.constant(number))
 
     def __bool__(self) -> bool:
         raise TypeError("a formula cannot branch on its values: use where()")
