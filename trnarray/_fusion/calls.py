@@ -35,11 +35,17 @@ _CHAIN = UnlistedOp(
 
 @functools.cache
 def _ending_in(op: Op) -> Op:
-    """Return the operation that computes a chain, and reduces it by `op`."""
+    """Return the operation that computes a chain, and reduces it by `op`.
+
+    Given `into`, it returns the chain's values too: None if they would have taken another launch.
+    """
 
     def host(
         *inputs: Any, chain: Chain, shifts: Shifts, shape: Any, events: Any, **params: Any
     ) -> Any:
+        if into := params.pop("into", None):
+            blocks.evaluate(*inputs, chain=chain, shifts=shifts, into=into, events=events)
+            return op.host(*into, **params), into[0]
         if not shifts and rows.keeps_rows(shape, params.get("axis")):
             return rows.of_chain(functools.partial(op.host, **params), inputs, chain, shape, events)
         into = [np.empty(shape, chain.steps[-1].form.dtype)]
@@ -50,7 +56,8 @@ def _ending_in(op: Op) -> Op:
         *inputs: Any, chain: Chain, shifts: Shifts, shape: Any, events: Any, **params: Any
     ) -> Any:
         assert op.device
-        return launches.reduce(functools.partial(op.device, **params), inputs, chain, shifts)
+        keeps = bool(params.pop("into", None))
+        return launches.reduce(functools.partial(op.device, **params), inputs, chain, shifts, keeps)
 
     return UnlistedOp(op.name, host, device, scalars=op.scalars, numbers_are_data=True)
 
@@ -110,7 +117,10 @@ class ChainCall(Call):
             into, out = [x.transpose(axes) for x in into], order.turned(out, axes)
         self.events: blocks.Events = set()
         named = {"chain": self.chain, "shifts": shifts, "events": self.events, **(params or {})}
-        named |= {"shape": last.shape} if reduction else {"into": into}
+        if reduction:
+            named["shape"] = last.shape
+        if into or not reduction:
+            named["into"] = into
         op = _ending_in(reduction) if reduction else _CHAIN
         super().__init__(op, last.device, inputs, out, named)
         self.is_nested = False

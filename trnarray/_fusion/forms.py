@@ -12,6 +12,7 @@ from .._schedule.op import Op
 from .expression import classes_of
 
 _PARAMETERS = frozenset(["dtype", "decimals"])
+_ARITHMETIC = frozenset(["add", "subtract", "multiply", "square"])
 _CHEAP = frozenset(
     [
         "abs",
@@ -61,6 +62,7 @@ class Form:
         "host",
         "is_cheap",
         "is_copy",
+        "is_long",
         "name",
         "op",
         "params",
@@ -76,6 +78,11 @@ class Form:
         sizes = [x.itemsize for x in samples if isinstance(x, np.ndarray)]
         self.is_cheap = op.name in _CHEAP and (op is not ops.ABS or kind(samples[0].dtype) != "c")
         """Whether moving its bytes takes the host longer than its arithmetic."""
+        is_wide = dtype in (np.float64, np.complex128)
+        is_square = op is ops.POW and type(samples[1]) is int and samples[1] == 2
+        is_short = self.is_cheap or is_square or op in (ops.WHERE, ops.CLIP) or kind(dtype) == "b"
+        self.is_long = not is_short or (is_wide and (is_square or op.name in _ARITHMETIC))
+        """Whether a chip takes much longer over it than over storing its result."""
         self.effort = (sum(sizes) + dtype.itemsize) * (1 if self.is_cheap else 8)
         """The host's time for an element, as that of moving so many bytes."""
         has_bfloat16 = any(getattr(x, "dtype", None) is BFLOAT16 for x in samples)

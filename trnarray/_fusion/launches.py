@@ -13,6 +13,7 @@ from .._array.dtypes import DType, Values
 from .._context.errors import TooLong
 from .._context.settings import setting
 from .._ops.elementwise import fused
+from .._ops.reduce.operations import applied
 from .._schedule import routes
 from .chain import Chain, Shifts
 
@@ -120,15 +121,19 @@ def evaluate(
 
 
 def reduce(
-    reduction: Callable[[Any], Any], inputs: Sequence[Any], chain: Chain, shifts: Shifts
+    reduction: Callable[[Any], Any],
+    inputs: Sequence[Any],
+    chain: Chain,
+    shifts: Shifts,
+    keeps: bool,
 ) -> Any:
-    """Return a `reduction` of the chain's one result, which is written only if it must be."""
+    """Return a `reduction` of the chain's one result; if it `keeps`, also that result or None."""
     lowered = _lowered(chain, len(inputs))
     values, formula = lowered.values(inputs, shifts), lowered.formula
     try:
-        return reduction(
-            fused.Applied(_at_precision(formula), [values[ref] for ref in formula.reads])
-        )
+        terms = applied(_at_precision(formula), [values[ref] for ref in formula.reads], keeps)
+        return (reduction(terms), terms.values) if keeps else reduction(terms)
     except TooLong:
         formula.evaluate(values, {})
-        return reduction(values[~chain.results[0]])
+        whole = values[~chain.results[0]]
+        return (reduction(whole), whole) if keeps else reduction(whole)

@@ -111,14 +111,17 @@ def _are_same(first: Any, second: Any) -> bool:
     return first is second or (a is not None and b is not None and _place(a) == _place(b))
 
 
-def _count(mask: Array, held: Any) -> int:
-    storage = mask._storage
-    seen = _place(mask)[1:], storage.version
-    if storage not in _counts or _counts[storage][0] != seen or storage.is_exposed:
-        is_node = type(held) is Node and held.value is None
-        count = waiting.reduced(_COUNT, held, {}, is_reused=True) if is_node else None
+def _count(mask: Array) -> int:
+    """Return the number of marks. A mask that waits is computed by the launch that counts it."""
+    storage, view = mask._storage, mask._view
+    place = address(view), view.shape, view.strides
+    if _counts.get(storage, (None,))[0] != (place, storage.version) or storage.is_exposed:
+        node, count = node_of(mask), None
+        # Other results that can be seen are better computed along with the mask.
+        if node and not node.axes and not any(x.home() for x in steps_of([node]) if x is not node):
+            count = waiting.reduced(_COUNT, node, {}, is_reused=True)
         count = Call.of(_COUNT, [mask], None, {}).run() if count is None else count
-        _counts[storage] = (_place(mask)[1:], storage.version), int(count)
+        _counts[storage] = (place, storage.version), int(count)
     return _counts[storage][1]
 
 
@@ -143,13 +146,6 @@ def _recorder(x: Any, mask: Any, key: tuple[Any, ...]) -> Recorder | None:
     return Recorder(x.device, x.shape, None, SILENT) if current_policy() else None
 
 
-def _mask(recorder: Recorder, mask: Array) -> Any:
-    """A mask is read more than once, so only a single comparison goes on waiting."""
-    if (node := node_of(mask)) and len(steps_of([node])) > 1:
-        waiting.compute([node])
-    return recorder.operand(mask)
-
-
 def _waiting(recorder: Recorder, values: Any, mask: Any, count: int, dtype: DType) -> Array:
     home = new_home((count,), dtype, None, recorder.device)
     selection = Selection(values, mask, recorder.shape, home)
@@ -163,11 +159,9 @@ def select(x: Any, mask: Any, key: tuple[Any, ...]) -> Array | None:
     """Record `x[mask]`."""
     if not (recorder := _recorder(x, mask, key)):
         return None
-    held = _mask(recorder, mask)
-    count, values = _count(mask, held), recorder.operand(x)
-    if not count:
+    if not (count := _count(mask)):
         return adopt(np.empty(0, x.dtype), x.device)
-    return _waiting(recorder, values, held, count, x.dtype)
+    return _waiting(recorder, recorder.operand(x), recorder.leaf(mask), count, x.dtype)
 
 
 def elementwise(op: Op, operands: Sequence[Any], out: Any, params: dict[str, Any]) -> Array | None:

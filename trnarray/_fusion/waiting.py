@@ -5,6 +5,7 @@ Unless it says otherwise, a function here is called with the device's lock held.
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from .._context import clock, interrupts
 from .._context.context import CONTEXT
 from .._context.errors import PlacementError
 from .._memory.storage import Storage
-from .._runtime.device import lock_of
+from .._runtime.device import CPU, lock_of
 from .._schedule.op import Op
 from .calls import ChainCall
 from .expression import (
@@ -224,18 +225,31 @@ def store(root: Node, out: Array, replaced: Any = None) -> None:
     call.warn(is_late=False)
 
 
+def _is_worth_keeping(root: Node, steps: Collection[Node]) -> bool:
+    """Return whether storing what is reduced costs little beside computing it again."""
+    if root.device is CPU or not root.home() or not any(node.form.is_long for node in steps):
+        return False
+    size = math.prod(root.shape)  # An outer product may be too large to store.
+    return any(storage.whole.size >= size for storage in storages_of(steps))
+
+
 def reduced(op: Op, root: Node, params: dict[str, Any], *, is_reused: bool = False) -> Any:
-    """Return a reduction of a node, which goes on waiting. No step runs so more than twice."""
+    """Return a reduction of a node. No step runs so more than twice.
+
+    The node is stored on the way if it `is_reused`, or is long. Otherwise it goes on waiting.
+    """
     steps = steps_of([root])
     if again := [node for node in steps if node.was_inlined and node.home()]:
         compute(again)
         steps = steps_of([root])
     if not steps:
         return None
-    _Run(steps, [])
-    call = ChainCall(steps, [root], reduction=op, params=params)
-    result = call.run()
-    for node in () if is_reused else steps:
+    run = _Run(steps, [root] if is_reused or _is_worth_keeping(root, steps) else [])
+    call = ChainCall(steps, [root], into=run.into, reduction=op, params=params)
+    result, values = call.run() if run.kept else (call.run(), None)
+    if values is not None:
+        run.keep([values])
+    for node in steps:
         node.was_inlined = True
     call.warn(is_late=True)
     return result

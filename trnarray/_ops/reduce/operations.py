@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -96,6 +96,11 @@ def _partials() -> Any:
 
 def _as_float32(terms: fused.Value | tuple[fused.Value, ...]) -> tuple[fused.Value, ...]:
     return tuple(x.astype(_FLOAT32) for x in (terms if isinstance(terms, tuple) else (terms,)))
+
+
+def applied(formula: Callable[..., Any], operands: Sequence[Any], keeps: bool) -> Any:
+    """Return terms to reduce. If it `keeps` them, a fold may leave them in their `values`."""
+    return (_partials().Kept if keeps else fused.Applied)(formula, operands)
 
 
 def _fold(
