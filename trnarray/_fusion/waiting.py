@@ -18,6 +18,7 @@ from .._array.dtypes import Values
 from .._context import clock, interrupts
 from .._context.context import CONTEXT
 from .._context.errors import PlacementError
+from .._context.settings import setting
 from .._memory.storage import Storage
 from .._runtime.device import CPU, lock_of
 from .._schedule.op import Op
@@ -58,6 +59,7 @@ def fill(storage: Storage, result: Array) -> None:
         assert source.buffer
         storage.last_used = storage.accelerator.step
         storage.written_on_device(source.buffer)
+        storage.is_untouched &= setting("values") != "host"  # That computes in the host copy.
     storage.seconds_lost = source.seconds_lost
     HOMES.pop(weakref.ref(storage), None)
 
