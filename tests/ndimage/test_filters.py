@@ -245,3 +245,22 @@ def test_the_host_answers_the_other_names_and_writes_their_outputs(device):
         assert_same(
             ndimage.gaussian_filter(a.astype(">f4"), 1), scipy.ndimage.gaussian_filter(a, 1)
         )
+
+
+@pytest.mark.parametrize("key", [np.s_[:], np.s_[::-1]])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda lib, x, out: lib.laplace(x, out),
+        lambda lib, x, out: lib.white_tophat(x, 3, output=out),
+        lambda lib, x, out: lib.gaussian_gradient_magnitude(x, 1, out),
+        lambda lib, x, out: lib.maximum_filter1d(x, 3, output=out),
+    ],
+)
+def test_an_output_over_the_input_gives_scipys_result(call, key):
+    a = np.random.default_rng(0).random((30, 40), np.float32)
+    with xp.config(device="sim", placement="device"):
+        x = xp.array(a)
+        call(ndimage, x, x[key])
+    call(scipy.ndimage, a, a[key])
+    np.testing.assert_array_equal(np.asarray(x), a)

@@ -13,9 +13,8 @@ import scipy.ndimage
 from scipy._lib._array_api import xp_capabilities_table
 
 import trnarray as xp
-from trnarray.ndimage import _extremes, _linear
+from trnarray.ndimage._calls import WITH_KERNELS
 
-FILTERS = [name for name in xp.ndimage.__all__ if name in {**vars(_extremes), **vars(_linear)}]
 calls = []
 
 
@@ -31,7 +30,7 @@ def _with_numpy_results(name):
 
 def pytest_configure(config):
     """Our host routes still reach SciPy's own functions, by unwrapping these."""
-    for name in FILTERS:
+    for name in WITH_KERNELS:
         ours = _with_numpy_results(name)
         xp_capabilities_table[ours] = xp_capabilities_table[getattr(scipy.ndimage, name)]
         setattr(scipy.ndimage, name, ours)

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._array.array import Array
 from .._context.errors import Declined
+from .._context.late import api
 from .._functions.hosted import leaves
 from .._runtime.device import CPU
 from . import calls, scipy_linalg, scipy_signal
@@ -35,6 +36,11 @@ def _on_chip(route: Call, /, *args: Any, **kwargs: Any) -> Any:
     return route(*args, **kwargs)
 
 
+def _row_major(route: Call, /, *args: Any, **kwargs: Any) -> Any:
+    """SciPy's transforms give that order, where NumPy's and ours follow their input."""
+    return api.ascontiguousarray(route(*args, **kwargs))
+
+
 def _by_name(module: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(importlib.import_module(module), name)(*args, **kwargs)
 
@@ -45,9 +51,9 @@ def _offers(module: str, name: str) -> bool:
 
 def _has_kernel(name: str) -> bool:
     """The other names of `trnarray.ndimage` only lead back to SciPy."""
-    from ..ndimage import _extremes, _linear
+    from ..ndimage._calls import WITH_KERNELS
 
-    return any(name in vars(module) for module in (_extremes, _linear))
+    return name in WITH_KERNELS
 
 
 def _sparse_solver(name: str, theirs: Call) -> Function:
@@ -68,8 +74,9 @@ def choose(module: str, name: str, theirs: Call) -> Function:
     if module == "scipy.sparse.linalg" and name in ("cg", "eigsh", "gmres"):
         return _sparse_solver(name, theirs)
     if module == "scipy.fft" and name not in _NOT_TRANSFORMS and _offers(our_module, name):
+        ours = ours if "shift" in name else functools.partial(_row_major, ours)
         return Function(theirs, ours, is_known=True, writes=True, takes_trnarray=True)
-    if module == "scipy.ndimage" and _offers(our_module, name) and _has_kernel(name):
+    if module == "scipy.ndimage" and _has_kernel(name):
         return Function(theirs, ours, takes_trnarray=True, growth=4)
     if module in _ADAPTED and name in _ADAPTED[module].__all__:
         ours = getattr(_ADAPTED[module], name)

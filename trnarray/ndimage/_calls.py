@@ -1,9 +1,8 @@
 """SciPy's calling conventions: its checks, its `output`, and the calls that it answers itself."""
 
-import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,18 @@ from .._array.convert import arrays_in
 from .._context.errors import Declined
 from .._functions.conversion import as_arrays
 from .._functions.hosted import Function, answer, read, stand_in
+from .._functions.questions import may_share_memory
 from .._ops.copy.operations import ASSIGN
 from .._runtime.device import CPU
 from .._schedule.dispatch import apply, common_device
 from .._schedule.placement import fast_path_limits
 from ._passes import scipys
 
-P = ParamSpec("P")
+WITH_KERNELS: list[str] = []
+"""The names of the functions that have kernels."""
 
 _LEAST_WORK = 8  # For each element, in the unit of the fast path's limit.
+_READ_TWICE = ("laplace", "gradient", "magnitude", "tophat")
 _WRITTEN = ("output", "distances", "indices")
 
 
@@ -50,42 +52,56 @@ def _size(x: Any) -> int:
     return x.size if _is_array(x) else 0
 
 
-def with_kernels(body: Callable[P, Array]) -> Callable[P, Array]:
+def _may_spoil_input(name: str, x: Array, output: Any) -> bool:
+    """Return whether SciPy may write `output` over a part of `x` that it has yet to read."""
+    if not may_share_memory(x, output):
+        return False
+    view = output._view if isinstance(output, Array) else output
+    return name.endswith(_READ_TWICE) or view.__array_interface__ != x._view.__array_interface__
+
+
+def with_kernels(body: Callable[..., Array]) -> Function:
     """Offer SciPy's function of the same name, with `body` for the calls that may go to the chip.
 
-    SciPy first checks the arguments, on one element. `body` then gets an array as `input`, the
-    result's dtype as `output`, and NumPy's values for the rest. It may raise `Declined`.
+    SciPy first checks the arguments, on one element. `body` then gets the input as an array, the
+    result's dtype, and all the others by SciPy's names, as NumPy's values. It may raise `Declined`.
     """
-    name, signature = body.__name__, inspect.signature(body)
+    name = body.__name__
     theirs, on_host = scipys(name), hosted(name)
+    signature = inspect.signature(theirs)
+    WITH_KERNELS.append(name)
 
     def on_chip(given: dict[str, Any]) -> Array:
-        input, output = given.pop("input"), given.pop("output", None)
+        input, output = given.pop("input"), given.pop("output")
         x = as_arrays(name, input, *arrays_in([output, *given.values()]))[0]
         more = given.pop("kwargs", {})
         given = read(given | more)
         one = np.zeros((1,) * x.ndim, x.dtype)
         if _is_array(output):
-            if output.shape != x.shape or not output.dtype.isnative:
+            if (
+                output.shape != x.shape
+                or not output.dtype.isnative
+                or _may_spoil_input(name, x, output)
+            ):
                 raise Declined
             dtype = theirs(one, output=one.astype(output.dtype), **given).dtype
         else:
             dtype = theirs(one, output=output, **given).dtype
         if not x.ndim or not dtype.isnative or dtype.char == "e":
             raise Declined
-        result = body(x, output=dtype, **given)  # type: ignore[arg-type]
+        result = body(x, dtype, **given)
         return apply(ASSIGN, result, out=output) if _is_array(output) else result
 
-    @functools.wraps(body)
-    def call(*args: P.args, **kwargs: P.kwargs) -> Array:
+    def call(*args: Any, **kwargs: Any) -> Array:
         values = [*args, *kwargs.values()]
         device, (_, small, _) = common_device(name, arrays_in(values)), fast_path_limits()
         if device is not CPU and _LEAST_WORK * max(map(_size, values), default=0) > small:
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
             try:
-                return on_chip(signature.bind(*args, **kwargs).arguments)
+                return on_chip(bound.arguments)
             except Declined:
                 pass
         return on_host(*args, **kwargs)
 
-    call.__module__ = "trnarray.ndimage"
-    return call
+    return stand_in(call, theirs, body.__doc__, "trnarray.ndimage")

@@ -3,155 +3,70 @@
 from typing import Any
 
 from .._array.array import Array
+from .._array.dtypes import DType
 from .._context.errors import Declined
-from . import _windows
 from ._calls import with_kernels
-from ._passes import Pass
-from ._windows import Axes, Modes, Sizes, extremes, filtered, mirrored
+from ._windows import along, extremes, filtered, mirrored
 
 
 @with_kernels
-def minimum_filter1d(
-    input: Any,
-    size: Any,
-    axis: int = -1,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int = 0,
-) -> Array:
+def minimum_filter1d(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the least of each window of `size` elements along one axis."""
-    each = _windows.along(input, "minimum_filter", axis, size, origin, mode)
-    return filtered(input, [each], cval, output)
+    return filtered(x, [along(x, "minimum_filter", **line)], cval, dtype)
 
 
 @with_kernels
-def minimum_filter(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
-    """Return the least of each window of that `size`, or under the `footprint`."""
-    passes = extremes(input, "minimum_filter", size, footprint, mode, origin, axes)
-    return filtered(input, passes, cval, output)
-
-
-@with_kernels
-def maximum_filter1d(
-    input: Any,
-    size: Any,
-    axis: int = -1,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int = 0,
-) -> Array:
+def maximum_filter1d(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the greatest of each window of `size` elements along one axis."""
-    each = _windows.along(input, "maximum_filter", axis, size, origin, mode)
-    return filtered(input, [each], cval, output)
+    return filtered(x, [along(x, "maximum_filter", **line)], cval, dtype)
 
 
 @with_kernels
-def maximum_filter(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def minimum_filter(x: Array, dtype: DType, cval: complex, **window: Any) -> Array:
+    """Return the least of each window of that `size`, or under the `footprint`."""
+    return filtered(x, extremes(x, "minimum_filter", **window), cval, dtype)
+
+
+@with_kernels
+def maximum_filter(x: Array, dtype: DType, cval: complex, **window: Any) -> Array:
     """Return the greatest of each window of that `size`, or under the `footprint`."""
-    passes = extremes(input, "maximum_filter", size, footprint, mode, origin, axes)
-    return filtered(input, passes, cval, output)
+    return filtered(x, extremes(x, "maximum_filter", **window), cval, dtype)
 
 
-def _morphology(x: Array, structure: Any, *window: Any) -> tuple[list[Pass], list[Pass]]:
-    """Return the passes of the erosion and of the dilation."""
+def _eroded(x: Array, dtype: DType, cval: complex, structure: Any, **window: Any) -> Array:
     if structure is not None:
         raise Declined
-    dilation = map(mirrored, extremes(x, "maximum_filter", *window))
-    return extremes(x, "minimum_filter", *window), list(dilation)
+    return filtered(x, extremes(x, "minimum_filter", **window), cval, dtype)
+
+
+def _dilated(x: Array, dtype: DType, cval: complex, structure: Any, **window: Any) -> Array:
+    if structure is not None:
+        raise Declined
+    return filtered(x, map(mirrored, extremes(x, "maximum_filter", **window)), cval, dtype)
 
 
 @with_kernels
-def grey_erosion(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def grey_erosion(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the least of each window. With a `structure`, it runs on the host."""
-    erosion, _ = _morphology(input, structure, size, footprint, mode, origin, axes)
-    return filtered(input, erosion, cval, output)
+    return _eroded(x, dtype, **options)
 
 
 @with_kernels
-def grey_dilation(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def grey_dilation(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the greatest of each mirrored window. With a `structure`, it runs on the host."""
-    _, dilation = _morphology(input, structure, size, footprint, mode, origin, axes)
-    return filtered(input, dilation, cval, output)
+    return _dilated(x, dtype, **options)
 
 
 @with_kernels
-def grey_opening(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def grey_opening(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the dilation of the erosion."""
-    erosion, dilation = _morphology(input, structure, size, footprint, mode, origin, axes)
-    return filtered(filtered(input, erosion, cval, input.dtype), dilation, cval, output)
+    return _dilated(_eroded(x, x.dtype, **options), dtype, **options)
 
 
 @with_kernels
-def grey_closing(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def grey_closing(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the erosion of the dilation."""
-    erosion, dilation = _morphology(input, structure, size, footprint, mode, origin, axes)
-    return filtered(filtered(input, dilation, cval, input.dtype), erosion, cval, output)
+    return _eroded(_dilated(x, x.dtype, **options), dtype, **options)
 
 
 def _difference(a: Array, b: Array) -> Array:
@@ -159,62 +74,24 @@ def _difference(a: Array, b: Array) -> Array:
 
 
 @with_kernels
-def morphological_gradient(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def morphological_gradient(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the dilation less the erosion."""
-    if output != input.dtype:
+    if dtype != x.dtype:
         raise Declined
-    erosion, dilation = _morphology(input, structure, size, footprint, mode, origin, axes)
-    return filtered(input, dilation, cval, output) - filtered(input, erosion, cval, output)
+    return _dilated(x, dtype, **options) - _eroded(x, dtype, **options)
 
 
 @with_kernels
-def white_tophat(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def white_tophat(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the input less its opening."""
-    if output != input.dtype:
+    if dtype != x.dtype:
         raise Declined
-    erosion, dilation = _morphology(input, structure, size, footprint, mode, origin, axes)
-    opened = filtered(filtered(input, erosion, cval, output), dilation, cval, output)
-    return _difference(input, opened)
+    return _difference(x, _dilated(_eroded(x, dtype, **options), dtype, **options))
 
 
 @with_kernels
-def black_tophat(
-    input: Any,
-    size: Any = None,
-    footprint: Any = None,
-    structure: Any = None,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def black_tophat(x: Array, dtype: DType, **options: Any) -> Array:
     """Return the closing less the input."""
-    if output != input.dtype:
+    if dtype != x.dtype:
         raise Declined
-    erosion, dilation = _morphology(input, structure, size, footprint, mode, origin, axes)
-    closed = filtered(filtered(input, dilation, cval, output), erosion, cval, output)
-    return _difference(closed, input)
+    return _difference(_eroded(_dilated(x, dtype, **options), dtype, **options), x)

@@ -1,129 +1,71 @@
-"""The linear filters, with SciPy's parameters. `with_kernels` says what each body is given."""
+"""The linear filters. `with_kernels` says what each body is given."""
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike
-
 from .._array.array import Array
+from .._array.dtypes import DType
 from .._context.errors import Declined
 from .._context.late import api
-from . import _windows
 from ._calls import with_kernels
 from ._passes import Pass
-from ._windows import Axes, Modes, Sizes, chosen_axes, filtered, for_each, mirrored, weights_along
+from ._windows import (
+    Axes,
+    Modes,
+    along,
+    boxes,
+    chosen_axes,
+    filtered,
+    for_each,
+    gaussian_along,
+    mirrored,
+    over,
+    weights_along,
+)
 
 
 @with_kernels
-def correlate1d(
-    input: Any,
-    weights: ArrayLike,
-    axis: int = -1,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int = 0,
-) -> Array:
+def correlate1d(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the correlation with `weights` along one axis."""
-    return filtered(input, [weights_along(input, weights, axis, mode, origin)], cval, output)
+    return filtered(x, [weights_along(x, **line)], cval, dtype)
 
 
 @with_kernels
-def convolve1d(
-    input: Any,
-    weights: ArrayLike,
-    axis: int = -1,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int = 0,
-) -> Array:
+def convolve1d(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the convolution with `weights` along one axis."""
-    each = mirrored(weights_along(input, weights, axis, mode, origin))
-    return filtered(input, [each], cval, output)
+    return filtered(x, [mirrored(weights_along(x, **line))], cval, dtype)
 
 
 @with_kernels
-def correlate(
-    input: Any,
-    weights: ArrayLike,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def correlate(x: Array, dtype: DType, weights: Any, cval: complex, **window: Any) -> Array:
     """Return the correlation with an array of `weights`."""
-    each = _windows.over(input, "correlate", weights, origin, mode, axes)
-    return filtered(input, [each], cval, output)
+    return filtered(x, [over(x, "correlate", weights, **window)], cval, dtype)
 
 
 @with_kernels
-def convolve(
-    input: Any,
-    weights: ArrayLike,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def convolve(x: Array, dtype: DType, weights: Any, cval: complex, **window: Any) -> Array:
     """Return the convolution with an array of `weights`."""
-    each = _windows.over(input, "correlate", weights, origin, mode, axes)
-    return filtered(input, [mirrored(each)], cval, output)
+    return filtered(x, [mirrored(over(x, "correlate", weights, **window))], cval, dtype)
 
 
 @with_kernels
-def uniform_filter1d(
-    input: Any,
-    size: Any,
-    axis: int = -1,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    origin: int = 0,
-) -> Array:
+def uniform_filter1d(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the mean of each window of `size` elements along one axis."""
-    each = _windows.along(input, "uniform_filter", axis, size, origin, mode)
-    return filtered(input, [each], cval, output)
+    return filtered(x, [along(x, "uniform_filter", **line)], cval, dtype)
 
 
 @with_kernels
-def uniform_filter(
-    input: Any,
-    size: Any = 3,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    origin: Sizes = 0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def uniform_filter(x: Array, dtype: DType, cval: complex, **window: Any) -> Array:
     """Return the mean of each window, taken along one axis after another."""
-    passes = _windows.boxes(input, "uniform_filter", size, mode, origin, axes)
-    return filtered(input, passes, cval, output)
+    return filtered(x, boxes(x, "uniform_filter", **window), cval, dtype)
 
 
 @with_kernels
-def gaussian_filter1d(
-    input: Any,
-    sigma: Any,
-    axis: int = -1,
-    order: int = 0,
-    output: Any = None,
-    mode: str = "reflect",
-    cval: complex = 0.0,
-    truncate: float = 4.0,
-    *,
-    radius: Any = None,
-) -> Array:
+def gaussian_filter1d(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the convolution with a Gaussian, or a derivative of that `order`, along one axis."""
-    each = _windows.gaussian_along(input, axis, sigma, order, mode, radius, truncate=truncate)
-    return filtered(input, [each], cval, output)
+    return filtered(x, [gaussian_along(x, **line)], cval, dtype)
 
 
 def _gaussians(
@@ -136,49 +78,31 @@ def _gaussians(
     axes: Axes = None,
 ) -> list[Pass]:
     lines = for_each(chosen_axes(axes, x.ndim), sigma, order, mode, radius)
-    return [
-        _windows.gaussian_along(x, *line, truncate=truncate) for line in lines if line[1] > 1e-15
-    ]
+    return [gaussian_along(x, *line, truncate=truncate) for line in lines if line[1] > 1e-15]
 
 
 @with_kernels
-def gaussian_filter(
-    input: Any,
-    sigma: Any,
-    order: Sizes = 0,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    truncate: float = 4.0,
-    *,
-    radius: Any = None,
-    axes: Axes = None,
-) -> Array:
+def gaussian_filter(x: Array, dtype: DType, cval: complex, **window: Any) -> Array:
     """Return the convolution with a Gaussian, or with its derivatives, along every axis."""
-    passes = _gaussians(input, sigma, order, mode, truncate, radius, axes)
-    return filtered(input, passes, cval, output)
+    return filtered(x, _gaussians(x, **window), cval, dtype)
 
 
-def _edges(x: Array, axis: int, mode: Modes, smoothing: Sequence[float]) -> list[Pass]:
+def _edges(x: Array, smoothing: Sequence[float], axis: int, mode: Modes) -> list[Pass]:
     modes, axis = dict(for_each(range(x.ndim), mode)), operator.index(axis) % x.ndim
     first = weights_along(x, [-1, 0, 1], axis, modes.pop(axis))
     return [first, *(weights_along(x, smoothing, *other) for other in modes.items())]
 
 
 @with_kernels
-def sobel(
-    input: Any, axis: int = -1, output: Any = None, mode: Modes = "reflect", cval: complex = 0.0
-) -> Array:
+def sobel(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the central difference along `axis`, smoothed by (1, 2, 1) along the others."""
-    return filtered(input, _edges(input, axis, mode, [1, 2, 1]), cval, output)
+    return filtered(x, _edges(x, [1, 2, 1], **line), cval, dtype)
 
 
 @with_kernels
-def prewitt(
-    input: Any, axis: int = -1, output: Any = None, mode: Modes = "reflect", cval: complex = 0.0
-) -> Array:
+def prewitt(x: Array, dtype: DType, cval: complex, **line: Any) -> Array:
     """Return the central difference along `axis`, smoothed by (1, 1, 1) along the others."""
-    return filtered(input, _edges(input, axis, mode, [1, 1, 1]), cval, output)
+    return filtered(x, _edges(x, [1, 1, 1], **line), cval, dtype)
 
 
 def _lines(x: Array, axes: Axes, mode: Modes) -> list[tuple[Any, ...]]:
@@ -188,62 +112,43 @@ def _lines(x: Array, axes: Axes, mode: Modes) -> list[tuple[Any, ...]]:
     return lines
 
 
-def _orders(x: Array, axis: int, order: int) -> list[int]:
-    return [order * (other == axis) for other in range(x.ndim)]
+def _sum(terms: Iterable[Array]) -> Array:
+    return functools.reduce(operator.add, terms)
 
 
 @with_kernels
-def laplace(
-    input: Any,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    *,
-    axes: Axes = None,
-) -> Array:
+def laplace(x: Array, dtype: DType, mode: Modes, cval: complex, axes: Axes) -> Array:
     """Return the sum of the second differences along the axes."""
-    passes = [weights_along(input, [1, -2, 1], *line) for line in _lines(input, axes, mode)]
-    return functools.reduce(operator.add, (filtered(input, [x], cval, output) for x in passes))
+    passes = [weights_along(x, [1, -2, 1], *line) for line in _lines(x, axes, mode)]
+    return _sum(filtered(x, [each], cval, dtype) for each in passes)
+
+
+def _derivatives(
+    x: Array, sigma: Any, order: int, axes: Axes, mode: Modes, **width: Any
+) -> list[list[Pass]]:
+    """Return, for each axis, the passes of a Gaussian's derivative along it."""
+    return [
+        _gaussians(x, sigma, [order * (other == axis) for other in range(x.ndim)], each, **width)
+        for axis, each in _lines(x, axes, mode)
+    ]
 
 
 @with_kernels
 def gaussian_laplace(
-    input: Any,
-    sigma: Any,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    *,
-    axes: Axes = None,
-    **kwargs: Any,
+    x: Array, dtype: DType, sigma: Any, cval: complex, axes: Axes, **options: Any
 ) -> Array:
     """Return the sum of the second derivatives of a Gaussian filter."""
-    chosen = chosen_axes(axes, input.ndim)
-    if len(chosen) < input.ndim:
+    chosen = chosen_axes(axes, x.ndim)
+    if len(chosen) < x.ndim:
         given = dict(for_each(chosen, sigma))
-        sigma = [given.get(axis, 0) for axis in range(input.ndim)]
-    terms = [
-        _gaussians(input, sigma, _orders(input, axis, 2), each, **kwargs)
-        for axis, each in _lines(input, axes, mode)
-    ]
-    return functools.reduce(operator.add, (filtered(input, x, cval, output) for x in terms))
+        sigma = [given.get(axis, 0) for axis in range(x.ndim)]
+    terms = _derivatives(x, sigma, 2, axes, **options)
+    return _sum(filtered(x, passes, cval, dtype) for passes in terms)
 
 
 @with_kernels
-def gaussian_gradient_magnitude(
-    input: Any,
-    sigma: Any,
-    output: Any = None,
-    mode: Modes = "reflect",
-    cval: complex = 0.0,
-    *,
-    axes: Axes = None,
-    **kwargs: Any,
-) -> Array:
+def gaussian_gradient_magnitude(x: Array, dtype: DType, cval: complex, **options: Any) -> Array:
     """Return the length of the gradient of a Gaussian filter."""
-    terms = [
-        _gaussians(input, sigma, _orders(input, axis, 1), each, **kwargs)
-        for axis, each in _lines(input, axes, mode)
-    ]
-    squares = (api.square(filtered(input, x, cval, output)) for x in terms)
-    return api.astype(api.sqrt(functools.reduce(operator.add, squares)), output, copy=False)
+    terms = _derivatives(x, order=1, **options)
+    squares = _sum(api.square(filtered(x, passes, cval, dtype)) for passes in terms)
+    return api.astype(api.sqrt(squares), dtype, copy=False)

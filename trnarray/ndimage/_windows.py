@@ -17,7 +17,6 @@ from ._passes import Pass, scipys
 
 Axes = int | Sequence[int] | None
 Modes = str | Sequence[str]
-Sizes = int | Sequence[int]
 
 _MAX_RADIUS = 1 << 13
 
