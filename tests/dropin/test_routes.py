@@ -57,6 +57,8 @@ def test_a_call_runs_in_kernels(call, launched):
         "np.linalg.eigvals(np.diag(np.arange(9.0)))",
         "np.linalg.pinv(np.diag(np.logspace(0, -8, 8, dtype='f'))).round()",
         "np.sum(a=x), np.sort(a=x)",
+        "np.argsort([x, -x]), scipy.linalg.norm([x, x]), scipy.signal.hilbert([x, x])",
+        "scipy.linalg.det([x * (np.arange(96) == 0)] * 96)",
         "np.r_[x, np.inf, -np.inf] // 2, x // np.full(96, np.inf)",
         "np.argsort(x.round()), np.argsort(x), x.argpartition(40)",
         "np.unique_counts(x.round()), np.allclose(x, x), np.count_nonzero(x)",
@@ -108,6 +110,19 @@ def test_a_matrix_stays_on_the_chip_between_products(launched):
         exec("y = A @ (A @ y)", names)
     assert profile.launches == 2 and profile.bytes_to_host == 0
     assert profile.bytes_to_device < names["A"].data.nbytes
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "scipy.fft.fft(a.T), scipy.signal.hilbert(a.T)",
+        "scipy.linalg.cholesky(spd), scipy.linalg.solve(spd, a, assume_a='pos')",
+        "*scipy.linalg.qr(a), *scipy.linalg.eigh(spd), *scipy.linalg.svd(a), scipy.linalg.pinv(a)",
+    ],
+)
+def test_results_have_scipys_memory_order(call):
+    with xp.config(device="sim", placement="device", values="host"):
+        assert_same_result(f"{ARRAYS}result = [x.strides for x in ({call})]")
 
 
 def test_seeds_give_numpys_numbers(launched):

@@ -182,6 +182,18 @@ def test_numba_gets_plain_numpy(launch):
     assert done.stdout == "True True ndarray\n", done.stderr
 
 
+def test_methods_may_be_called_through_the_class(launch):
+    script = """
+        import numpy as np
+        def flat(x): return np.ndarray.flatten(x)
+        x = np.ones((512, 512)) * 2
+        np.ndarray.fill(x[1:], 0)
+        print(type(x).__name__, flat(x).sum(), x.flatten().shape, np.eye(2).flatten())
+    """
+    done = launch(*RUN, "a.py", files={"a.py": script})
+    assert done.stdout == "Array 1024.0 (262144,) [1. 0. 0. 1.]\n", done.stderr
+
+
 def test_load_ext_in_an_ipython_kernel(tmp_path, monkeypatch):
     from jupyter_client import KernelManager
 

@@ -160,7 +160,7 @@ def since(start: tuple[float, int]) -> float:
 def note_host_work(function: Call, args: tuple[Any, ...], reason: str, seconds: float) -> None:
     """Enter a call that NumPy or SciPy answered in the open profiles."""
     operands = ", ".join(f"{x.dtype}{list(x.shape)}" for x in args if type(x) is np.ndarray)
-    name = getattr(function, "__name__", "attribute").strip("_")
+    name = getattr(function, "__name__", "attribute").removeprefix("function ").strip("_")
     record = Answered(name, operands, "host", reason, seconds, profile.user_line())
     for collected in CONTEXT.get().profiles:
         collected.records.append(record)

@@ -65,7 +65,7 @@ def _argsort(route: Call, a: Any, axis: int | None = -1, kind: Any = None, **kwa
     """NumPy's default sort orders ties in a way of its own, so ours stands only without ties."""
     if kind in ("stable", "mergesort") or kwargs.get("stable"):
         return route(a, axis=axis, kind=kind, **kwargs)
-    if a.device is CPU or a.dtype.kind != "f" or axis is None or kwargs:
+    if type(a) is not Array or a.device is CPU or a.dtype.kind != "f" or axis is None or kwargs:
         raise Declined
     order = route(a, axis=axis)
     ordered = api.moveaxis(api.take_along_axis(a, order, axis), axis, -1)

@@ -1,10 +1,12 @@
 """Which modules a script sees through a mirror, and what each mirror shows."""
 
+import dis
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ExtensionFileLoader
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -112,6 +114,19 @@ def _prepare_loaded_modules() -> None:
         lend_to_method(solvers.SuperLU, "solve")  # type: ignore[union-attr]
 
 
+def _lend_to_unbound_methods(code: CodeType) -> None:
+    """Let `np.ndarray.flatten(x)` take our arrays. That slows a method, so `code` must name it."""
+    instructions = dis.get_instructions(code) if "ndarray" in code.co_names else ()
+    for first, second in itertools.pairwise(instructions):
+        if first.argval == "ndarray" and second.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            name = second.argval
+            if name[0] != "_" and type(vars(np.ndarray).get(name)) is MethodDescriptorType:
+                lend_to_method(np.ndarray, name)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            _lend_to_unbound_methods(constant)
+
+
 def for_script(module: ModuleType, fromlist: Sequence[str] | None) -> Any:
     """Return what an import statement of the script gets."""
     _prepare_loaded_modules()
@@ -121,6 +136,8 @@ def for_script(module: ModuleType, fromlist: Sequence[str] | None) -> Any:
         _give_plain_numpy(sys._getframe(1).f_globals)
     if _is_plain_numpy_needed:
         return module
+    if module is np and (code := sys._getframe(1).f_code).co_name == "<module>":
+        _lend_to_unbound_methods(code)
     mirror = mirror_of(module)
     if mirror is module and any(map(_is_mirrored, map(vars(module).get, fromlist or ()))):
         return Mirror(module, functools.partial(_choose, _compiled_names))

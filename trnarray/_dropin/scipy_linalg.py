@@ -1,4 +1,4 @@
-"""`scipy.linalg`'s functions, where ours of the same name have NumPy's arguments."""
+"""`scipy.linalg`'s functions, where ours of the same name have NumPy's arguments and memory order."""
 
 from typing import Any
 
@@ -24,13 +24,15 @@ def _checked(a: Any, check_finite: bool, axes: tuple[int, ...] = (2,)) -> Array:
 def cholesky(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Array:
-    return api.namespace.linalg.cholesky(_checked(a, check_finite), upper=not lower)
+    factor = api.namespace.linalg.cholesky(_checked(a, check_finite), upper=not lower)
+    return api.asfortranarray(factor)
 
 
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    a = _checked(a, check_finite)
     if a.dtype.char not in "dD":  # SciPy multiplies the pivots in double precision.
         raise Declined
-    return api.namespace.linalg.det(_checked(a, check_finite))
+    return api.namespace.linalg.det(a)
 
 
 def eigh(
@@ -45,7 +47,7 @@ def eigh(
 ) -> Any:
     a, b = _checked(a, check_finite), None if b is None else _checked(b, check_finite)
     result = api.namespace.linalg.eigh(a, b, lower=lower, eigvals_only=eigvals_only)
-    return result if eigvals_only else tuple(result)
+    return result if eigvals_only else (result[0], api.asfortranarray(result[1]))
 
 
 def eigvalsh(a: Any, b: Any = None, **options: Any) -> Array:
@@ -59,6 +61,7 @@ def inv(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Array:
 def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
 ) -> Any:
+    a = api.asarray(a)
     result = api.namespace.linalg.norm(a, ord, axis, keepdims)
     if result.ndim or a.dtype.char not in "dD":
         raise Declined
@@ -68,14 +71,15 @@ def norm(
 
 
 def pinv(a: Any, *, check_finite: bool = True) -> Array:
-    return api.namespace.linalg.pinv(_checked(a, check_finite))
+    return api.asfortranarray(api.namespace.linalg.pinv(_checked(a, check_finite)))
 
 
 def qr(
     a: Any, overwrite_a: bool = False, *, mode: str = "full", check_finite: bool = True
 ) -> tuple[Array, ...]:
     mode = {"economic": "reduced", "full": "complete"}[mode]
-    return tuple(api.namespace.linalg.qr(_checked(a, check_finite), mode))
+    q, r = api.namespace.linalg.qr(_checked(a, check_finite), mode)
+    return api.asfortranarray(q), r
 
 
 def solve(
@@ -90,7 +94,8 @@ def solve(
     linalg = api.namespace.linalg
     a, b = _checked(a, check_finite), _checked(b, check_finite, (1, 2))
     if assume_a in ("pos", "positive definite"):
-        return linalg.cho_solve(linalg.cho_factor(a, lower, check_finite=False), b, False, False)
+        factor = linalg.cho_factor(a, lower, check_finite=False)
+        return api.ascontiguousarray(linalg.cho_solve(factor, b, False, False))
     if assume_a not in (None, "gen", "general"):
         raise Declined
     return linalg.solve(a, b)
@@ -104,7 +109,7 @@ def svd(
     check_finite: bool = True,
 ) -> Any:
     result = api.namespace.linalg.svd(_checked(a, check_finite), full_matrices, compute_uv)
-    return tuple(result) if compute_uv else result
+    return tuple(map(api.asfortranarray, result)) if compute_uv else result
 
 
 def svdvals(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Array:

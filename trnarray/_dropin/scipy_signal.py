@@ -52,7 +52,8 @@ def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> A
     return convolve(in1, api.flip(api.as_arrays("correlate", in1, in2)[1]).conj(), mode, method)
 
 
-def hilbert(x: Array, N: int | None = None, axis: int = -1) -> Array:
+def hilbert(x: Any, N: int | None = None, axis: int = -1) -> Array:
+    x = api.asarray(x)
     if x.dtype.kind == "c":
         raise Declined
     spectrum = api.namespace.fft.fft(x, N, axis)
@@ -62,4 +63,4 @@ def hilbert(x: Array, N: int | None = None, axis: int = -1) -> Array:
     gains[1 : (n + 1) // 2] = 2
     shape = [1] * x.ndim
     shape[axis] = n
-    return api.namespace.fft.ifft(spectrum * gains.reshape(shape), axis=axis)
+    return api.ascontiguousarray(api.namespace.fft.ifft(spectrum * gains.reshape(shape), axis=axis))
