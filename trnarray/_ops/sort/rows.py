@@ -113,7 +113,7 @@ def _pieces(network: Network, shape: tuple[int, ...], words: int, start: int, pi
     return table
 
 
-def _launch(kernel: str, results: list[Array], x: Array, record: Record) -> None:
+def _launch(kernel: str, results: list[Array], x: Array, record: Record, *more: str) -> None:
     network = _network(*x.shape, record.limbs)
     if record.limbs * network.records > memory.MAX_WORDS:
         raise Declined("the padded rows do not fit one device buffer")
@@ -125,7 +125,7 @@ def _launch(kernel: str, results: list[Array], x: Array, record: Record) -> None
     shape = network.records // network.piece_span, sort_shapes.COLUMNS
     table = routes.table(("sort", place), shape, np.int32, lambda: _pieces(*place))
     planes = routes.empty((record.limbs, network.records), np.float32)
-    constants, seconds = (tuple(record), tuple(network)), _seconds(network, record.limbs)
+    constants, seconds = (tuple(record), tuple(network), *more), _seconds(network, record.limbs)
     routes.launch(f"sort.{kernel}", [*results, planes], [x, table], *constants, seconds=seconds)
 
 
@@ -143,7 +143,7 @@ def sorted_values(
         _launch("plain", [result, misfits], x, record._replace(position_bits=0, is_plain=True))
         if not routes.wait_for(misfits, assume=0).any():
             return result
-    _launch("values", [result], x, record)
+    _launch("either", [result], x, record, "values")
     return result
 
 
@@ -152,7 +152,7 @@ def sorted_positions(x: Array, *, descending: bool = False) -> Array:
     result = routes.empty(x.shape, np.intp)
     record = _record(x.dtype, x.shape[1], descending, True, False)
     if x.size:
-        _launch("positions", [result], x, record)
+        _launch("either", [result], x, record, "positions")
     return result
 
 

@@ -145,20 +145,14 @@ def _note(seen_sb: Tensor, flags_sb: Tensor) -> None:
 
 
 @nki.jit
-def values(
-    out: Tensor, planes: Tensor, src: Tensor, table: Tensor, record: Any, network: Any
+def either(
+    out: Tensor, planes: Tensor, src: Tensor, table: Tensor, record: Any, network: Any, what: str
 ) -> Tensor:
-    """Write the sorted rows of `src`. `planes` is room to work in."""
-    _Sort(planes, table, record, network).run(src, values=out)
-    return out, planes
+    """Write the sorted "values" of the rows of `src`, or their "positions" in them as int64.
 
-
-@nki.jit
-def positions(
-    out: Tensor, planes: Tensor, src: Tensor, table: Tensor, record: Any, network: Any
-) -> Tensor:
-    """Write where in its row each sorted element came from, as int64."""
-    _Sort(planes, table, record, network).run(src, positions=out)
+    `planes` is room to work in.
+    """
+    _Sort(planes, table, record, network).run(src, **{what: out})
     return out, planes
 
 
@@ -172,7 +166,7 @@ def both(
     record: Any,
     network: Any,
 ) -> Tensor:
-    """Write what `values` and `positions` do."""
+    """Write the values and the positions."""
     _Sort(planes, table, record, network).run(src, values=out, positions=order)
     return out, order, planes
 
@@ -187,7 +181,7 @@ def plain(
     record: Any,
     network: Any,
 ) -> Tensor:
-    """Do `values` with plain records. The result is wrong if any of the 256 `misfits` is set."""
+    """Write the values by plain records. They are wrong if any of the 256 `misfits` is set."""
     misfits_sb = sbuf((PARTITIONS, 1), nl.int32)
     nisa.memset(dst=misfits_sb, value=0, engine=nisa.engine.vector)
     _Sort(planes, table, record, network).run(src, values=out, misfits_sb=misfits_sb)
