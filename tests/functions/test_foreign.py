@@ -153,6 +153,8 @@ def test_text_dates_and_objects_beside_numbers(anywhere):
     labels, charges = xp.array(["O", "H", "H"]), xp.asarray([-2.0, 1.0, 1.0])
     assert charges[labels == "H"].sum() == 2
     assert xp.where(charges > 0, "+", "-").tolist() == ["-", "+", "+"]
+    assert xp.where(charges > 0, 1, None).tolist() == [None, 1, 1]
+    assert xp.where(charges > 0, None, None).tolist() == [None] * 3
     assert xp.unique(labels, return_counts=True)[1].device == anywhere
     assert charges.astype(str).tolist() == ["-2.0", "1.0", "1.0"]
     assert (xp.arange(2) * Fraction(1, 3)).tolist() == [0, Fraction(1, 3)]

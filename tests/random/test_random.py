@@ -278,3 +278,10 @@ def test_halton_points_are_scipys_and_warn_in_many_dimensions(anywhere):
 def test_a_latin_hypercube_has_one_point_in_each_slab(anywhere):
     points = np.asarray(random.latin_hypercube(3, 40, seed=1))
     assert_same(np.sort((points * 40).astype(int), axis=0), np.tile(np.arange(40), (3, 1)).T)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_uniform_takes_the_width_in_the_precision_of_the_draw(dtype):
+    low, high = np.array([-100.1, 0.3]).astype(dtype), np.array([100.7, 9.9]).astype(dtype)
+    theirs = np.random.Generator(np.random.Philox(0)).uniform(low, high)
+    assert xp.random.default_rng(0).uniform(low, high).tolist() == theirs.tolist()

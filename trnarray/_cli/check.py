@@ -28,7 +28,6 @@ from .._selftest.probes import Outcome
 from .compile import pool_without_a_chip
 from .table import operations
 
-_PACKAGE = Path(__file__).parents[1]
 _DTYPES = tuple(dict.fromkeys([*probes.USUAL_DTYPES, *EVERYDAY]))
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, overload
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .._array.array import Array
@@ -10,7 +11,10 @@ from .._ops.elementwise import operations as elementwise
 from .._ops.gather.operations import NONZERO
 from .._ops.reduce import operations as reduce
 from .._schedule.dispatch import apply
+from .hosted import on_host
 from .reductions import Axis
+
+_ABSENT = object()
 
 
 def argmax(
@@ -52,10 +56,12 @@ def searchsorted(
 def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
 @overload
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Array: ...
-def where(condition: ArrayLike, x1: ArrayLike | None = None, x2: ArrayLike | None = None, /) -> Any:
+def where(condition: ArrayLike, x1: Any = _ABSENT, x2: Any = _ABSENT, /) -> Any:
     """Return `x1` where `condition` is true, and `x2` elsewhere. Alone, it is `nonzero`."""
-    if x1 is None and x2 is None:
+    if x1 is _ABSENT:
         return nonzero(condition)
-    if x1 is None or x2 is None:
+    if x2 is _ABSENT:
         raise ValueError("where: give both x1 and x2, or neither")
+    if x1 is None or x2 is None:  # To an operation it would be no operand, and to NumPy an object.
+        return on_host(np.where, condition, x1, x2)
     return apply(elementwise.WHERE, condition, x1, x2)

@@ -137,6 +137,8 @@ class Generator(np.random.Generator):
     ) -> Any:
         """Return floats from [low, high)."""
         start, stop = _numbers(low, high)
+        if isinstance(start, Array):  # Their own dtype could wrap or round the width.
+            start, stop = (asarray(x, np.result_type(x.dtype, dtype)) for x in (start, stop))
         width = stop - start
         if not np.all(np.isfinite(width)):
             raise OverflowError("high - low range exceeds valid bounds")
