@@ -180,7 +180,7 @@ def test_one_value_that_is_no_plain_key_is_noticed(dtype, misfit):
     values = np.random.default_rng(0).integers(0, 9, (140, 20)).astype(dtype)
     values[-1, -1] = misfit
     got, kernels = kernels_of(lambda: xp.sort(xp.asarray(values)))
-    assert kernels == ["sort.plain", "sort.either"]
+    assert kernels == ["sort.either", "sort.plain"]
     assert_same_bits(got, np.sort(values, stable=True))
 
 

@@ -1,4 +1,4 @@
-"""`scipy.linalg`'s functions, where ours of the same name have NumPy's arguments and memory order."""
+"""`scipy.linalg`'s functions, where ours of the same name have NumPy's arguments and order."""
 
 from typing import Any
 
