@@ -18,6 +18,7 @@ from .._schedule.op import Op, UnlistedOp
 from . import blocks, launches, rows
 from .chain import Chain, Shifts, chain_of
 from .expression import Node
+from .fixed_numbers import with_fixed_numbers
 from .floating_point import line_of
 
 _HOST_GAIN = 2.0  # What blocks and threads gain over the operations one by one.
@@ -110,7 +111,8 @@ class ChainCall(Call):
     ) -> None:
         self.nodes, self.reduction = list(nodes), reduction
         self.last = last = results[-1]
-        self.chain, inputs, shifts = chain_of(nodes, results)
+        chain, inputs, shifts = chain_of(nodes, results)
+        self.chain = with_fixed_numbers(chain, inputs, last)
         if axes := last.axes:
             inputs = [order.turned(x, axes) for x in inputs]
             shifts = tuple((at, tuple(by[axis] for axis in axes)) for at, by in shifts)

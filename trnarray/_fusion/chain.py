@@ -20,12 +20,16 @@ class Step(NamedTuple):
 
 
 class Chain(Constant):
-    """`results` are the steps whose values are wanted. Equal chains are one object."""
+    """`results` are the steps whose values are wanted. Equal chains are one object.
 
-    __slots__ = ("results", "steps")
+    `fixed` has the inputs that are part of the device's program, each with its number.
+    """
 
-    def __init__(self, steps: tuple[Any, ...], results: tuple[int, ...]) -> None:
+    __slots__ = ("fixed", "results", "steps")
+
+    def __init__(self, steps: tuple[Any, ...], results: tuple[int, ...], fixed: Any = ()) -> None:
         self.steps, self.results = [Step(*step) for step in steps], results
+        self.fixed: dict[int, float] = dict(fixed)
 
 
 _chain = functools.lru_cache(maxsize=1024)(Chain)

@@ -24,16 +24,24 @@ _Term = tuple[Callable[..., Any], tuple[Any, ...], tuple[int, ...], DType]
 class Formula:
     """A run of terms, called with the values that `reads` refers to. It returns `gives`."""
 
-    def __init__(self, terms: Sequence[_Term], run: range, wanted: Sequence[int]) -> None:
-        self._terms, self._run, self._wanted = terms, run, wanted
+    def __init__(
+        self,
+        terms: Sequence[_Term],
+        run: range,
+        wanted: Sequence[int],
+        fixed: dict[int, np.generic],
+    ) -> None:
+        self._terms, self._run, self._wanted, self._fixed = terms, run, wanted, fixed
         own = {~at for at in run}
-        self.reads = [*{ref: None for at in run for ref in terms[at][2] if ref not in own}]
+        read = {ref: None for at in run for ref in terms[at][2]}
+        self.reads = [ref for ref in read if ref not in own and ref not in fixed]
         later = [ref for term in terms[run.stop :] for ref in term[2]]
         self.gives = [*{ref: None for ref in (*later, *(~at for at in wanted)) if ref in own}]
         self.is_too_long = False
 
     def __call__(self, *inputs: fused.Value) -> Any:
         values = dict(zip(self.reads, inputs, strict=True))
+        values |= {ref: fused.Value.of(number) for ref, number in self._fixed.items()}
         for at in self._run:
             formula, constants, references, _ = self._terms[at]
             values[~at] = formula(*[values[ref] for ref in references], *constants)
@@ -44,7 +52,7 @@ class Formula:
     def halves(self) -> list[Formula]:
         middle = len(self._run) // 2
         runs = self._run[:middle], self._run[middle:]
-        return [Formula(self._terms, run, self._wanted) for run in runs]
+        return [Formula(self._terms, run, self._wanted, self._fixed) for run in runs]
 
     def evaluate(self, values: dict[int, Any], targets: dict[int, Array]) -> None:
         """Add the results to `values`. Those that have `targets` are written there."""
@@ -91,7 +99,8 @@ class _Lowered:
                 elif x is not form.samples[source]:
                     self.numbers[refs[-1]] = x.dtype
             terms.append((term.formula, term.constants, tuple(refs), form.dtype))
-        self.formula = Formula(terms, range(len(terms)), chain.results)
+        fixed = {at: self.numbers.pop(at).type(number) for at, number in chain.fixed.items()}
+        self.formula = Formula(terms, range(len(terms)), chain.results, fixed)
 
     def values(self, inputs: Sequence[Any], shifts: Shifts) -> dict[int, Any]:
         values = {**dict(enumerate(inputs)), **self.constants}
