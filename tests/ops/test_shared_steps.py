@@ -8,6 +8,7 @@ from elementwise_support import assert_identical, edges
 from support import on_device, resident
 
 import trnarray as xp
+from trnarray._memory import tile_shapes
 from trnarray._ops.elementwise import fused
 
 pytestmark = pytest.mark.usefixtures("strict")
@@ -41,9 +42,17 @@ class NumPy:
         return getattr(np, name)(*operands)
 
 
+@pytest.fixture
+def narrow_tiles(monkeypatch):
+    """Call it, and small arrays take as many tiles as large ones do."""
+    yield lambda width: monkeypatch.setattr(tile_shapes, "_MAX_WIDTH", width)
+    tile_shapes._best.cache_clear()
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_steps_at_any_shifts_give_numpys_bits(seed):
+def test_any_steps_at_any_shifts_give_numpys_bits(seed, narrow_tiles):
     rng = np.random.default_rng(seed)
+    narrow_tiles(32 if seed % 5 < 2 else 4096)
     dtype = np.dtype(["f8", "f4", "f8", "i8", "f8", "i1", "f2"][seed % 7])
     longest = [[30_000], [900, 40], [150, 12, 20], [20, 20, 9, 9]][
         rng.choice([0, 1, 1, 1, 2, 2, 3])
@@ -88,6 +97,51 @@ def test_any_steps_at_any_shifts_give_numpys_bits(seed):
         wanted = recurring(NumPy, program, *operands(np, *grids, *broadcast))
     for x, want in zip(got, wanted, strict=True):
         assert_identical(np.asarray(x), np.broadcast_to(want, x.shape))
+
+
+def update(x, y, z):
+    return x - (y - z) * y
+
+
+@pytest.mark.parametrize("rows", [70, 130, 201])
+@pytest.mark.parametrize("other", ["below", "transposed", "reversed", "rolled"])
+def test_a_loop_that_loads_ahead_updates_an_array_in_place(rows, other, narrow_tiles):
+    narrow_tiles(64)
+    a, b = values(np.random.default_rng(rows), (2, 260, 260), "f8")
+
+    def views(x, y, roll):
+        z = {"below": y[1:], "transposed": y.T, "reversed": y[:, ::-1]}.get(other, y)[:rows]
+        return x[:rows], y[:rows], roll(z) if other == "rolled" else z
+
+    def route(x, y):
+        fused.evaluate(update, *views(x, y, lambda z: fused.Rolled(z, (1, -2))), out=x[:rows])
+
+    x = resident(a.copy())
+    assert on_device(route, x, resident(b))[1].launches == 1
+    with np.errstate(all="ignore"):
+        a[:rows] = update(*views(a, b, lambda z: np.roll(z, (1, -2), (0, 1))))
+    assert_identical(x, a)
+
+
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.full] * (n > 5)) for n in range(60)]
+)
+def test_rolls_of_a_long_formula_share_a_copy(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, [[9000], [400, 40], [40, 20, 9]][seed % 3])
+    a = values(rng, shape, "f8")
+    shifts = rng.integers(-3, 4, (4, a.ndim)) * (rng.random((4, a.ndim)) < 0.6)
+    shifts[2:] += rng.integers(50, size=a.ndim) * (seed % 2)
+    key = slice(None, None, rng.choice([1, 1, -1, 2]))
+
+    def route(x):
+        return fused.evaluate(products, x[key], *(fused.Rolled(x[key], by) for by in shifts))
+
+    got, p = on_device(route, resident(a))
+    assert p.launches == 1
+    with np.errstate(all="ignore"):
+        rolled = [np.roll(a[key], by, range(a.ndim)) for by in shifts]
+        assert_identical(got, products(a[key], *rolled))
 
 
 def products(*taps):

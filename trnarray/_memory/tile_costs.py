@@ -33,6 +33,7 @@ _TURN_SECONDS = 2 / costs.TENSOR_HZ  # For each partition of a transposed block.
 _MAX_STRIDE = 32_767
 _TRIP_INSTRUCTIONS = 640  # A longer trip hides more transfers, but compiles slower.
 _FOLD_INSTRUCTIONS = 1000  # A fold ends in short steps, which only the next tile can overlap.
+_AHEAD_INSTRUCTIONS = 200  # A longer tile is a trip of its own, which loads for the next.
 _TRIP_TILES = 16
 BOUND_CYCLES = 30  # From here on, transfers hide behind the arithmetic with less in flight.
 
@@ -198,8 +199,14 @@ def sbuf_bytes(box: Box, work: Work) -> float:
     return made + work.fixed_bytes + in_flight(work, instructions(box, work)) * moved
 
 
+def _loads_ahead(work: Work, each: int) -> bool:
+    return each > _AHEAD_INSTRUCTIONS and work.cycles >= BOUND_CYCLES and not work.fold
+
+
 def _most_in_a_trip(work: Work, each: int) -> int:
     """Return how many tiles of so many instructions one trip of a device loop may hold."""
+    if _loads_ahead(work, each):
+        return 1
     most = _FOLD_INSTRUCTIONS if work.fold else _TRIP_INSTRUCTIONS
     return max(1, min(_TRIP_TILES, most // max(1, each)))
 
@@ -211,16 +218,21 @@ def in_flight(work: Work, each: int) -> int:
 
 def shared_out(box: Box, work: Work, counts: Sequence[int]) -> Box:
     """Return the box with so many tiles for each core, in a loop where unrolling would be long."""
-    most, fewest = _most_in_a_trip(work, instructions(box, work)), min(counts)
-    if fewest < 2 * most:
+    each, fewest = instructions(box, work), min(counts)
+    most = _most_in_a_trip(work, each)
+    loads_ahead = _loads_ahead(work, each)
+    if max(counts) < 2 if loads_ahead else fewest < 2 * most:
         return box._replace(rest=tuple(counts))
     group = next((n for n in range(most, most // 2, -1) if not fewest % n), most)
     trips = fewest // group
-    return box._replace(trips=trips, group=group, rest=tuple(n - trips * group for n in counts))
+    rest = tuple(n - trips * group for n in counts)
+    return box._replace(trips=trips, group=group, rest=rest, loads_ahead=loads_ahead)
 
 
 def core_seconds(box: Box, work: Work) -> list[float]:
     """Return each core's time. Within a trip the slower part hides the other, but for one tile."""
     slow, fast = tile_seconds(box, work)
     looped = box.trips * (box.group * slow + fast + LATENCY_SECONDS)
+    if box.loads_ahead:
+        looped -= (box.trips - 1) * max(0.0, fast - sum(_store(box, x)[0] for x in box.stores))
     return [looped + rest * slow + (rest > 0) * fast for rest in box.rest]

@@ -500,8 +500,10 @@ def choose(
 ) -> Cut:
     """Return the best tile. In place, those that are moved back go through scratch."""
     floor, least, chosen = _floor(lengths, streams, work), math.inf, None
-    if len(lengths) > 2 - any(x.shifts for x in streams):  # Loops seldom shrink such views.
-        ways = [way._replace(seconds=way.seconds / 4, share=way.share / 4) for way in ways]
+    is_stencil = len(lengths) > 1 and any(x.shifts for x in streams)
+    if is_stencil or len(lengths) > 2:  # Loops seldom shrink such views.
+        part = 1 / 16 if is_stencil else 1 / 4
+        ways = [way._replace(seconds=way.seconds / 4, share=way.share * part) for way in ways]
     pace, last = 0.0, ways[-1]
     for to_a_doubling, every_axis, extra, share in ways:
         if _NEAR * floor * (1 + share) + extra >= least:

@@ -4,6 +4,7 @@ A launch makes *passes*, each over one index space. The table is made without th
 offsets, the *bases*, which `Table.at` adds. So one tiling serves a window wherever it lies.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -16,7 +17,7 @@ from .._context.errors import Declined
 from .._runtime import costs
 from .._tiles.views import TABLE, Box, View
 from . import tile_costs, tile_shapes
-from .tile_costs import Work
+from .tile_costs import BOUND_CYCLES, Work
 from .tile_shapes import Classes, Cut, Ramp, Stream
 
 Words = NDArray[np.int64]
@@ -25,6 +26,10 @@ NO_BASE = -1
 COPY = Work()
 _BARRIER_SECONDS = 2e-6 + tile_costs.LATENCY_SECONDS
 STENCIL_RADIUS = 4
+_MAX_HALO = (
+    200  # Longer rows stay an axis of their own, where a stencil steps from one to the next.
+)
+_STAGING_CYCLES = 6  # As long as it takes to copy an element from scratch.
 _MAX_TILES, _MAX_COPIED_TILES = 1 << 17, 1 << 20
 _MAX_REPEATED_STEPS = 300  # A longer formula is traced once, although some tiles then do more.
 
@@ -68,9 +73,14 @@ class Tiles(NamedTuple):
         return self._replace(box=box, entries=self.entries[chosen], is_moved=self.is_moved[chosen])
 
 
-def is_near(strides: Sequence[int], distance: int) -> bool:
+@functools.lru_cache(maxsize=1024)
+def is_near(strides: tuple[int, ...], distance: int) -> bool:
     """Return whether two views that lie so far apart are neighbours in a stencil."""
-    return abs(distance) <= STENCIL_RADIUS * sum(sorted(filter(None, map(abs, strides)))[:2])
+    steps = sorted(filter(None, map(abs, strides)))
+    planes = round(distance / steps[2]) if len(steps) > 2 else 0
+    if 0 < abs(planes) <= STENCIL_RADIUS:
+        distance -= planes * steps[2]
+    return abs(distance) <= STENCIL_RADIUS * sum(steps[:2])
 
 
 class _Axis(NamedTuple):
@@ -79,8 +89,20 @@ class _Axis(NamedTuple):
     shifts: tuple[int, ...]
 
 
+def _has_taps_along(axis: _Axis, operands: Sequence[Operand], offsets: Sequence[int]) -> bool:
+    """Return whether two loads are neighbours along an axis."""
+    loads = {
+        (x.view.buffer, x.base, at) for x, at in zip(operands, offsets, strict=True) if x.view.taps
+    }
+    return any(
+        x.view.taps and step and (x.view.buffer, x.base, at + by * step) in loads
+        for x, at, step in zip(operands, offsets, axis.strides, strict=True)
+        for by in range(1, STENCIL_RADIUS + 1)
+    )
+
+
 def _simplified(
-    shape: Sequence[int], operands: Sequence[Operand], lead: int, keeps_rows: bool
+    shape: Sequence[int], operands: Sequence[Operand], lead: int, work: Work
 ) -> tuple[list[_Axis], list[int]]:
     """Return the fewest axes, rising in the order of operand `lead`, and the first offsets."""
     offsets = [x.view.taps[0][1] if x.view.taps else 0 for x in operands]
@@ -97,7 +119,9 @@ def _simplified(
     axes: list[_Axis] = []
     for axis in given:
         length, strides, shifts = axes[-1] if axes else (0, (), ())
-        may_merge = not any(shifts) and len(axes) > keeps_rows
+        may_merge = not any(shifts) and len(axes) > bool(work.rolls)
+        if may_merge and work.savings and work.cycles >= BOUND_CYCLES and length > _MAX_HALO:
+            may_merge = not _has_taps_along(axis, operands, offsets)
         if may_merge and tuple(length * step for step in strides) == axis.strides:
             axes[-1] = _Axis(
                 length * axis.length, strides, tuple(length * by for by in axis.shifts)
@@ -201,10 +225,10 @@ def _region(
 
 
 def regions(
-    shape: Sequence[int], operands: Sequence[Operand], lead: int = 0, keeps_rows: bool = False
+    shape: Sequence[int], operands: Sequence[Operand], lead: int = 0, work: Work = COPY
 ) -> list[Region]:
     """Return the regions of a pass. Its stores are the first operands."""
-    axes, offsets = _simplified(shape, operands, lead, keeps_rows)
+    axes, offsets = _simplified(shape, operands, lead, work)
     spans = [itertools.pairwise(sorted({0, *axis.shifts, axis.length})) for axis in axes]
     return [_region(axes, each, operands, offsets) for each in itertools.product(*spans)]
 
@@ -243,7 +267,7 @@ def tiles_of(
     """Return the tiles of a pass that stores an element for each element."""
     return gathered(
         region.tiles(tile_shapes.choose(*region[:2], work, ways, is_in_place), work)
-        for region in regions(shape, operands, keeps_rows=bool(work.rolls))
+        for region in regions(shape, operands, work=work)
     )
 
 
@@ -255,6 +279,14 @@ def dense_strides(counts: Sequence[int], parts: int) -> tuple[int, ...]:
 def is_worth_repeating(work: Work) -> bool:
     """Return whether some tiles may have a box, and so a copy of the formula, to themselves."""
     return work.steps <= _MAX_REPEATED_STEPS
+
+
+def _is_worth_parting(parts: Sequence[Tiles], work: Work) -> bool:
+    """Return whether tiles that overlap no others should skip scratch, in a box of their own."""
+    moved = sum(np.count_nonzero(x.is_moved) for x in parts)
+    others = sum(len(x.entries) for x in parts) - moved
+    idle = work.cycles * (moved % 2 and others % 2)  # Each box then leaves a core with no tile.
+    return not moved or (is_worth_repeating(work) and idle <= _STAGING_CYCLES * others / 2)
 
 
 class Tiling:
@@ -315,6 +347,9 @@ class Tiling:
                 group, within = np.divmod(np.arange(box.shape[0])[:, None], count)
                 ramp = self.place(group * leap + within * step, [NO_BASE])
                 views[at] = views[at]._replace(ramp=ramp)
+        if box.loads_ahead:
+            lasts = [box.trips - 1, counts[0] + box.trips - 1]
+            entries = np.insert(entries, lasts, entries[lasts], axis=0)
         start = self.place(entries, (*tiles.bases, *[NO_BASE] * len(box.masks)))
         loads, stores = views[: len(box.loads)], views[len(box.loads) :]
         self.boxes.append(
@@ -335,9 +370,7 @@ class Tiling:
         the end. If each element is read only for its own result, those are the ones moved back.
         """
         direct = []
-        if is_elementwise and (
-            is_worth_repeating(work) or not any(x.is_moved.any() for x in parts)
-        ):
+        if is_elementwise and _is_worth_parting(parts, work):
             direct = [x.only(~x.is_moved) for x in parts if not x.is_moved.all()]
             parts = [x.only(x.is_moved) for x in parts if x.is_moved.any()]
         copies = [copy for part in parts for copy in self._add_staged(part, work, read)]

@@ -72,7 +72,7 @@ class _Tiles:
 
     def __init__(self, buffers: Sequence[Tensor], box: Box, work: Work | None) -> None:
         self.table, self.box, self.work = buffers[-1], box, work
-        self.loads = [Stream(buffers, view, box.shape) for view in box.loads]
+        self.loads = [Stream(buffers, view, box.shape, box.loads_ahead) for view in box.loads]
         self.stores = [Stream(buffers, view, box.stored) for view in box.stores]
         self.positions = [self._positions(steps) for steps in box.masks]
         has_ramps = any(view.ramp is not None for view in (*box.loads, *box.stores))
@@ -85,15 +85,36 @@ class _Tiles:
         nisa.iota(dst=positions_sb, pattern=pattern, channel_multiplier=steps[0])
         return positions_sb
 
-    def run(self, first: int, count: int, streak: int, index: Any = None) -> None:
-        """Do `count` tiles. Each is loaded before the last is computed."""
+    def _entries(self, first: int, count: int, index: Any = None) -> list[list[Tensor]]:
         each = self.box.words
         start = self.box.start + first * each
         words_sb = table_words(self.table, start, count * each, self.height, index)
-        entries = [
+        return [
             [words_sb[:, at : at + 1] for at in range(tile * each, (tile + 1) * each)]
             for tile in range(count)
         ]
+
+    def loop(self, first: int) -> None:
+        """Do the tiles of the device loop."""
+        box = self.box
+        if box.loads_ahead:
+            (entry,) = self._entries(first, 1)
+            loads = [x.load(base_sb) for x, base_sb in zip(self.loads, entry, strict=False)]
+            body = functools.partial(self._run_loaded, first, loads)
+        else:
+            body = functools.partial(self.run, first, box.group, math.gcd(box.streak, box.group))
+        nl.fori_loop(0, box.trips * box.group * box.words, body, step=box.group * box.words)
+
+    def _run_loaded(self, first: int, loads: Sequence[Callable[[], Loaded]], index: Any) -> None:
+        """Do a tile. The next is loaded in its place as soon as the last step has read it."""
+        entry, following = self._entries(first, 2, index)
+        results = self._results(entry, [load() for load in loads])
+        self._load(following, [])
+        self._store(entry, results)
+
+    def run(self, first: int, count: int, streak: int, index: Any = None) -> None:
+        """Do `count` tiles. Each is loaded before the last is computed."""
+        entries = self._entries(first, count, index)
         loaded = self._load(entries[0], [])
         for tile in range(count):
             current = loaded
@@ -101,7 +122,7 @@ class _Tiles:
                 loaded = self._load(
                     entries[tile + 1], current if (first + tile + 1) % streak else []
                 )
-            self._finish(entries[tile][len(self.loads) :], [load() for load in current])
+            self._store(entries[tile], self._results(entries[tile], [load() for load in current]))
 
     def _load(
         self, entry: Sequence[Tensor], earlier: Sequence[Callable[[], Loaded]]
@@ -111,13 +132,16 @@ class _Tiles:
             for at, x in enumerate(self.loads)
         ]
 
-    def _finish(self, entry: Sequence[Tensor], loaded: Sequence[Loaded]) -> None:
+    def _results(self, entry: Sequence[Tensor], loaded: Sequence[Loaded]) -> Sequence[Tensor]:
         if self.box.is_copy:
-            results: Sequence[Tensor] = [tile.in_order() for tile in loaded]
-        else:
-            assert self.work
-            results = self.work(self.box, loaded, self._outside(entry[len(self.stores) :]))
-        for stream, base_sb, units_sb in zip(self.stores, entry, results, strict=False):
+            return [tile.in_order() for tile in loaded]
+        assert self.work
+        skips = entry[len(self.loads) + len(self.stores) :]
+        return self.work(self.box, loaded, self._outside(skips))
+
+    def _store(self, entry: Sequence[Tensor], results: Sequence[Tensor]) -> None:
+        bases = entry[len(self.loads) :]
+        for stream, base_sb, units_sb in zip(self.stores, bases, results, strict=False):
             stream.store(base_sb, units_sb)
 
     def _outside(self, skips: Sequence[Tensor]) -> Tensor | None:
@@ -142,10 +166,9 @@ def run_boxes(buffers: Sequence[Tensor], boxes: Sequence[Box], work: Work | None
             nisa.core_barrier(data=buffers[box.barrier], cores=(0, 1))
         if not (box.trips or box.rest[core]):
             continue
-        tiles, looped = _Tiles(buffers, box, work), box.trips * box.group
+        tiles, looped = _Tiles(buffers, box, work), box.trips * box.group + box.loads_ahead
         first = core * (looped + box.rest[0])
         if box.trips:
-            body = functools.partial(tiles.run, first, box.group, math.gcd(box.streak, box.group))
-            nl.fori_loop(0, looped * box.words, body, step=box.group * box.words)
+            tiles.loop(first)
         if box.rest[core]:
             tiles.run(first + looped, box.rest[core], box.streak)

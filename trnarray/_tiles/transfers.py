@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -74,10 +75,13 @@ class Loaded:
 
 
 class Stream:
-    """The transfers of one view in the tiles of one shape."""
+    """The transfers of one view in the tiles of one shape. It may load them all to `one_place`."""
 
-    def __init__(self, buffers: Sequence[Tensor], view: View, shape: Sequence[int]) -> None:
+    def __init__(
+        self, buffers: Sequence[Tensor], view: View, shape: Sequence[int], one_place: bool = False
+    ) -> None:
         self.view, self.shape = view, tuple(shape)
+        self._room = functools.cache(sbuf) if one_place else sbuf
         self.flat = buffers[view.buffer].view(DTYPES[view.dtype])
         if view.ramp is not None:
             self._ramp_sb = sbuf((shape[0], 1), nl.int32)
@@ -126,7 +130,7 @@ class Stream:
         # `Loaded.grid` slices whole lines, of which the last may reach past the load.
         lines = max(step * count for step, count in zip(strides, counts, strict=True))
         spare = max(starts) - min(starts) + parts - 1
-        tile_sb = sbuf((height, max(size, lines + spare)), self.flat.dtype)
+        tile_sb = self._room((height, max(size, lines + spare)), self.flat.dtype)
         self._load_between_margins(tile_sb, base_sb, pattern, size)
         if not is_reversed(self.view):
             return lambda: Loaded(tile_sb, shape, strides, parts)
@@ -181,7 +185,7 @@ class Stream:
         (whole, rest), strips = divmod(width, PARTITIONS), []
         for first, count, blocks in ((0, PARTITIONS, whole), (width - rest, rest, 1)):
             if count and blocks:
-                strips.append(sbuf((count, blocks, line), self.flat.dtype))
+                strips.append(self._room((count, blocks, line), self.flat.dtype))
                 pattern = [[step, count], [PARTITIONS * step, blocks], [1, line]]
                 nisa.dma_copy(dst=strips[-1], src=window(self.flat, base_sb, first * step, pattern))
 

@@ -69,6 +69,8 @@ class Box(NamedTuple):
     trips: int = 0
     group: int = 1
     rest: Sequence[int] = (0, 0)
+    loads_ahead: bool = False
+    """Whether a trip, of one tile, loads for the next. Each core's last has one entry more."""
 
     @property
     def words(self) -> int:
