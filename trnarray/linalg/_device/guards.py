@@ -138,10 +138,13 @@ def require_mixed(a: Array, right: Array, left: Array | None = None) -> None:
     """
     if setting("placement") == "strict":
         return
-    sizes = blocks.largest(a, -1).max(-2, keepdims=True)
+    in_columns = blocks.largest(a, -2)
+    sizes = in_columns.max(-1, keepdims=True)
     if not sizes.all():
         raise Declined("the matrix is zero")
     a = blocks.scaled(a, blocks.balancing(sizes, a.dtype))
+    if (in_columns >= sizes / SPREAD).all() and not faint(a).any():
+        return  # Every row is linked to nearly all others, which is far cheaper to see.
     if _has_faint_terms(a, right) or (left is not None and _has_faint_terms(a.mT, left)):
         raise Declined("parts of the matrix are weakly linked, and small entries would be lost")
 
