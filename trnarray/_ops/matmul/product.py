@@ -1,18 +1,21 @@
 """Products of float32, bfloat16, float16 and complex64 views, written into a view."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..._array.array import Array
-from ..._array.dtypes import BFLOAT16, Values
+from ..._array.dtypes import BFLOAT16, DType, Values
 from ..._schedule import routes
 from ..._schedule.dispatch import apply
 from ..copy.operations import ASSIGN
 from . import matvec
 from . import product_tiling as tiling
 from .batches import turned, unbroadcast
+
+Shape = tuple[int, ...]
 
 DTYPES = (np.dtype(np.float32), BFLOAT16, np.dtype(np.float16), np.dtype(np.complex64))
 
@@ -36,9 +39,20 @@ def _overlaps(x: Array, y: Array) -> bool:
 
 def _schedule(out: Values, a: Values, b: Values) -> tiling.Schedule:
     """Schedule a product from the layouts alone."""
-    views = [np.broadcast_to(x, (*out.shape[:-2], *x.shape[-2:])) for x in (out, a, b)]
-    strides = [[stride // x.itemsize for stride in x.strides] for x in views]
-    return tiling.schedule(tiling.describe(out.shape, a.shape[-1], a.dtype, *strides))
+    layouts = [(x.shape, x.strides, x.itemsize) for x in (out, a, b)]
+    return tiling.schedule(_problem(a.dtype, *layouts))
+
+
+@functools.lru_cache(maxsize=1024)
+def _problem(dtype: DType, *layouts: tuple[Shape, Shape, int]) -> tiling.Problem:
+    """The layouts are those of the result and the two operands. An axis of 1 is broadcast."""
+    (shape, _, _), (left, _, _), _ = layouts
+    strides = [
+        [0] * (len(shape) - len(own))
+        + [step // size * (n > 1) for n, step in zip(own, steps, strict=True)]
+        for own, steps, size in layouts
+    ]
+    return tiling.describe(shape, left[-1], dtype, *strides)
 
 
 def _tiled(a: Array, b: Array, shape: tuple[int, ...]) -> Array:

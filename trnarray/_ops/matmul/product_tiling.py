@@ -107,6 +107,7 @@ def _fold(problem: Problem, rows: int, columns: int) -> int:
     return 16 if min(packed) * parts * problem.size < 2048 else 0
 
 
+@functools.lru_cache(maxsize=1024)
 def blocks(problem: Problem) -> Blocks:
     """Return tiles such that the two cores get equal shares."""
     *batch, m, n, k = (axis.length for axis in problem.axes)

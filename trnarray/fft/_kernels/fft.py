@@ -132,13 +132,14 @@ def _matrix(
         evict(turned_sb, turned_ps)
         return turned_sb
 
-    groups: Iterator[Any] = (
+    groups = (
         (to + first * to_piece, count, turned(at + first * at_piece, count))
         for to, at in corners(loops, (0, 0))
         for first, count in spans(length, blocks)
     )
+    end: Any = None
     # The next group is turned before this one is multiplied, so no matmul waits for its operand.
-    for (to, count, turned_sb), _ in itertools.pairwise(itertools.chain(groups, [None])):
+    for (to, count, turned_sb), _ in itertools.pairwise(itertools.chain(groups, [end])):
         product_ps = psum((rows, count * outputs * words))
         for part in range(parts):
             moving = matrix_sb[: count * inputs, part, : count * outputs * words]

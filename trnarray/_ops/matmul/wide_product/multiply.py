@@ -1,9 +1,12 @@
 """Launch the products of two split operands."""
 
+import functools
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...._array.array import Array
 from ...._runtime import costs
@@ -26,18 +29,41 @@ def _blocks_of_work(rows: int, items: int) -> int:
     return math.ceil(rows // BLOCK / items) + (rows % BLOCK > 0)
 
 
-class Product:
-    """`left @ right.mT` for a stack of `batch` pairs, by one scheme."""
+class _Side(NamedTuple):
+    """All of an `Operand` that shapes the product."""
 
-    def __init__(self, left: Operand, right: Operand, batch: int, scheme: Scheme) -> None:
-        self.left, self.right, self.scheme = left, right, scheme
+    batch: int
+    rows: int
+    blocks: int
+    block: int
+    is_shared: bool
+
+
+class _Plan:
+    """A product as pieces of one `shape`, each of which takes so many `seconds`."""
+
+    def __init__(self, left: _Side, right: _Side, batch: int, scheme: Scheme, most: int) -> None:
+        self.left, self.right, self.scheme, self.instructions = left, right, scheme, most
         rows, columns = left.rows, right.rows
         if right.is_shared and not left.is_shared:
             batch, rows = 1, batch * rows
         self.sizes = batch, rows, columns
         self.shape = self._tiled()
-        extents = self.shape[:3]
-        self.corners = list(itertools.product(*map(cover, self.sizes, extents)))
+        self.seconds = self._seconds()
+
+    @functools.cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """For each piece: its first element, its first row of each operand, and its margins."""
+        _, rows, columns = self.sizes
+        corners = list(itertools.product(*map(cover, self.sizes, self.shape[:3])))
+        matrix, row, column = np.transpose(corners)
+        starts = [
+            (matrix * rows + row) * columns + column,
+            row + (0 if self.left.is_shared else matrix * rows),
+            column + (0 if self.right.is_shared else matrix * columns),
+            np.arange(len(corners)) * _MARGINS,
+        ]
+        return np.stack(starts, axis=1)
 
     def _lane_instructions(self, blocks: int, per_load: int, is_short: bool) -> float:
         """Count the Vector instructions for one PSUM bank of results."""
@@ -63,7 +89,7 @@ class Product:
         matmuls = blocks * scheme.products / (per_bank if is_stacked and left.is_shared else 1)
         count = batch if is_stacked else math.ceil(rows / BLOCK)
         share = count if not is_stacked and batch * strips > 1 else math.ceil(count / 2)
-        fitting = min((_LOAD_BYTES - fixed) // each, tiling.INSTRUCTIONS // 2 // matmuls)
+        fitting = min((_LOAD_BYTES - fixed) // each, self.instructions // 2 // matmuls)
         items = max(1, int(min(2 * per_bank, share, fitting)))
         per_load = max(1, min(left.blocks, 8, _LOAD_BYTES // (fixed + items * each)))
         per_load = 1 << per_load.bit_length() - 1
@@ -73,7 +99,7 @@ class Product:
 
         others = 1.6 * self._lane_instructions(blocks, per_load, is_short)
         per_block = items * matmuls + math.ceil(items / per_bank) * others + 2 * blocks
-        most = 2 * max(1, int(tiling.INSTRUCTIONS / per_block))  # Blocks of work in one piece.
+        most = 2 * max(1, int(self.instructions / per_block))  # Blocks of work in one piece.
         per_strip = _blocks_of_work(rows, items)
         if is_stacked:
             extents = pieces(batch, most * items, items), rows, columns
@@ -125,24 +151,32 @@ class Product:
         each = rounds * max(tensor, vector, loads) + last * (vector < tensor) + loads / s.blocks
         return each + 0.7 * costs.KERNEL_SECONDS
 
+
+_plan = functools.lru_cache(maxsize=1024)(_Plan)
+
+
+class Product(NamedTuple):
+    """`left @ right.mT` for a stack of `batch` pairs, by one scheme."""
+
+    left: Operand
+    right: Operand
+    batch: int
+    scheme: Scheme
+
     def run(self, out: Array, guard: tuple[float, float, int] | None = None) -> Array:
         """Fill the row-major `out`. Return the guard's margins, of which the least counts."""
-        s, scheme = self.shape, self.scheme
+        first, second = (
+            _Side(x.batch, x.rows, x.blocks, x.block, x.is_shared) for x in (self.left, self.right)
+        )
+        plan = _plan(first, second, self.batch, self.scheme, tiling.INSTRUCTIONS)
+        s, scheme, count = plan.shape, self.scheme, len(plan.starts)
         left, right = self.left.split(scheme.left), self.right.split(scheme.right)
-        (_, rows, columns), count = self.sizes, len(self.corners)
-        matrix, row, column = np.transpose(self.corners)
-        starts = [
-            ((matrix * rows + row) * columns + column) * (2 if scheme.tail else out.itemsize),
-            row + (0 if self.left.is_shared else matrix * rows),
-            column + (0 if self.right.is_shared else matrix * columns),
-            np.arange(count) * _MARGINS,
-        ]
-        table = np.stack(starts, axis=1).astype(np.int32)
+        table = (plan.starts * (2 if scheme.tail else out.itemsize, 1, 1, 1)).astype(np.int32)
         margins = routes.empty((count * _MARGINS,), np.float32)
         # Long sums have a device loop of their own, and the compiler fails on nested ones.
         together = count if s.blocks <= _UNROLLED_BLOCKS else 1
         constants = together, tuple(s), scheme.exact
-        seconds = costs.KERNEL_SECONDS + together * self._seconds()
+        seconds = costs.KERNEL_SECONDS + together * plan.seconds
         for bases in map(routes.constant, table.reshape(count // together, -1)):
             if left.scales is None or right.scales is None:
                 planes = left.planes, right.planes, bases
