@@ -26,7 +26,7 @@ BY_CONSTANTS = ["multiply_by", "multiply_by", "divide_by", "add_by", "where_abov
 CONSTANTS = [2.0, 0.5, -0.125, 1024.0, 2.0**-10, -1.0, 0.0, 0.3]
 SCALINGS = [("multiply", 2.0), ("multiply", -0.5), ("divide", 1024.0), ("divide", 2.0**-10)]
 FUNCTIONS = [
-    pytest.param(name, marks=[pytest.mark.full] * (name not in ("exp", "log", "sin")))
+    pytest.param(name, marks=[pytest.mark.full] * (name not in ("exp", "log", "sin", "hypot")))
     for name in sorted(ulps.REFERENCES)
 ]
 INPUTS = 4
@@ -201,9 +201,32 @@ def test_integer_chains_wrap_as_in_numpy(in_one_launch, dtype):
     names = ["add", "subtract"] * 3 + ["multiply", "negative", "bitwise_xor", "where_less"]
     arrays = [*operands(np.dtype(dtype), 2, 2000), *operands(np.dtype(dtype), 2, 2000, seed=1)]
     for steps in (random_steps(rng, names, 24), [("add", at, at, at) for at in range(3, 27)]):
-        results = in_one_launch(on_device(steps), *arrays)
-        for got, want in zip(results, in_numpy(steps, arrays), strict=True):
-            assert_identical(got, want)
+        check_chain(in_one_launch(on_device(steps), *arrays), steps, arrays)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+@pytest.mark.parametrize(
+    "scalars", [0b1010, *(pytest.param(n, marks=pytest.mark.full) for n in range(15) if n != 10)]
+)
+def test_integer_chains_take_scalars_anywhere(in_one_launch, dtype, scalars):
+    rng = np.random.default_rng(scalars)
+    names = ["add", "subtract", "multiply"] * 2 + ["maximum", "minimum", "where_less"]
+    steps = random_steps(rng, names, 12)
+    steps += (("multiply", 0, 1, 0), ("multiply", 3, 2, 0), ("subtract", 16, 17, 0))
+    formula = on_device(steps)
+    numbers = [rng.permutation(x) for x in operands(np.dtype(dtype), 2, 2000) * 2]
+    for turn in range(4):
+        arrays = [x[turn] if scalars >> at & 1 else x for at, x in enumerate(numbers)]
+        check_chain(in_one_launch(formula, *arrays), steps, arrays)
+
+
+def test_a_complex_square_is_exact_where_it_can_be(in_one_launch):
+    whole = np.random.default_rng(0).integers(-(1 << 26), 1 << 26, (4000, 2)).astype(float)
+    whole[:100, 1] = whole[:100, 0]
+    z = np.r_[whole.view(complex)[:, 0], edges(np.dtype(complex))]
+    with np.errstate(all="ignore"):
+        want = np.stack([z.real * z.real - z.imag * z.imag, 2 * z.real * z.imag], -1).view(complex)
+    assert_identical(in_one_launch(lambda z: z**2, z)[0], want[:, 0], z)
 
 
 def after_and_alone(name, x, y, total, product):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import elementary64, float32, float64
+from . import elementary64, float32, float64, precision, unrounded
 from .extended import Extended
 from .graph import Flag, Float, Small, select
 from .unpacked import FAR, REGULAR, vanished
@@ -43,6 +43,8 @@ def conj(z: Complex) -> Complex:
 
 def square(z: Complex) -> Complex:
     x, y = z
+    if not (isinstance(x, Float) or precision.is_fast()):
+        return Complex(*unrounded.complex_square(x.as_stored(), y.as_stored()))
     product = x * y
     return Complex((x - y) * (x + y), product + product)
 

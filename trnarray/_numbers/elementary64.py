@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from fractions import Fraction
 
-from . import extended, fixed, float32, float64, precision, unpacked
+from . import extended, fixed, float32, float64, precision, quick, unpacked
 from .constants import LN2, LN10
 from .extended import Extended, two_to
 from .fixed import Fixed
@@ -265,7 +266,16 @@ def constant_power(x: Double, exponent: float) -> Double:
 
 
 def hypot(x: Double, y: Double) -> Double:
-    a, b = (Extended.from_double(part) for part in (x, y))
-    root = a.times(a).plus(b.times(b), 1.0).sqrt()
+    if precision.is_fast():  # Its squares cannot overflow.
+        squares = (quick.multiply(z, z) for z in (x.quick.settled(), y.quick.settled()))
+        size = quick.sqrt(quick.add(*squares))
+        infinite = float32.isinf(x.quick.special) | float32.isinf(y.quick.special)
+        special = select(infinite, math.inf, size.special)
+        return Double.from_quick(dataclasses.replace(size, special=special))
     special = select(isinf(x) | isinf(y), math.inf, vanished(abs(x.kind + y.kind)))
+    a, b = (Extended.from_double(part) for part in (x, y))
+    power, error = a.power.at_least(b.power), precision.error()
+    first, second = (z.value.scaled(two_to(z.power - power, 0)) for z in (a, b))
+    square = first.times(first, 4 * error) + second.times(second, 4 * error)
+    root = Extended(fixed.sqrt(square, 1.0, error * math.sqrt(square.limit)), power, 1.0)
     return root.to_double(special, may_be_subnormal=True)

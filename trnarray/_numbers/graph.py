@@ -129,7 +129,7 @@ class _Number(Lane):
         return Small(whole.node, "int32") if whole.dtype == "int32" else _cast(whole, "int32")
 
     def rectified(self) -> Small:
-        """Return the nearest integer that is not negative, for x < 2**31."""
+        """Return the nearest integer that is not negative, for x < 2**31, and -1 from 2**32 on."""
         return _cast(_narrow(self), "uint32")
 
     def __lt__(self, other: Any) -> Flag:
@@ -313,7 +313,7 @@ class Small(_Number, Word):
 
     def beyond(self, limit: int) -> Small:
         """Return -1 where x > `limit`, and 0 elsewhere. The Scalar Engine can do that."""
-        return _cast(self * 2.0**32 - limit * 2.0**32, "uint32")
+        return (self * 2.0**32 - limit * 2.0**32).rectified()
 
 
 class Flag(Small):

@@ -100,7 +100,13 @@ def order_of_fields(a: Sequence[Float], b: Sequence[Float]) -> Float:
 
     Each number has two fields for each word, from the top down. The two sum to the word.
     """
-    words = [moderate(a[at] - b[at] + a[at + 1] - b[at + 1]) for at in range(0, len(a), 2)]
+    if a[0].node.uniform and not b[0].node.uniform:
+        return order_of_fields(b, a) * -1.0
+    words = []
+    for at in range(0, len(a), 2):
+        most, last = a[at] - b[at] + a[at + 1], b[at + 1]
+        # The Scalar Engine can add a column, but not subtract one.
+        words.append(moderate(most + last * -1.0) if last.node.uniform else most - last)
     return words[0] if len(words) == 1 else words[0] * 2.0**34 + words[1]
 
 

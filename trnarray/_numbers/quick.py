@@ -87,7 +87,7 @@ class Quick(Lazy):
 
     def rounded(self, normal: bool) -> Parts:
         x, power = self.folded(), self.power - (FAR + 127.0)
-        inward = ((x.high.bits ^ x.low.bits).small * -1).beyond(0)
+        inward = ((x.high.bits ^ x.low.bits).small * -(2.0**32)).rectified()  # -1 or 0.
         field = ((inward * 2.0**-24 + 1.0).loosely() * x.high).bits.field(23, 8)
         field = field if normal else (FAR + 127.0 - self.power).at_least(field)
         factor = Limb(with_field(field, -1, 254), 1.0, 0.0, 1.0)

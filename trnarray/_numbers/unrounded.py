@@ -31,6 +31,9 @@ class Unrounded(NamedTuple):
     def limbs(self) -> list[Limb]:
         return [limb for limb in (*self.value.limbs, self.value.tail) if limb.bound]
 
+    def __neg__(self) -> Unrounded:
+        return Unrounded(-self.value, self.power, self.kind * -1.0)
+
     def times(self, other: Unrounded) -> Unrounded:
         """Return the product. That of 0 has the power 0, and so hides no other term of a sum."""
         value = self.value.times(other.value, _ERROR).shifted(0.5)
@@ -53,9 +56,7 @@ class Unrounded(NamedTuple):
         return cls(Fixed(limbs, 2.0), last.field(0, 16) - FAR, (last & -(1 << 16)).as_float)
 
 
-def multiply_add(a: Double, x: Double, y: Double | Unrounded) -> Double:
-    """Return `a * x + y`, in fewer steps than rounding twice, and within a smaller error."""
-    product = Unrounded.of(a).times(Unrounded.of(x))
+def _rounded_sum(product: Unrounded, y: Double | Unrounded) -> Double:
     start = y.parts if isinstance(y, Double) else y
     terms = y.parts.limbs() if isinstance(y, Double) else y.limbs
     power = product.power.at_least(0).at_least(start.power)
@@ -69,3 +70,16 @@ def multiply_add(a: Double, x: Double, y: Double | Unrounded) -> Double:
     rough = unpacked.roughly(*result[:3])  # The sum may have underflowed.
     power, kind = unpacked.finished(rough, result.power, special)
     return Double.from_parts(result._replace(power=power, kind=kind))
+
+
+def multiply_add(a: Double, x: Double, y: Double | Unrounded) -> Double:
+    """Return `a * x + y`, in fewer steps than rounding twice, and within a smaller error."""
+    return _rounded_sum(Unrounded.of(a).times(Unrounded.of(x)), y)
+
+
+def complex_square(x: Double, y: Double) -> tuple[Double, Double]:
+    """Return x**2 - y**2 and 2 x y, each rounded once."""
+    a, b = Unrounded.of(x), Unrounded.of(y)
+    doubled = y.normal._replace(power=y.normal.power + 1)
+    imag = Double.from_parts(unpacked.multiply(x.normal, doubled))
+    return _rounded_sum(a.times(a), -b.times(b)), imag

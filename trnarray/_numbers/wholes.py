@@ -55,7 +55,8 @@ def _result(value: Fixed) -> Long:
     middle = ((low & -(1 << 22)).small * (1 / WORD) + middle).nearest()
     high = ((middle & -(1 << 22)).small * (1 / WORD) + high).nearest()
     result = _Result(middle << 22 | low & (1 << 22) - 1, high << 12 | middle.field(10, 12))
-    result.value = Fixed(digits, _MODULUS)
+    # A further sum takes the limbs as they were, so that the carries are made once.
+    result.value = Fixed((x for x in value.limbs if x.grid < _MODULUS), _MODULUS)
     return result
 
 
@@ -72,7 +73,8 @@ def negative(x: Long) -> Long:
 
 
 def multiply(a: Long, b: Long) -> Long:
-    left, right = (_cut(_modular(x), _DIGITS, 1.0) for x in (a, b))
+    # Smaller digits save carries later, and cost nothing where they are uniform.
+    left, right = (_cut(_modular(x), _DIGITS, 0.52 if x.low.node.uniform else 1.0) for x in (a, b))
     pairs = ((x, y) for x in left for y in right if x.grid * y.grid < _MODULUS)
     return _result(Fixed((x * y for x, y in pairs), _MODULUS))
 
