@@ -23,6 +23,10 @@ def six_rolls(a):
     return four_rolls(a) + xp.roll(a, 1, 2) + xp.roll(a, -1, 2)
 
 
+def add_outer(a, u, v):
+    return a + xp.outer(u, v)
+
+
 def eliminate(a):
     for k in range(20):
         a[k + 1 :, k + 1 :] -= xp.outer(a[k + 1 :, k] / a[k, k], a[k, k + 1 :])
@@ -43,4 +47,11 @@ def modelled():
     ]:
         limit = passes * operands[0].nbytes / HBM_BYTES_PER_SECOND
         yield model(f"{name}, float32", function, operands, limit=limit, target=target)
+    grid, cube, square = (x.astype(np.float64) for x in (grid, cube, square))
+    for name, function, operands in [
+        ("seven-point stencil, 200^3", heat, [cube, cube]),
+        ("four rolls, 2048 x 4096", four_rolls, [grid]),
+        ("a + outer(u, v), 3000 x 3000", add_outer, [square, square[0].copy(), square[1].copy()]),
+    ]:
+        yield model(f"{name}, float64", function, operands)
     yield model("20 steps of elimination, 2000 x 2000, float64", eliminate, [np.ones((2000, 2000))])

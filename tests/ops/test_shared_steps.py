@@ -13,7 +13,7 @@ from trnarray._ops.elementwise import fused
 
 pytestmark = pytest.mark.usefixtures("strict")
 REACH = 2
-SEEDS = [pytest.param(n, marks=[pytest.mark.full] * (n >= 24)) for n in range(400)]
+SEEDS = [pytest.param(n, marks=[pytest.mark.full] * (n >= 14)) for n in range(400)]
 
 
 def values(rng, shape, dtype):
@@ -103,7 +103,9 @@ def update(x, y, z):
     return x - (y - z) * y
 
 
-@pytest.mark.parametrize("rows", [70, 130, 201])
+@pytest.mark.parametrize(
+    "rows", [130, *(pytest.param(n, marks=pytest.mark.full) for n in (70, 201))]
+)
 @pytest.mark.parametrize("other", ["below", "transposed", "reversed", "rolled"])
 def test_a_loop_that_loads_ahead_updates_an_array_in_place(rows, other, narrow_tiles):
     narrow_tiles(64)
@@ -124,7 +126,7 @@ def test_a_loop_that_loads_ahead_updates_an_array_in_place(rows, other, narrow_t
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.full] * (n > 5)) for n in range(60)]
+    "seed", [pytest.param(n, marks=[pytest.mark.full] * (n > 2)) for n in range(60)]
 )
 def test_rolls_of_a_long_formula_share_a_copy(seed):
     rng = np.random.default_rng(seed)

@@ -36,7 +36,7 @@ def test_steps_follow_their_operands_and_take_little_more_room(formula):
     given = steps_of(formula)
     quicker = ordered(given, 1024, {}, 256)
     assert quicker.steps != given.steps
-    assert sorted(quicker.steps, key=lambda step: step.slot) == given.steps
+    assert sorted(quicker.steps, key=repr) == sorted(given.steps, key=repr)
     later = {step.slot for step in given.steps}
     for step in quicker.steps:
         assert later.isdisjoint(program.slots_read(step))

@@ -37,8 +37,8 @@ _NEAR = 1.06  # Tiles that come this near the floor end the search.
 _ROUNDING = 0.08  # About the most that tiles waste on lengths as they are.
 _UNSHARED = 0.6  # About the least of a formula that sharing leaves.
 _LEAST_SECONDS = 2e-6
-_SHARED_ROWS = 24
-_FINE_ROOMS = 512
+_SHARED_ROWS = 24  # Of a tile whose rows share a halo or a broadcast row.
+_FINE_ROOMS = 512  # Wider tiles of a long formula are tried in small steps.
 _SHORT = 8  # Such lengths are classes of their own, as are powers of two.
 _SHORT_STRIDE = 64
 _SCRATCH_SECONDS = 2 * 2 * PARTITIONS / costs.HBM_BYTES_PER_SECOND  # Per byte of a partition.
@@ -124,13 +124,13 @@ class Transfer(NamedTuple):
     ramp: Ramp
 
 
-def _corners(cut: Cut, stream: Stream) -> list[tuple[int, int]]:
+def _corners(cut: Cut, stream: Stream) -> tuple[tuple[int, int], ...]:
     """Return each tap's shift along the rows and the columns of a tile, where a halo pays."""
     levels = []
     for axis, count in zip(cut.axes[1:], cut.shape[1:], strict=True):
         shifts = [each[axis] for each in stream.shifts]
         levels.append(shifts if max(shifts) - min(shifts) < count else [0] * len(shifts))
-    return list(zip(*levels, strict=True))
+    return tuple(zip(*levels, strict=True))
 
 
 def _loads(shape: tuple[int, ...], view: View) -> list[tuple[View, int]]:
@@ -186,7 +186,7 @@ def transfers(cut: Cut, streams: Sequence[Stream], work: Work) -> list[Transfer]
             and work.savings
             and not (work.rolls or is_reversed(view) or is_turned(cut.shape, view))
         ):
-            loads = _loads(cut.shape, view._replace(corners=tuple(_corners(cut, stream))))
+            loads = _loads(cut.shape, view._replace(corners=_corners(cut, stream)))
         if not (loads and all(_is_loadable(cut.shape, x) for x, _ in loads)):
             loads = _loads(cut.shape, view)
         found += [Transfer(x, at, lowest + first, ramp) for x, first in loads]
@@ -268,7 +268,7 @@ class _Search:
             x.is_loose and max(x.view.strides) > _SHORT_STRIDE for x in streams
         )
         self.shared = [axis for axis in shared if axis and may_stack]
-        self.savings: dict[tuple[int | None, ...], Savings | None] = {}
+        self.savings: dict[object, Savings | None] = {}
         whole = [x.view for x in streams[bool(work.fold) :] if all(x.view.strides)]
         self.moved = sum(view.parts * view.unit for view in whole)
 
@@ -391,10 +391,10 @@ class _Search:
         return tile_costs.core_seconds(box, work)[0] + moved_back * again
 
     def _saved(self, cut: Cut) -> "Savings | None":
-        """Return what the formula saves on such tiles, if they are large beside any halo."""
-        key = tuple(
-            axis if n > 1 else None for axis, n in zip(cut.axes[1:], cut.shape[1:], strict=True)
-        )
+        """Return what the formula saves on such tiles."""
+        levels = (axis for axis, n in zip(cut.axes[1:], cut.shape[1:], strict=True) if n > 1)
+        corners = (_corners(cut, x) for x in self.streams if x.shifts)
+        key = *levels, cut.shape[1] > 1, *corners
         if key not in self.savings:
             box = box_of(cut, transfers(cut, self.streams, self.work), self.work)
             self.savings[key] = tile_costs.savings(box, self.work)
@@ -465,9 +465,8 @@ def _shares(streams: Sequence[Stream], work: Work, axis: int) -> bool:
 def _floor(lengths: Sequence[int], streams: Sequence[Stream], work: Work) -> float:
     """Return a time that no tiles can beat."""
     moved = sum(x.view.parts * x.view.unit for x in streams if all(x.view.strides))
-    cycles = work.cycles * _UNSHARED ** any(
-        _shares(streams, work, at) for at in range(len(lengths))
-    )
+    may_save = any(_shares(streams, work, axis) for axis in range(len(lengths)))
+    cycles = work.cycles * (_UNSHARED if may_save else 1.0)
     each = max(cycles / costs.VECTOR_ELEMENTS_PER_SECOND, moved / costs.HBM_BYTES_PER_SECOND)
     return each * math.prod(lengths) + _LEAST_SECONDS
 

@@ -27,7 +27,7 @@ def _groups(shape: Sequence[int], loads: Sequence[Operand]) -> Iterator[list[_Me
     found: dict[object, list[list[_Member]]] = {}
     for at, x in enumerate(loads):
         lengths = _lengths(shape, x)
-        groups = found.setdefault((x.view._replace(taps=x.view.taps[0][1:]), x.base), [])
+        groups = found.setdefault((x.view._replace(taps=()), x.view.taps[0][1], x.base), [])
         for group in groups:
             axes = zip(x.shifts, loads[group[0][0]].shifts, lengths, strict=True)
             further = [(by - first + n // 2) % n - n // 2 for by, first, n in axes]
