@@ -16,7 +16,7 @@ from linalg_support import (
 from support import resident
 
 import trnarray as xp
-from trnarray.linalg._device import blocks, eigh, host
+from trnarray.linalg._device import blocks, eigh, host, triangular
 
 la = xp.linalg
 full = pytest.mark.full
@@ -198,3 +198,12 @@ def test_the_cholesky_kernel_gives_either_triangle_and_waits_once(strict, scale,
     want = np.linalg.cholesky(a, upper=upper)
     np.testing.assert_allclose(np.asarray(factor), want, atol=3e-7 * scale**0.5)
     assert factor.strides == want.strides
+
+
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("order", "CF")
+def test_the_host_inverts_a_wide_triangle_in_panels(lower, order):
+    factor = np.linalg.cholesky(hermitian("plain", 300, np.complex128), upper=not lower)
+    inverse, growth = triangular._inverse(np.array(factor, order=order)[None], lower)
+    np.testing.assert_allclose(factor @ inverse[0], np.eye(300), atol=1e-14)
+    assert 1 <= growth < 2
