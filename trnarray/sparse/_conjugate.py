@@ -107,8 +107,8 @@ def _on_host(
         r -= np.multiply(q, alpha, out=q)
         x += np.multiply(p, alpha, out=q)
         z = r if diagonal is None else np.multiply(diagonal, r, out=q)
-        previous, rho, done = rho, r @ z, done + 1
-        square = rho if diagonal is None else r @ r
+        previous, rho, done = rho, np.dot(r, z), done + 1
+        square = rho if diagonal is None else np.dot(r, r)
         p *= rho / previous
         p += z
     return x, r, p, np.array([rho, done, square <= goal], _FLOAT64)
@@ -132,8 +132,9 @@ def _on_device(
     change, residual, weights = (routes.empty((2, rows), np.float32) for _ in range(3))
     planes = change, residual, routes.empty((2, rows + 2 * margin), np.float32)
 
-    def params(*powers: int) -> Any:
-        return routes.constant(np.int32([0, 0, -n, *np.float32(powers).view(np.int32)]))
+    def params(*powers: int) -> memory.Buffer:
+        bits = np.array(powers, np.float32).view(np.int32)
+        return routes.constant(np.array([0, 0, -n, *bits], np.int32))
 
     def seconds(cycles: float) -> float:
         return _ITERATION_SECONDS + rows * cycles / costs.VECTOR_ELEMENTS_PER_SECOND
@@ -146,8 +147,8 @@ def _on_device(
     high = float(np.float32(rho := math.ldexp(rho, 2 * of_r + of_m)))
     # Without a preconditioner the kernel takes `rho` for the square.
     goal = math.ldexp(goal, 2 * of_r + of_m * (not is_scaled))
-    state = adopt(np.float32([high, rho - high, 1, steps, 0, goal]), x.device)
-    starts = routes.constant(np.int32([0, *(margin + offset for offset in bands.offsets)]))
+    state = adopt(np.array([high, rho - high, 1, steps, 0, goal], np.float32), x.device)
+    starts = routes.constant(np.array([0, *(margin + by for by in bands.offsets)], np.int32))
     cycles = _TERM_CYCLES * len(bands.offsets) + _VECTOR_CYCLES + _SCALING_CYCLES * is_scaled
     constants, time = (rows, margin, is_scaled, count), count * seconds(cycles)
     for _ in range(0, steps, count):

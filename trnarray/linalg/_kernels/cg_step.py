@@ -39,7 +39,7 @@ _STRIDES = [(0, 0, 2 * SPAN), (0, 0, SPAN), (0, 0, _PARTIAL_WORDS)]
 
 
 def _doubles(words: Sequence[Word]) -> list[Double]:
-    return [Double(*words[at : at + 2]) for at in range(0, len(words), 2)]
+    return [Double(words[at], words[at + 1]) for at in range(0, len(words), 2)]
 
 
 def _ratio(*words: Word) -> Sequence[Word]:

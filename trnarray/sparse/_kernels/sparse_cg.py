@@ -69,7 +69,7 @@ def _as_pair(low: Word, high: Word, bias: Float, local: Word, first: Word) -> Pa
 
 def _as_double(high: Float, low: Float, power: Float, *start: Word) -> Sequence[Word]:
     value = rounded_sum([high, low], power, high)
-    return (Double(*start) + value if start else value).words
+    return (Double(start[0], start[1]) + value if start else value).words
 
 
 def _cut(high: Float, low: Float, size: Float) -> tuple[Float, Float, Float]:
