@@ -140,6 +140,7 @@ def _on_device(
         return _ITERATION_SECONDS + rows * cycles / costs.VECTOR_ELEMENTS_PER_SECOND
 
     biases = params(*(power + 127 - 1023 for power in (of_r, of_r + of_m, of_m)))
+    reads: tuple[Array | memory.Buffer, ...]
     reads = *map(routes.dense, (r, p, r if diagonal is None else diagonal)), biases
     time = seconds(_LOAD_CYCLES)
     routes.launch("sparse_cg.load", [*planes, weights], reads, rows, margin, seconds=time)
