@@ -28,7 +28,7 @@ class Residence:
     version: int
     """Grows whenever the values may have changed."""
 
-    def __init__(self, device: Device, whole: Values) -> None: ...
+    def __init__(self, device: Device, whole: Values | None) -> None: ...
     @classmethod
     def blank(cls, device: Device, shape: Sequence[int], dtype: DTypeLike) -> Self:
         """Return a row-major one whose host copy may never be needed."""

@@ -71,7 +71,7 @@ cdef class Residence:
                 del spares[0]
 
     cdef int measure(self) except -1:
-        cdef cnp.ndarray whole = self.whole
+        cdef cnp.ndarray whole = <cnp.ndarray?>self.whole
         cdef Py_ssize_t reach, low = 0, high = cnp.PyArray_ITEMSIZE(whole)
         for axis in range(cnp.PyArray_NDIM(whole)):
             if not cnp.PyArray_DIM(whole, axis):
