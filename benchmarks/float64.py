@@ -15,6 +15,10 @@ def stencil(a, b):
     b[1:-1, 1:-1] = 0.2 * (a[1:-1, 1:-1] + a[:-2, 1:-1] + a[2:, 1:-1] + a[1:-1, :-2] + a[1:-1, 2:])
 
 
+def diffusion(a, b):
+    b[1:-1] = a[1:-1] + 0.125 * (a[2:] - 2 * a[1:-1] + a[:-2])
+
+
 def chain(x, y, z):
     t = 0.3 * x + y
     u = t * t - z
@@ -25,6 +29,7 @@ def modelled() -> Iterator[Modelled]:
     grid, line = np.ones((2048, 4096)), np.ones(SIZE)
     rows = [
         ("five-point stencil", stencil, [grid] * 2, (18e-3, 8e-3)),
+        ("diffusion with powers of two", diffusion, [line] * 2, (None, None)),
         ("chain of ten operations", chain, [line] * 3, (35e-3, 10e-3)),
         ("exp", xp.exp, [line], (14e-3, 8e-3)),
         ("log", xp.log, [line], (None, None)),

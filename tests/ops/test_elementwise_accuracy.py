@@ -231,3 +231,10 @@ def test_complex_zeros_branch_cuts_and_nan(dtype, name):
     assert_same_special_values(got, want, z[kept])
     with xp.config(placement="device"):
         assert_same_special_values(*on_both(name, z[np.isinf(z)]), z[np.isinf(z)])
+
+
+def test_complex_exp_keeps_the_digits_of_a_subnormal_angle():
+    angles = np.ldexp(np.random.default_rng(0).uniform(-1, 1, 500), np.arange(500) // 10 - 1070)
+    z = np.stack([np.resize([700.0, 0.0, 3.0], 500), angles], -1).view(complex)[:, 0]
+    got, want = on_both("exp", z)
+    np.testing.assert_allclose(got.imag, want.imag, rtol=2.0**-51, atol=5e-324)

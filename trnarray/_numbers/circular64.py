@@ -24,8 +24,11 @@ _COS = tuple(Fraction((-1) ** n, math.factorial(2 * n)) for n in range(12))
 _ATAN = tuple(Fraction((-1) ** n, 2 * n + 1) for n in range(14))
 
 
-def _reduced(x: Double) -> tuple[Small, Extended, Fixed]:
-    """Return n, r and r**2 with x = n pi / 2 + r. Only the last two bits of n are right."""
+def _reduced(x: Double, normal: bool) -> tuple[Small, Extended, Fixed]:
+    """Return n, r and r**2 with x = n pi / 2 + r. Only the last two bits of n are right.
+
+    Unless r is to be `normal`, it is of no use for a subnormal `x`.
+    """
     error, form = precision.error(), x.parts
     power = form.power - BIAS
     scale = two_to(power.at_most(MAX_ANGLE_EXPONENT - 1), MAX_ANGLE_EXPONENT - 1)
@@ -39,7 +42,7 @@ def _reduced(x: Double) -> tuple[Small, Extended, Fixed]:
         rest = (rest - multiple).within(most * math.pi / 2)
     huge = ~below(x, MAX_ANGLE_EXPONENT) & isfinite(x)
     # The words lack the last bits of a small angle, which its square does not miss.
-    small = Extended(Fixed(form.limbs(), 2.0), power, 1.0)
+    small = Extended.from_double(x) if normal else Extended(Fixed(form.limbs(), 2.0), power, 1.0)
     r = extended.choose(power < -2, small, Extended(rest, 0, _CLOSEST).normal())
     plain = rest.within(_REDUCED)
     return unless(huge, digit.units(1.0)), r, plain.times(plain, error)
@@ -52,7 +55,7 @@ def undefined(x: Double) -> Float:
 
 def _sine(x: Double, quarters: int) -> Double:
     """Return sin(x + quarters * pi / 2)."""
-    (n, r, square), error = _reduced(x), precision.error()
+    (n, r, square), error = _reduced(x, normal=False), precision.error()
     n = n + quarters
     odd = n.bit(0)
     sine, cosine = (fixed.economised(terms, 0.0, square.limit, 2 * error) for terms in (_SIN, _COS))
@@ -73,7 +76,7 @@ def cos(x: Double) -> Double:
 
 def cosine_and_sine(x: Double) -> tuple[Extended, Extended]:
     """For an `x` that is not finite they mean nothing, and `undefined` tells."""
-    (n, r, square), error = _reduced(x), precision.error()
+    (n, r, square), error = _reduced(x, normal=True), precision.error()
     sine = r.times(Extended(series(square, _SIN, error).within(1.001), 0, 0.9))
     cosine, odd = Extended(series(square, _COS, error).within(1.001), 0, 0.7), n.bit(0)
     pair = extended.choose(odd, -sine, cosine), extended.choose(odd, cosine, sine)
