@@ -57,10 +57,6 @@ cdef int charge(Hand hand, Account account) except -1:
     return 0
 
 
-def account():
-    return this_threads().account
-
-
 def settle(Account account not None=host):
     hand = this_threads()
     if hand.account is host:

@@ -33,6 +33,7 @@ class Double(Lazy):
         self,
         low: Word | None = None,
         high: Word | None = None,
+        *,
         is_normal: bool = False,
         **makers: Any,
     ) -> None:
@@ -270,7 +271,8 @@ def _shifted(x: Double, places: int, sign: float | None) -> Double:
     if places < 0:
         return Double.from_parts(unpacked.halved(x.either, -places))
     if not x.is_normal:
-        return Double.from_sum(Sum(*x.parts.limbs(), x.parts.power + places, x.parts.kind))
+        high, middle, low = x.parts.limbs()
+        return Double.from_sum(Sum(high, middle, low, x.parts.power + places, x.parts.kind))
     form = unpacked.doubled(x.normal, places)
     return Double(is_normal=True, normal=lambda: form, parts=lambda: unpacked.denormalised(form))
 

@@ -21,7 +21,7 @@ import nki.language as nl
 
 from ..._tiles.basics import PARTITIONS, Tensor, sbuf, window
 from ..._tiles.compute import DTYPES, run_prologue, run_steps
-from ..._tiles.formulas import program_of
+from ..._tiles.sharing import program_of
 from ..._tiles.stencils import Block, Copies, Copy, Sweep
 from ..._tiles.texts import look_up
 

@@ -142,8 +142,9 @@ for _family, _bits in (("short", 16), ("int32", 32), ("uint32", 32), ("int64", 6
         _for(_family, **{_name: _divided})
 for _dtype in map(np.dtype, "bhilBHIL"):
     with np.errstate(all="ignore"):
-        _given = {"signed": _dtype.kind == "i", "of_zero": int(np.reciprocal(_dtype.type(0)))}
-    _for(_dtype.name, reciprocal=functools.partial(wholes.reciprocal, **_given))
+        _of_zero = int(np.reciprocal(_dtype.type(0)))
+    _inverse = functools.partial(wholes.reciprocal, signed=_dtype.kind == "i", of_zero=_of_zero)
+    _for(_dtype.name, reciprocal=_inverse)
 _for(_INTEGERS, bitwise_left_shift=integers.shift_left)
 _for("bool uint32 uint64", abs=_same)
 _for("short int32 int64", abs=lambda x: integers.negated_where(integers.is_negative(x), x))
