@@ -149,6 +149,31 @@ def test_read_only_arrays_refuse_writes(anywhere):
     assert_same(x, [0.0, 1, 2])
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda x: x + 1,
+        lambda x: x.copy(),
+        lambda x: x * 2 > x.T,
+        lambda x: (x + 1)[x > 5],
+        lambda x: np.roll(x, 1, 0),
+        lambda x: (2 * x) @ x,
+        lambda x: np.full_like(x, 3),
+    ],
+)
+def test_a_result_may_be_made_read_only_before_it_arrives(anywhere, compute, order):
+    values = np.asarray(np.arange(520 * 520, dtype=np.float32).reshape(520, 520) % 7, order=order)
+    x = compute(xp.array(values))
+    x.flags.writeable = False
+    assert_same(x.max(), compute(values).max())
+    assert_same(x, compute(values))
+    assert not np.asarray(x).flags.writeable
+    x.flags.writeable = True
+    x[...] = 1
+    assert np.asarray(x).all()
+
+
 @pytest.mark.parametrize(
     "call",
     [

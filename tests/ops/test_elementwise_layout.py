@@ -223,9 +223,9 @@ def test_single_elements_as_operands(strict, dtype):
 )
 def test_the_estimate_is_near_the_modelled_time(strict, shape, dtype):
     with xp.config(values=False):
-        x = xp.empty(shape, dtype=dtype)
-        xp.prefetch(x)
-        for a, b in ((x, x), (x[1:], x[:-1]), (x[..., 1:], x[0, ..., :-1])):
+        x, y = xp.empty(shape, dtype=dtype), xp.empty(shape, dtype=dtype)
+        xp.prefetch(x, y)
+        for a, b in ((x, y), (x[1:], x[:-1]), (x[..., 1:], x[0, ..., :-1])):
             with xp.profile() as p:
                 xp.prefetch(a + b)
             estimate = routes.seconds(elementwise.ADD.device, a, b) - p.launches * LAUNCH_SECONDS

@@ -176,10 +176,10 @@ def test_a_kernel_is_wrapped_once_and_its_key_stays_short(sdk):
 
 
 def test_a_compile_error_gives_its_cause_without_the_launchers_key(sdk):
-    x = copy(xp.asarray(A))
+    x, y = copy(xp.asarray(A)), copy(xp.asarray(A))
     sdk.refused.add("copy.transposed")
     with pytest.warns(RuntimeWarning, match="lower_func failed: NCC_EXYZ001") as caught:
-        x[:64] = x[64:].T
+        x[:64] = y[64:].T
     assert "nki_call" not in str(caught[0].message)
 
 

@@ -84,9 +84,9 @@ class Selection:
                 picked = Call.of(GATHER, [*map(array_of, self.roots)], None, {"key": (SLOT,)}).run()
                 is_whole = routes.is_dense(picked) and picked._storage.words == home.words
                 if picked._storage.host_is_current or not is_whole:
-                    source, picked = picked, adopt(home.whole, self._device)
+                    source, picked = picked, adopt(home.destination, self._device)
                     if source._storage.host_is_current:
-                        home.whole[...] = source._view
+                        picked._view[...] = source._view
                     else:
                         Call.of(ASSIGN, [source], picked, {}).run()
             finally:

@@ -76,7 +76,7 @@ class _Run:
             node.home() or new_home(node.shape, node.form.dtype, node.axes, node.device)
             for node in kept
         ]
-        self.into: list[Values] = [home.whole for home in self.homes]
+        self.into: list[Values] = [home.destination for home in self.homes]
 
     def keep(self, results: Sequence[Array]) -> None:
         for node, home, result in zip(self.kept, self.homes, results, strict=True):

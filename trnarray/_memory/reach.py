@@ -27,8 +27,18 @@ def unbroadcast(view: Values) -> Values:
     return view[tuple(slice(None) if stride else slice(1) for stride in view.strides)]
 
 
+def _owner(values: Values) -> Values:
+    """Return the ndarray that owns the memory of `values`, or else the last that views it."""
+    while isinstance(values.base, np.ndarray) and not values.flags.owndata:
+        values = values.base
+    return values
+
+
 class Span:
-    """Presents all the bytes that `values` reaches across, and keeps them alive."""
+    """Presents all the bytes that `values` reaches across, and keeps them alive.
+
+    They can be written if NumPy allocated them: a result may be made read-only before it arrives.
+    """
 
     def __init__(self, values: Values) -> None:
         self.values = values
@@ -37,7 +47,7 @@ class Span:
             "version": 3,
             "typestr": "|u1",
             "shape": (high - low,),
-            "data": (low, not values.flags.writeable),
+            "data": (low, not (values.flags.writeable or _owner(values).flags.owndata)),
         }
 
 
@@ -46,9 +56,7 @@ class Borrowed:
 
     def __init__(self, values: Values) -> None:
         self.__array_interface__: dict[str, Any] = values.__array_interface__
-        while isinstance(values.base, np.ndarray) and not values.flags.owndata:
-            values = values.base
-        self.owner = values
+        self.owner = _owner(values)
 
     def is_reachable(self) -> bool:
         """Return whether anyone else can still reach the memory."""

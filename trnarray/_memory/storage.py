@@ -108,6 +108,11 @@ class Storage(Residence):
         return self._host
 
     @property
+    def destination(self) -> Values:
+        """`whole`, to compute its expression into, though it has been made read-only since."""
+        return self.whole if self.whole.flags.writeable else self.alias(self.whole, self.host)
+
+    @property
     def accelerator(self) -> Accelerator:
         """The state of the device, which must not be `cpu`."""
         if self._accelerator is None:
