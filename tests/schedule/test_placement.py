@@ -53,6 +53,24 @@ def test_small_work_leaves_the_device():
     assert p.launches <= 2
 
 
+def test_a_grid_on_the_device_sets_its_edges_there():
+    p, q = (device_only(np.ones((1500, 1500), np.float32)) for _ in range(2))
+    with xp.config(values="host"), xp.profile() as seen:
+        for _ in range(5):
+            p[1:-1] = q[2:] + p[:-2]
+            p[:, -1], p[0], p[:, 0], p[-1] = p[:, -2], p[1], p[:, 1], 0
+    assert (set(routes(seen)), seen.bytes_to_host) == ({"nki"}, 0)
+
+
+def test_a_long_loop_over_rows_brings_their_array_back():
+    a = device_only(np.ones((1500, 1500), np.float32))
+    with xp.config(values="host"), xp.profile() as p:
+        for row in range(1, 1500):
+            a[row] += a[row - 1]
+    assert p.launches < 60
+    assert_same(a[-1], np.full(1500, 1500, np.float32))
+
+
 def test_host_placement_never_launches():
     a = device_only(np.ones((600, 600), np.float32))
     with xp.config(placement="host"), xp.profile() as p:

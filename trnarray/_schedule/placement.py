@@ -5,7 +5,7 @@ would. So each storage remembers the seconds lost by staying, results inherit th
 moves once they reach the price of moving. However long the loop, it loses about one move's time.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._array.array import Array
 from .._array.dtypes import DType
 from .._context.context import CONTEXT
 from .._context.settings import setting
+from .._memory.storage import Storage
 from .._runtime import costs
 from . import host_costs
 from .op import Op
@@ -65,6 +66,10 @@ def host_seconds(op: Op, operands: Sequence[Any], params: dict[str, Any]) -> flo
     )
 
 
+def _way_back(storages: Iterable[Storage]) -> float:
+    return sum(storage.download_seconds(storage.whole) for storage in storages)
+
+
 def decide(
     on_host: float,
     plan: Callable[[float, float], Plan],
@@ -94,7 +99,8 @@ def decide(
         return Decision(True, "quicker on the device", 0.0, gain, upload, download)
     if gain > 0:
         return Decision(False, "not yet worth the upload", max(losses) + gain)
-    if upload - gain - min(losses) < download:
+    # A small view comes back alone, and would have to again: only the whole ends the losses.
+    if upload - gain < download and upload - gain - min(losses) < _way_back(storages):
         return Decision(True, "the data is on the device", min(losses) + gain, gain, 0.0, download)
     reason = (
         "too small to repay a launch" if on_host < costs.LAUNCH_SECONDS else "quicker on the host"

@@ -105,9 +105,9 @@ def _by_host(work: Array, side: int) -> tuple[Array, Values]:
         guards.require_level(work, "upper")
     if n % side:
         work = blocks.padded(work, *[blocks.round_up(n, side)] * 2)
-    upper, diagonal = blocks.zeros(work.shape, work.dtype), []
+    upper, diagonal, identity = blocks.zeros(work.shape, work.dtype), [], np.eye(side)
     for strip in _updated_strips(work, upper, side):
-        block = blocks.fetch(work[:, strip, strip], np.eye(side))
+        block = blocks.fetch(work[:, strip, strip], identity)
         np.einsum("bii->bi", block)[:, n - strip.start :] = 1
         if (factors := factor_block(block)) is None:
             raise Invalid("the matrix is not positive definite")

@@ -55,8 +55,9 @@ def _inverse(block: Values, lower: bool) -> tuple[Values, float]:
         unit = inverse[:, rows, columns].copy()
         np.einsum("bii->bi", unit[:, :_PANEL] if lower else unit[:, start:])[...] = 1
         inverse[:, rows, columns] = _solved(block[:, rows, rows], unit, lower)
-    flat = [(x if x.flags.c_contiguous else x.mT).reshape(len(x), -1) for x in (block, inverse)]
-    squares = math.prod(np.vecdot(x, x).real.astype(float) for x in flat)
+    # Not by NumPy's BLAS, whose idle threads would spin against those of SciPy's.
+    sums = (np.einsum("bij,bij->b", x, x.conj()) for x in (block, inverse))
+    squares = math.prod(x.real.astype(float) for x in sums)
     return inverse, float(np.sqrt(np.max(squares))) / side
 
 
