@@ -6,6 +6,7 @@ that it estimates for itself. So a plan cannot drift from what is launched.
 
 import functools
 import math
+import mmap
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -103,7 +104,8 @@ def _staged(x: Any, stage: Stage, twins: dict[Any, Any]) -> Any:
     if not isinstance(x, Array):
         return x
     if x._storage not in twins:
-        twin = twins[x._storage] = Storage(stage, np.zeros(x._storage.nbytes, np.uint8))
+        pages = mmap.mmap(-1, max(1, x._storage.nbytes))  # `np.zeros` may write every one.
+        twin = twins[x._storage] = Storage(stage, np.frombuffer(pages, np.uint8, x._storage.nbytes))
         twin.written_on_device(memory.Buffer(stage.accelerator, None, twin.words, blank=True))
         twin.host_is_current = is_read_by_routes(x)
     if id(x) not in twins:
