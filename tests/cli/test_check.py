@@ -52,6 +52,13 @@ def test_every_operation_passes_and_every_family_is_reached(run):
     assert {kernel.rpartition(".")[0] for kernel in report["unreached"]} <= reached
 
 
+def test_a_dtype_that_scipy_refuses_is_passed_over(run):
+    status, report = run("ndimage.minimum_filter")
+    names = [row["name"] for row in report["probes"]]
+    assert (status, "ndimage.minimum_filter in float32" in names) == (0, True)
+    assert "ndimage.minimum_filter in float16" not in names
+
+
 def test_a_new_operation_is_covered_by_its_table_entry(run):
     Op("new", np.transpose, routes.copied, sample=squares(1))
     try:

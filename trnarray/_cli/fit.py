@@ -16,7 +16,7 @@ import numpy as np
 
 from .._array.dtypes import DType
 from .._schedule import host_costs, placement
-from .._schedule.op import Op, Sample, Sampler
+from .._schedule.op import NO_VALID_CALL, Op, Sample, Sampler
 from .table import operations
 
 _DTYPES = "float64 float32 complex128 complex64 float16 int64 int32 int8 bool".split()  # noqa: SIM905
@@ -35,7 +35,7 @@ def _samples(op: Op, dtype: DType, sides: Iterable[int]) -> Iterator[tuple[Sampl
                 timer = timeit.Timer(functools.partial(op.host, *operands, **params))
                 first = timer.timeit(1)
                 seconds = min(first, *timer.repeat(max(2, min(9, int(0.03 / first))), 1))
-        except (TypeError, ValueError, RuntimeError):
+        except NO_VALID_CALL:
             return
         yield (operands, params), seconds
         if seconds > _LONG_ENOUGH:

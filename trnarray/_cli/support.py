@@ -15,7 +15,7 @@ from .._array.dtypes import EVERYDAY, DType
 from .._context.errors import Declined
 from .._context.settings import config
 from .._runtime.device import SIM
-from .._schedule.op import Op, Sampler
+from .._schedule.op import NO_VALID_CALL, Op, Sampler
 from .._schedule.plan import rehearse
 from .table import operations
 
@@ -57,7 +57,7 @@ def _mark(op: Op, dtype: DType) -> tuple[str, str]:
     try:
         operands, params = sample()
         op.host(*operands, **params)
-    except (TypeError, ValueError, OverflowError, RuntimeError):  # The last is SciPy's.
+    except NO_VALID_CALL:
         return _INVALID, ""
     operands, params = sample()
     named = {name: placed(x) for name, x in params.items()}

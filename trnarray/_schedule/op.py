@@ -16,6 +16,8 @@ from .._array.dtypes import DType, Values, kind
 
 Sample = tuple[tuple[Any, ...], dict[str, Any]]
 """The operands and parameters of one valid call."""
+NO_VALID_CALL = TypeError, ValueError, OverflowError, RuntimeError
+"""What NumPy and SciPy raise for a sample that makes no sense in its dtype."""
 
 
 @dataclass(frozen=True)

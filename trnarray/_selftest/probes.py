@@ -29,7 +29,7 @@ from .._runtime.device import CPU, Accelerator, Device
 from .._runtime.folders import kernel_modules
 from .._schedule.call import Call
 from .._schedule.dispatch import apply
-from .._schedule.op import TABLE, Op, Sample, Sampler
+from .._schedule.op import NO_VALID_CALL, TABLE, Op, Sample, Sampler
 from .._schedule.plan import Plan, on_stage
 from . import verdicts
 from .assumptions import ASSUMPTIONS, Expected, assumed_by
@@ -215,7 +215,7 @@ def _answer(op: Op, dtype: DType) -> list[Values] | None:
         with config(device=CPU):
             operands, params = _sample(op, dtype, CPU)
             return _parts(apply(op, *operands, **params))
-    except (TypeError, ValueError, OverflowError):
+    except NO_VALID_CALL:
         return None
 
 
