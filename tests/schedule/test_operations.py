@@ -14,7 +14,7 @@ import trnarray as xp
 from trnarray._array.dtypes import EVERYDAY, kind
 from trnarray._cli.table import operations
 from trnarray._schedule.dispatch import apply
-from trnarray._schedule.op import Sampler
+from trnarray._schedule.op import NO_VALID_CALL, Sampler
 
 TABLE = operations()
 SAMPLED = sorted(name for name, op in TABLE.items() if op.sample)
@@ -36,7 +36,7 @@ def outcome(function, operands, params):
     try:
         with warnings.catch_warnings(action="ignore"):
             result = function(*operands, **params)
-    except (TypeError, ValueError) as error:
+    except NO_VALID_CALL as error:
         return type(error)
     return parts(params.get("out", result))
 

@@ -21,7 +21,8 @@ import numpy as np
 
 from .._context.context import CONTEXT as _CONTEXT
 from .._context.late import api as _api
-from .._memory.storage import UNWATCHED_BYTES as _UNWATCHED_BYTES, Storage as _Storage
+from .._memory import storage
+from .._memory.storage import Storage as _Storage
 from .._runtime.device import CPU as _CPU, Device as _Device
 
 cnp.import_array()
@@ -65,7 +66,7 @@ cdef enum:
 
 cdef object CONTEXT = _CONTEXT, api = _api, Storage = _Storage, CPU = _CPU, Device = _Device
 cdef object MISS = NotImplemented, Float = np.float64, last_scalar = None
-cdef Py_ssize_t UNWATCHED_BYTES = _UNWATCHED_BYTES
+cdef Py_ssize_t unwatched_bytes
 cdef object Array = None, NO_OPTIONS = {}
 # The 16-bit floats are left out, since our functions accumulate and promote them in their own way.
 cdef set SCALARS = {np.dtype(code).type for code in "?bBhHiIlLqQfdgFDG"}
@@ -114,10 +115,11 @@ def forget_settings():
 
 
 cdef inline int refresh() except -1:
-    global seen, default_device, cpu_limit, chip_limit, is_tracing
+    global seen, default_device, cpu_limit, chip_limit, is_tracing, unwatched_bytes
     context = get_value(CONTEXT)
     if context is not seen:
         cpu_limit, chip_limit, is_tracing = api.fast_path_limits()
+        unwatched_bytes = storage.UNWATCHED_BYTES
         default_device, seen = None, context
     return 0
 
@@ -309,7 +311,7 @@ cdef bint is_unwatched(ArrayBase x) except -1:
     if x.device is not CPU or x._scalar or is_tracing or not x.is_plain():
         return False
     whole = x.values if x.home is None else x.home.whole
-    return is_ndarray(whole) and cnp.PyArray_NBYTES(<cnp.ndarray>whole) <= UNWATCHED_BYTES
+    return is_ndarray(whole) and cnp.PyArray_NBYTES(<cnp.ndarray>whole) <= unwatched_bytes
 
 
 @cython.no_gc
