@@ -39,6 +39,14 @@ DIFFERENCES = {
     "linalg.eig": r"",  # Ours are always complex.
     "linalg.eigvals": r"",
 }
+# The same for what NumPy leaves free, and a kernel chooses in its own way.
+FREE = {
+    **dict.fromkeys(["median", "percentile", "quantile"], r"^assert not"),  # A spoilt input.
+    "partition": r"^p2( = .*)?$",
+    "linalg.eigh": r"^(eigenvalues, |wa, )?(eigenvectors|va)( = .*)?$",  # Phases.
+    "linalg.svd": r"^U, S, Vh = ",
+    "linalg.inv": r"^(a @ inv\(a\)|cond\(a\)|sigma\.max.*)$",  # The matrix is singular.
+}
 # These open windows, or show times, addresses or uninitialised memory.
 NOT_COMPARED = re.compile(
     r"plt\b|matplotlib|timeit|\bid\(|^np\.empty(_like)?\(|^import numpy as np$"
@@ -149,7 +157,7 @@ def agree(got, want):
     return np.allclose(got, want, rtol=0, atol=tolerance * scale, equal_nan=True)
 
 
-def verdicts(name, doc):
+def verdicts(name, doc, differences=DIFFERENCES):
     """Yield the verdict on each statement of a docstring, with the statement and both outcomes."""
     examples = doctest.DocTestParser().get_examples(doc)
     sources = [example.source.strip() for example in examples]
@@ -160,7 +168,7 @@ def verdicts(name, doc):
             continue  # It needs a statement that is not compared.
         if agree(got, want):
             verdict = SAME
-        elif name in DIFFERENCES and re.search(DIFFERENCES[name], source):
+        elif name in differences and re.search(differences[name], source):
             verdict = cause = DELIBERATE
         elif isinstance(got, AttributeError) and re.match(r"module 'trnarray", str(got)):
             verdict = cause = NOT_OFFERED

@@ -223,11 +223,12 @@ def test_assertions_take_our_arrays(anywhere):
     ],
 )
 def test_the_examples_in_numpys_docstrings_give_numpys_values(device, placement):
+    known = numpy_examples.DIFFERENCES | (numpy_examples.FREE if placement == "device" else {})
     with xp.config(device=device, placement=placement):
         found = [
             (verdict, name, source)
             for name, doc in numpy_examples.docstrings()
-            for verdict, source, *_ in numpy_examples.verdicts(name, doc)
+            for verdict, source, *_ in numpy_examples.verdicts(name, doc, known)
         ]
     assert [one[1:] for one in found if one[0] == numpy_examples.WRONG] == []
     assert sum(one[0] == numpy_examples.SAME for one in found) > 2900

@@ -45,6 +45,8 @@ def test_placement_is_invisible(name, count):
             finite = np.isfinite(want)
             assert_same(np.isfinite(got), finite)
             tolerance = 8 * xp.finfo(want.dtype).eps
+            if name == "pow" and want.dtype.kind == "c":  # NumPy too rounds the exponent of e.
+                tolerance *= 1 + np.log(abs(want[finite]).max(initial=1))
             np.testing.assert_allclose(wide(got)[finite], wide(want)[finite], float(tolerance))
 
 
