@@ -177,7 +177,7 @@ def _negated(operand: Sequence[Float]) -> list[Float]:
 def _as_entry(x: Double) -> list[Float]:
     high, middle, low, power = _spread(x)
     first, *others = _limbs(high, middle, low)
-    return [select(abs(high) < 2, first, high), *others, power]
+    return [select(high.bits.field(23, 8) < 255, first, high), *others, power]
 
 
 def sum_of_products(
