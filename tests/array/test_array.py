@@ -163,7 +163,7 @@ def test_read_only_arrays_refuse_writes(anywhere):
     ],
 )
 def test_a_result_may_be_made_read_only_before_it_arrives(anywhere, compute, order):
-    values = np.asarray(np.arange(520 * 520, dtype=np.float32).reshape(520, 520) % 7, order=order)
+    values = np.asarray(np.arange(730 * 730, dtype=np.float32).reshape(730, 730) % 7, order=order)
     x = compute(xp.array(values))
     x.flags.writeable = False
     assert_same(x.max(), compute(values).max())

@@ -22,8 +22,8 @@ from .plan import Plan
 
 SMALL_ELEMENTS = 1 << 16
 """Up to this much work, the host is done before a launch and its wait would be."""
-SMALL_ELEMENTS_ON_CPU = 1 << 18
-"""Up to this much, temporaries stay in the caches and a thread takes too long to wake."""
+SMALL_ELEMENTS_ON_CPU = 1 << 19
+"""Up to this much, NumPy does a short chain in less time than we take to set one up."""
 
 
 class Decision(NamedTuple):

@@ -54,7 +54,8 @@ def in_parallel(work: Callable[[int], None], parts: int) -> None:
                 work(part)
         work(0)
     finally:
-        wait(started)
+        if started:
+            wait(started)
     for future in started:
         future.result()
 
