@@ -10,8 +10,8 @@ SCRIPTS = Path(__file__).parents[2] / "examples" / "unchanged"
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 # The arguments for `cpu`, where arrays must be large to be ours, and for the model.
 SIZES = {
-    "gray_scott": ((600, 3), (16, 2)),
-    "barrier_option": ((300_000, 2), (200, 2)),
+    "gray_scott": ((750, 3), (16, 2)),
+    "barrier_option": ((600_000, 2), (200, 2)),
     "membrane": ((300, 1), (8, 1)),
 }
 

@@ -86,7 +86,7 @@ def test_descending_sorts(anywhere, stable):
     assert xp.signbit(xp.sort(x, descending=True))[-2:].tolist() == [True, False]
 
 
-@pytest.mark.parametrize("shape", [(7,), (1 << 19,), (700, 777)])
+@pytest.mark.parametrize("shape", [(7,), (1 << 20,), (700, 777)])
 @pytest.mark.parametrize("low", [-3, 0])
 def test_a_sort_keeps_zeros_of_both_signs_in_order(shape, low):
     rng = np.random.default_rng(0)

@@ -16,7 +16,7 @@ from trnarray._runtime.base import DeviceError
 from trnarray._schedule import threads
 
 A = np.random.default_rng(0).uniform(0.5, 1, (300, 256)).astype(np.float32)
-LARGE = np.random.default_rng(1).uniform(0.5, 1, (700, 512))
+LARGE = np.random.default_rng(1).uniform(0.5, 1, (1050, 512))
 
 
 def waits(x):
@@ -307,7 +307,7 @@ def test_the_host_supplies_the_values_of_timed_launches(strict):
 @pytest.mark.parametrize("axis", [-1, 1, (1, 2), 0, None])
 @pytest.mark.parametrize("name", ["sum", "mean", "max"])
 def test_reductions_on_cpu_have_numpys_bits(name, axis):
-    a = LARGE.reshape(70, 10, 512)
+    a = LARGE.reshape(105, 10, 512)
     for program in (lambda np, x: x, lambda np, x: x * x[0] - 1, lambda np, x: np.sqrt(x)):
         got = getattr(xp, name)(program(xp, xp.array(a)), axis=axis)
         assert_same(got, getattr(np, name)(program(np, a), axis=axis))
