@@ -15,7 +15,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from . import unpacked
+from . import float32, unpacked
 from .fixed import Fixed
 from .float64 import Double
 from .graph import SIGN, Flag, Float, Lane, select
@@ -177,7 +177,7 @@ def _negated(operand: Sequence[Float]) -> list[Float]:
 def _as_entry(x: Double) -> list[Float]:
     high, middle, low, power = _spread(x)
     first, *others = _limbs(high, middle, low)
-    return [select(high.bits.field(23, 8) < 255, first, high), *others, power]
+    return [select(float32.isfinite(high), first, high), *others, power]
 
 
 def sum_of_products(
